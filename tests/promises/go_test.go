@@ -2,26 +2,68 @@ package promises
 
 import (
 	"go/types"
-	"slices"
 	"strings"
 	"testing"
 )
 
+// shown has the Go names that the manual and the examples show, and what templates see, by the name that they follow.
+var shown = map[string]string{
+	"command":         "Main",
+	"targets/builtin": "Add Lookup",
+
+	"targets":         "Family Launch Packed Parser Plan Platform RequireConstants",
+	"targets.Call":    "Fail Flat In Inputs Op Outputs Packed Params Routine X Y",
+	"targets.Family":  "Files Parsers Passes",
+	"targets.Launch":  "Block Grid SharedBytes",
+	"targets.Loops":   "Close Except Index Only Open With",
+	"targets.Memory":  "Name Origin Section Size",
+	"targets.Operand": "Align At Before Extent Full Load Loops Name Origin Rank Shape Store Stride Type",
+	"targets.Packed":  "Data Name",
+	"targets.Plan":    "Launch OnlyTuned Pack",
+
+	"layers":         "Builder Conv Layer MatMul Rule Value",
+	"layers.Builder": "One Reshape Transpose",
+	"layers.Layer":   "Inputs Op Outputs",
+	"layers.Value":   "Evaluate IsConstant IsDynamic Rank Shape Type",
+
+	"symbolic.Int":  "High IsConst Low String",
+	"tensor":        "Float32 FromFloats FromInts Int32 Shape Tensor Type Uint16",
+	"tensor.Shape":  "Size",
+	"tensor.Tensor": "Float Shape",
+}
+
+// TestGoAPI holds only what users are shown.
 func TestGoAPI(t *testing.T) {
-	s, now := readSource(t), facts{}
-	for path := range s.packages {
-		path, ours := strings.CutPrefix(path, module)
-		if !ours || slices.Contains(strings.Split(path, "/"), "internal") {
-			continue
-		}
-		scope := s.scope(path)
-		for _, name := range scope.Names() {
-			if object := scope.Lookup(name); object.Exported() {
-				addObject(now, path+"."+name, object)
-			}
+	s, all, now := readSource(t), facts{}, facts{}
+	for _, path := range []string{"command", "layers", "symbolic", "targets", "targets/builtin", "tensor"} {
+		addPackage(all, path, s.scope(path))
+	}
+	names := documentedFields(t)
+	for owner, members := range shown {
+		for member := range strings.FieldsSeq(members) {
+			names = append(names, owner+"."+member)
 		}
 	}
+	described := map[string]string{}
+	for fact := range all {
+		name, _, _ := strings.Cut(fact, " ")
+		described[name] = fact
+	}
+	for _, name := range names {
+		if described[name] == "" {
+			t.Fatalf("%s is documented, but does not exist", name)
+		}
+		now.add(described[name])
+	}
 	keep(t, "go.txt", now)
+}
+
+func addPackage(now facts, path string, scope *types.Scope) {
+	for _, name := range scope.Names() {
+		if object := scope.Lookup(name); object.Exported() {
+			addObject(now, path+"."+name, object)
+		}
+	}
 }
 
 func addObject(now facts, name string, object types.Object) {

@@ -46,7 +46,7 @@ func keep(t *testing.T, file string, now facts) {
 		promised.add(strings.TrimSpace(line))
 	}
 	if lost := promised.without(now); len(lost) > 0 {
-		t.Errorf("%s promises what is now gone or changed; keep it beside what replaces it:\n%s",
+		t.Errorf("%s promises what is now gone or changed; restore it, or give the upgrade step in CHANGELOG.md:\n%s",
 			file, strings.Join(lost, "\n"))
 	}
 	added := now.without(promised)
