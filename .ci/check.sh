@@ -6,6 +6,8 @@ set -euo pipefail
 timeout=${1:?usage: check.sh TIMEOUT}
 golangci_version=2.15.0
 cuda_version=13.2
+# Later versions of the package come without the conformance cases.
+conformance_version=1.21.0
 tools=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/smelt-ci
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -41,15 +43,28 @@ install_nvcc() {
     "cuda-nvcc=$cuda_version" cuda-cudart-dev cuda-cuobjdump cuda-nvdisasm
 }
 
+# A clone has no corpus, but ONNX's conformance cases are public.
+install_conformance_cases() {
+  [[ -n ${SMELT_CORPUS:-} || -d ../shared/corpus ]] && return
+  local package=$tools/onnx-$conformance_version
+  export SMELT_ONNX_BACKEND=$package/onnx/backend/test/data
+  [[ -d $SMELT_ONNX_BACKEND ]] || "$tools/venv/bin/pip" install --quiet --disable-pip-version-check \
+    --no-deps --no-compile --target "$package" "onnx==$conformance_version"
+}
+
 step bash scripts/install-toolchains.sh ${SMELT_FULL:+chromium}
 step install_golangci
 step install_python_tools
 step install_nvcc
+step install_conformance_cases
 
 step golangci-lint run ./...
 step "$tools/venv/bin/ruff" check --no-cache .
 step "$tools/venv/bin/ruff" format --no-cache --check .
 step go vet ./...
 step "$tools/venv/bin/mypy" --cache-dir "$tools/mypy" .
-step env SMELT_REQUIRE_ALL=1 go test -count=1 -timeout "$timeout" ./...
+skipped=$(mktemp)
+trap 'rm -f "$skipped"' EXIT
+step env SMELT_REQUIRE_ALL=1 SMELT_SKIP_LOG="$skipped" go test -count=1 -timeout "$timeout" ./...
+sort -u "$skipped" | sed 's/^/skipped /'
 echo "==> [${SECONDS}s] all checks passed"
