@@ -58,7 +58,7 @@ func TestEachLayerOfTinyModelsIsWithinAStep(t *testing.T) {
 				m := newModel(t, 0)
 				alone := m.remake(y, known)
 				known[y] = m.evaluate(m.Finish(alone))[0]
-				if after, _ := m.run("integerize", 1, alone); floatLayers(after) > 0 {
+				if after, _ := m.run("lower-qdq", 1, alone); floatLayers(after) > 0 {
 					t.Errorf("%s runs in float:\n%v", l.Label(), after)
 				}
 				checked++

@@ -12,7 +12,7 @@ func RunThrough(last string, g *layers.Graph, target Target) (*layers.Graph, []s
 	c := &context{target: target}
 	for _, p := range pipeline[:slices.Index(Names(), last)] {
 		var err error
-		if g, err = p.run(c, g); err != nil {
+		if g, err = p.apply(c, g); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -200,7 +200,7 @@ func TestIntegerLayersAreWithinAStep(t *testing.T) {
 				case 2:
 					q = m.One(layers.Quantize{}, m.Clamp(y, -0.5, 0.75), q.Producer.Inputs[1], q.Producer.Inputs[2])
 				}
-				g, notices := m.run("integerize", steps, q)
+				g, notices := m.run("lower-qdq", steps, q)
 				if floatLayers(g) > 0 || len(notices) > 0 || !slices.Contains(strings.Fields(kernels(g)), c.layer) {
 					t.Fatalf("seed %d: want a %s and no floats, but got %q\n%v", seed, c.layer, notices, g)
 				}
@@ -233,7 +233,7 @@ func TestLayersOfInt16AreWithinAStep(t *testing.T) {
 				if seed%4 == 2 {
 					q = m.One(layers.Quantize{}, m.relu(y), q.Producer.Inputs[1], q.Producer.Inputs[2])
 				}
-				g, _ := m.run("integerize", 1, q)
+				g, _ := m.run("lower-qdq", 1, q)
 				if !isMixed && slices.Contains(inIntegers, c.name) && floatLayers(g) > 0 {
 					t.Fatalf("seed %d: want no floats, but got\n%v", seed, g)
 				}
@@ -255,7 +255,7 @@ func TestLongSumsOfInt16DoNotWrap(t *testing.T) {
 		weights := tensor.FromInts(tensor.Int8, tensor.Shape{depth, 2}, slices.Repeat([]int{127, -100}, depth)...)
 		y := m.MatMul(m.One(layers.Dequantize{}, m.feed(inputs), number(1), zero),
 			m.One(layers.Dequantize{}, layers.NewLiteral(weights), number(1), layers.Scalar(tensor.Int8, 0)))
-		if g, _ := m.run("integerize", 1, m.One(layers.Quantize{}, y, number(c.outputScale), zero)); kernels(g) != c.want {
+		if g, _ := m.run("lower-qdq", 1, m.One(layers.Quantize{}, y, number(c.outputScale), zero)); kernels(g) != c.want {
 			t.Errorf("with a scale of %g the layers are %s, and should be %s", c.outputScale, kernels(g), c.want)
 		}
 	}

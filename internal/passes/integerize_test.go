@@ -31,7 +31,7 @@ func (m *model) tinyDense(x, w []int, inputScale float64, weightScales, bias []f
 func TestTiesGoToEven(t *testing.T) {
 	m := newModel(t, 0)
 	g, _ := m.run(
-		"integerize",
+		"lower-qdq",
 		0,
 		m.tinyDense([]int{1}, []int{-5, -3, -1, 1, 3, 5}, 1, slices.Repeat([]float64{0.5}, 6), make([]float64, 6)),
 	)
@@ -57,7 +57,7 @@ func TestCoarseProductsAreScaledApart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newModel(t, 0)
-			g, notices := m.run("integerize", 0, m.tinyDense([]int{3, -2}, []int{2, 90, 1, -7}, 1, c.scales, c.bias))
+			g, notices := m.run("lower-qdq", 0, m.tinyDense([]int{3, -2}, []int{2, 90, 1, -7}, 1, c.scales, c.bias))
 			if floatLayers(g) > 0 || len(notices) > 0 || !strings.HasPrefix(kernels(g), "QDense Elementwise") {
 				t.Errorf("got %q\n%v", notices, g)
 			}
@@ -95,7 +95,7 @@ func TestLastProductIsSummedInIntegers(t *testing.T) {
 	for seed := range 8 {
 		m := newModel(t, seed)
 		y := kerneltest.Pick(m.Gen, m.someConv(1, 3, 4), m.someDense(), m.someConvTranspose())
-		g, notices := m.run("fuse", 0, y)
+		g, notices := m.run("fuse-elementwise", 0, y)
 		if floatLayers(g) != 1 || len(notices) > 0 || !strings.Contains(kernels(g), "QConv") {
 			t.Errorf("want a QConv and one scaling, but got %q\n%v", notices, g)
 		}
@@ -108,7 +108,7 @@ func TestTablesJoin(t *testing.T) {
 	x := m.activation(2000)
 	erf := m.requantize(m.Apply(layers.Erf, m.Div(x, number(math.Sqrt2))))
 	y := m.requantize(m.Mul(x, m.requantize(m.Add(erf, number(1)))))
-	if g, _ := m.run("integerize", 0, m.quantize(m.Mul(y, number(0.5)))); kernels(g) != "Lookup" {
+	if g, _ := m.run("lower-qdq", 0, m.quantize(m.Mul(y, number(0.5)))); kernels(g) != "Lookup" {
 		t.Errorf("want one table, but got\n%v", g)
 	}
 }
@@ -126,7 +126,7 @@ func TestUnsignedModelIsRecentredOnlyAtItsEnds(t *testing.T) {
 	}
 	x := conv(m.feed(m.Random(tensor.Uint8, tensor.Shape{1, 2, 6, 6})))
 	x = m.One(layers.MaxPool{Pooling: layers.Pooling{Window: layers.NewWindow(2, 2)}}, m.Concat(1, x, x))
-	g, _ := m.run("recognize", 1, conv(m.Pad(x, []int{0, 0, 1, 1}, []int{0, 0, 1, 0}, zero)))
+	g, _ := m.run("fuse-patterns", 1, conv(m.Pad(x, []int{0, 0, 1, 1}, []int{0, 0, 1, 0}, zero)))
 	if kernels(g) != "QConv Concat MaxPool QConv" || strings.Count(g.String(), "Recenter") != 2 {
 		t.Errorf("got\n%v", g)
 	}
@@ -147,7 +147,7 @@ func TestWeightsOfFloatLayersStayPacked(t *testing.T) {
 		if (op.Axis == 0) != (op.Block > 0) {
 			table = m.Transpose(table, 1, 0)
 		}
-		g, _ := m.run("fuse", 0, y, m.relu(m.Add(m.MatMul(m.floats(3, 10), table), m.constant(10))))
+		g, _ := m.run("fuse-elementwise", 0, y, m.relu(m.Add(m.MatMul(m.floats(3, 10), table), m.constant(10))))
 		if !strings.HasSuffix(kernels(g), "PackedMatMul") || strings.Contains(g.String(), "float32[10,10]") {
 			t.Fatalf("seed %d: got\n%v", seed, g)
 		}
@@ -163,7 +163,7 @@ func TestBytesAreResizedInIntegersWhereThatIsExact(t *testing.T) {
 			runs.Weights = []float64{0.5, 0.5, 0.25, 0.75}
 		}
 		y := m.One(layers.Interpolate{Axes: []layers.Runs{{}, runs}}, m.Cast(x, tensor.Float32))
-		g, _ := m.run("integerize", 0, m.Cast(m.Apply(layers.Round, y), x.Type))
+		g, _ := m.run("lower-qdq", 0, m.Cast(m.Apply(layers.Round, y), x.Type))
 		if (kernels(g) == "QInterpolate") != exact {
 			t.Errorf("seed %d: got\n%v", seed, g)
 		}

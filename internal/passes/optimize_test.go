@@ -64,7 +64,7 @@ func TestSharing(t *testing.T) {
 		return func(m *model, x *value) *value { return m.One(layers.Softmax{Axis: axis}, m.relu(x)) }
 	}
 	draw := func(m *model, x *value) *value { return m.One(layers.Random{Type: x.Type, Shape: x.Shape}) }
-	checkRewrites(t, "share", []rewriteCase{
+	checkRewrites(t, "cse", []rewriteCase{
 		{"equal", "Elementwise Softmax Elementwise", sum(softmax(0), softmax(0))},
 		{"other axis", "Elementwise Softmax Softmax Elementwise", sum(softmax(0), softmax(1))},
 		{"random", "Random Random Elementwise", sum(draw, draw)},
@@ -77,7 +77,7 @@ func TestAbsorbing(t *testing.T) {
 		w := m.Broadcast(layers.Scalar(tensor.Float16, weight), 3, 4)
 		return m.MatMul(m.Cast(m.Mul(m.floats(2, 3), number(0.01)), tensor.Float16), m.Copy(w))
 	}
-	checkRewrites(t, "fuse", []rewriteCase{
+	checkRewrites(t, "fuse-elementwise", []rewriteCase{
 		{"conv", "Conv", func(m *model) *value { return m.batchNorm(m.batchNorm(conv(m))) }},
 		{"transposed conv", "ConvTranspose", func(m *model) *value {
 			y := conv(m)
@@ -113,7 +113,7 @@ func TestPads(t *testing.T) {
 	}
 	pooling := layers.Pooling{Window: layers.NewWindow(2, 2)}
 	image := func(m *model) *value { return m.floats(1, 2, 5, 5) }
-	checkRewrites(t, "recognize", []rewriteCase{
+	checkRewrites(t, "fuse-patterns", []rewriteCase{
 		{"conv", "Conv", func(m *model) *value { return m.floatConv(pad(m, image(m), 0), 3, 3, 3) }},
 		{"conv with ones", "Pad Conv", func(m *model) *value { return m.floatConv(pad(m, image(m), 1), 3, 3, 3) }},
 		{"channels last", "Conv", func(m *model) *value {
@@ -158,7 +158,7 @@ func TestNormsAreRecognized(t *testing.T) {
 			return m.Add(m.Mul(y, m.constant(8)), m.constant(8))
 		}
 	}
-	checkRewrites(t, "recognize", []rewriteCase{
+	checkRewrites(t, "fuse-patterns", []rewriteCase{
 		{"layer norm", "LayerNorm", layerNorm(1)},
 		{"mean of another axis", "Reduce Elementwise Elementwise RMSNorm Elementwise", layerNorm(0)},
 		{"rms norm", "RMSNorm", func(m *model) *value {
@@ -209,7 +209,7 @@ func TestAttentionIsRecognized(t *testing.T) {
 func TestFusing(t *testing.T) {
 	dense := func(m *model) *value { return m.Add(m.MatMul(m.floats(4, 3), m.constant(3, 6)), m.constant(6)) }
 	silu := func(m *model, x *value) *value { return m.Mul(x, m.Apply(layers.Sigmoid, x)) }
-	checkRewrites(t, "fuse", []rewriteCase{
+	checkRewrites(t, "fuse-elementwise", []rewriteCase{
 		{"gelu", "MatMul", func(m *model) *value { return m.Gelu(dense(m), false) }},
 		{"gelu by tanh", "MatMul", func(m *model) *value { return m.Gelu(dense(m), true) }},
 		{"silu after a reshape", "MatMul", func(m *model) *value { return silu(m, m.Reshape(dense(m), 2, 2, 6)) }},

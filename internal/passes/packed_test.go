@@ -57,7 +57,7 @@ func TestSpellingsOfPackedWeights(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newModel(t, 0)
-			g, notices := m.run("fuse", 0, c.build(m))
+			g, notices := m.run("fuse-elementwise", 0, c.build(m))
 			if !strings.Contains(g.String(), c.want) || len(notices) > 0 {
 				t.Errorf("want %s and no notice, but got %q and\n%v", c.want, notices, g)
 			}

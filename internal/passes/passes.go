@@ -2,6 +2,9 @@
 package passes
 
 import (
+	"fmt"
+	"testing"
+
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 )
@@ -25,45 +28,57 @@ type pass struct {
 	run  func(*context, *layers.Graph) (*layers.Graph, error)
 }
 
-// pipeline lists the passes in their order. Those before flatten never consult the target, so that an integer model
-// means the same bits everywhere.
+// apply verifies its result in every test, so that a pass which damages the graph is named at once.
+func (p pass) apply(c *context, g *layers.Graph) (*layers.Graph, error) {
+	g, err := p.run(c, g)
+	if err != nil || !testing.Testing() {
+		return g, err
+	}
+	if err := g.Verify(); err != nil {
+		return nil, fmt.Errorf("internal error after the pass %s: %w", p.name, err)
+	}
+	return g, nil
+}
+
+// pipeline lists the passes in their order. Those before fold-flatten never consult the target, so that an integer
+// model means the same bits everywhere.
 var pipeline = []pass{
 	{"simplify", simplify},
-	{"steps", forgetSteps},
-	{"share", share},
-	{"heads", joinHeads},
-	{"absorb", absorb},
-	{"integerize", integerize},
-	{"recognize", recognize},
-	{"flatten", absorbFlattens},
+	{"dead-steps", forgetSteps},
+	{"cse", eliminateCommonSubexpressions},
+	{"fuse-heads", joinHeads},
+	{"fold-batchnorm", absorb},
+	{"lower-qdq", integerize},
+	{"fuse-patterns", recognize},
+	{"fold-flatten", absorbFlattens},
 	{"legalize", legalize},
-	{"fold", fold},
-	{"fuse", fuse},
-	{"divide", divide},
-	{"compact", compact},
+	{"fold-constants", fold},
+	{"fuse-elementwise", fuse},
+	{"split-reductions", divide},
+	{"compact-outputs", compact},
 	{"layout", layOut},
 }
 
 // orderings says which pass must precede which, and why. A test holds the pipeline to it.
 var orderings = []struct{ before, after, why string }{
-	{"simplify", "share", "expressions that are spelled differently may become equal"},
-	{"simplify", "steps", "the last step is recognised only once the reshapes before it have cancelled"},
-	{"share", "heads", "heads are joined only if they read the very same values"},
-	{"share", "absorb", "a product is changed only if nothing else reads it"},
-	{"absorb", "integerize", "an integer layer is made from a product that has its bias and its BatchNorm"},
-	{"share", "recognize", "a normalisation is recognised by reading one value in several places"},
-	{"integerize", "recognize", "quantised products must not vanish into a float attention"},
-	{"integerize", "flatten", "permuted weights must be the integers"},
-	{"flatten", "legalize", "legalizing turns dense layers into convolutions"},
-	{"integerize", "legalize", "legalizing spells Quantize and Dequantize out in floats"},
-	{"integerize", "fold", "folding turns quantised weights into floats"},
-	{"legalize", "fuse", "decompositions leave element-wise chains"},
-	{"fold", "fuse", "a constant must not be fused into a loop that runs every time"},
-	{"fuse", "divide", "whether a layer fits depends on the kernel that it gets in the end"},
-	{"divide", "compact", "dividing adds layers"},
-	{"fuse", "compact", "no layer may read what has been compacted"},
-	{"compact", "layout", "compacting is a layer, which needs a place"},
-	{"fuse", "layout", "any rewrite forgets where values lie"},
+	{"simplify", "cse", "expressions that are spelled differently may become equal"},
+	{"simplify", "dead-steps", "the last step is recognised only once the reshapes before it have cancelled"},
+	{"cse", "fuse-heads", "heads are joined only if they read the very same values"},
+	{"cse", "fold-batchnorm", "a product is changed only if nothing else reads it"},
+	{"fold-batchnorm", "lower-qdq", "an integer layer is made from a product that has its bias and its BatchNorm"},
+	{"cse", "fuse-patterns", "a normalisation is recognised by reading one value in several places"},
+	{"lower-qdq", "fuse-patterns", "quantised products must not vanish into a float attention"},
+	{"lower-qdq", "fold-flatten", "permuted weights must be the integers"},
+	{"fold-flatten", "legalize", "legalizing turns dense layers into convolutions"},
+	{"lower-qdq", "legalize", "legalizing spells Quantize and Dequantize out in floats"},
+	{"lower-qdq", "fold-constants", "folding turns quantised weights into floats"},
+	{"legalize", "fuse-elementwise", "decompositions leave element-wise chains"},
+	{"fold-constants", "fuse-elementwise", "a constant must not be fused into a loop that runs every time"},
+	{"fuse-elementwise", "split-reductions", "whether a layer fits depends on the kernel that it gets in the end"},
+	{"split-reductions", "compact-outputs", "dividing adds layers"},
+	{"fuse-elementwise", "compact-outputs", "no layer may read what has been compacted"},
+	{"compact-outputs", "layout", "compacting is a layer, which needs a place"},
+	{"fuse-elementwise", "layout", "any rewrite forgets where values lie"},
 }
 
 // parsed is the name under which the graph is shown before any pass.
@@ -93,7 +108,7 @@ func RunWatched(g *layers.Graph, target Target, show func(pass, graph string), o
 	}
 	for _, p := range pipeline {
 		var err error
-		if g, err = p.run(c, g); err != nil {
+		if g, err = p.apply(c, g); err != nil {
 			return nil, nil, err
 		}
 		if show != nil {

@@ -7,8 +7,8 @@ import (
 	"github.com/smelt/smelt/layers"
 )
 
-// share computes each common subexpression once.
-func share(_ *context, g *layers.Graph) (*layers.Graph, error) {
+// eliminateCommonSubexpressions computes each of them once.
+func eliminateCommonSubexpressions(_ *context, g *layers.Graph) (*layers.Graph, error) {
 	// Exporters repeat scales, shapes and the like. Weights count as equal only if they are one tensor.
 	const largestCompared = 256
 	type expression struct {
