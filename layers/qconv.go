@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/smelt/smelt/tensor"
 )
@@ -26,8 +25,7 @@ type Products struct {
 const SaturatingSum = 1<<31 - 1<<24
 
 func (p Products) String() string {
-	asymmetric := slices.ContainsFunc(p.WeightZeros, func(zero int) bool { return zero != 0 })
-	return attributes(fmt.Sprint("input-zero=", p.InputZero), when(asymmetric, "asymmetric"),
+	return attributes(fmt.Sprint("input-zero=", p.InputZero), when(p.IsAsymmetric(), "asymmetric"),
 		when(p.Requant != nil, "%v", p.Requant), when(p.HasOffsets(), "offsets"), when(p.Exact, "exact"))
 }
 

@@ -32,6 +32,17 @@ type Operand struct {
 	Offset symbolic.Int
 	// Align is a power of two that divides the address in Name for sure.
 	Align int
+	// Format is that of a Packed constant.
+	Format any
+}
+
+// WithUnitAxes appends axes of one position.
+func (o Operand) WithUnitAxes(count int) Operand {
+	ones, zeros := slices.Repeat([]int{1}, count), make([]int, count)
+	o.Full, o.Strides = slices.Concat(o.Full, ones), slices.Concat(o.Strides, zeros)
+	o.Shape = slices.Concat(o.Shape, symbolic.Consts(ones))
+	o.Origin, o.Before = slices.Concat(o.Origin, symbolic.Consts(zeros)), slices.Concat(o.Before, symbolic.Consts(zeros))
+	return o
 }
 
 // Rank is the number of axes.

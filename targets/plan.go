@@ -116,6 +116,9 @@ type Packed struct {
 	Data *tensor.Tensor
 	// Reach says which part of Data's first axis a box of the output reads. It is whole by default.
 	Reach layers.Reach
+	// Format is whatever packing decided from the values, such as the type that holds them all. Plan.Params and the
+	// template find it in Call.Packed.
+	Format any
 }
 
 // Constants evaluates inputs that a kernel wants to pack.

@@ -102,6 +102,7 @@ func (j *job) render(operands []operand, out box, scratch schedule.Ref) (*schedu
 		case input:
 			call.Inputs = append(call.Inputs, seen)
 		case packed:
+			seen.Format = j.packed[slices.IndexFunc(j.packed, func(p targets.Packed) bool { return p.Name == o.name })].Format
 			call.Packed[o.name] = seen
 		case output:
 			call.Outputs = append(call.Outputs, seen)
