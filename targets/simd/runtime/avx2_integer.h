@@ -15,7 +15,14 @@ static SMELT_FOLDED smelt_vi smelt_vi_load_bytes(const void *p, int n)
 
 static SMELT_FOLDED void smelt_vi_store_bytes(void *p, smelt_vi a, int n) { smelt_vi_store_part(p, a, 0, n); }
 
-static inline smelt_vi smelt_vi_widen(const void *p) { return (smelt_vi)_mm256_cvtepi8_epi32(_mm_loadl_epi64(p)); }
+static inline smelt_vi smelt_vi_widen(const void *p)
+{
+    smelt_vi words = (smelt_vi)_mm256_cvtepi8_epi32(_mm_loadl_epi64(p));
+#ifdef __AVX512VL__
+    __asm__("" : "+v"(words)); /* GCC 12 crashes when it merges this load with a mask that follows. */
+#endif
+    return words;
+}
 
 static inline smelt_vi smelt_vi_widen_pairs(const void *p)
 {
