@@ -107,7 +107,7 @@ func (g *Graph) apply(n *onnx.Node, in []*value) ([]*value, error) {
 	}
 	b := behaviourOf(n)
 	inexact := func(v *value) bool { return v != nil && (v.bounds != nil || !isShort(v.Tensor)) }
-	if (b == sums || b == rounds) && !suitsWinograd(n, in) && !slices.ContainsFunc(slices.Concat(in, out), inexact) {
+	if (b == sums || b == rounds) && !slices.ContainsFunc(slices.Concat(in, out), inexact) {
 		return out, nil
 	}
 	reaches, moving := make([][]float64, len(in)), 0
@@ -143,11 +143,6 @@ func (g *Graph) apply(n *onnx.Node, in []*value) ([]*value, error) {
 		}
 	}
 	return out, nil
-}
-
-// suitsWinograd reports whether a node may be computed with factors such as 1/6, which are exact on no numbers.
-func suitsWinograd(n *onnx.Node, in []*value) bool {
-	return n.OpType == "Conv" && in[0].real == nil && in[1].Shape[1] >= 8 && in[1].Shape[2:].Equal(tensor.Shape{3, 3})
 }
 
 // evaluate runs one node by Smelt's parser and its evaluation in Go.

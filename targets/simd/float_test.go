@@ -1,7 +1,6 @@
 package simd_test
 
 import (
-	"cmp"
 	"slices"
 	"testing"
 
@@ -165,7 +164,6 @@ func TestFloatKernels(t *testing.T) {
 		generators = append(generators, slices.Repeat([]kerneltest.Generator{kind.generate}, kind.cases)...)
 	}
 	onEachTarget(t, func() kerneltest.Suite {
-		next := -1
 		return kerneltest.Suite{
 			Cases: len(generators), Configure: anyRival,
 			Engine: "float",
@@ -173,25 +171,19 @@ func TestFloatKernels(t *testing.T) {
 				"float/float_dots", "float/float_depthwise",
 				"float/float_conv_transpose", "float/float_max_pool", "float/float_average_pool",
 			},
-			Generate: func(g *kerneltest.Gen) []*layers.Value {
-				next++
-				return generators[next%len(generators)](g)
-			},
+			Generate: inTurn(generators...),
 		}
 	})
+}
+
+func lastRival(_ *kerneltest.Gen, o *deployer.Options) {
+	o.Tiling.Choose = func(_ *layers.Layer, rivals []*targets.Match) *targets.Match { return rivals[len(rivals)-1] }
 }
 
 func TestWinograd(t *testing.T) {
 	onEachTarget(t, func() kerneltest.Suite {
 		return kerneltest.Suite{
-			Cases: 2, Generate: winogradConvs, Kernels: []string{"float/float_winograd_2", "float/float_winograd_4"},
-			Configure: func(_ *kerneltest.Gen, o *deployer.Options) {
-				numbers := map[*layers.Layer]int{}
-				o.Tiling.Choose = func(l *layers.Layer, rivals []*targets.Match) *targets.Match {
-					numbers[l] = cmp.Or(numbers[l], len(numbers)+1)
-					return rivals[len(rivals)-1-numbers[l]%2]
-				}
-			},
+			Cases: 2, Generate: winogradConvs, Kernels: []string{"float/float_winograd_2"}, Configure: lastRival,
 		}
 	})
 }

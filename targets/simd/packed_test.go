@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/testenv"
 	"github.com/smelt/smelt/internal/trials"
 	"github.com/smelt/smelt/layers"
 )
@@ -23,22 +22,14 @@ func TestPackedWeights(t *testing.T) {
 		packedLike(floatDepthwises), packedLike(floatConvTransposes),
 		narrowLike(floatMatMuls), narrowLike(floatConvs), narrowLike(floatDepthwises),
 	}
-	var flags []string
-	if !testenv.Full() { // The usual sanitizers take long to build these unrolled kernels.
-		flags = []string{"-fsanitize=shift", "-fsanitize-undefined-trap-on-error"}
-	}
 	onEachTarget(t, func() kerneltest.Suite {
-		next := -1
 		return kerneltest.Suite{
-			Cases: len(generators), Flags: flags,
+			Cases: len(generators), Flags: lightChecks(),
 			Kernels: []string{
 				"packed/packed_matmul", "packed/packed_conv", "packed/packed_depthwise", "packed/packed_conv_transpose",
 				"float/float_matmul", "float/float_conv", "float/float_depthwise",
 			},
-			Generate: func(g *kerneltest.Gen) []*layers.Value {
-				next++
-				return generators[next%len(generators)](g)
-			},
+			Generate: inTurn(generators...),
 		}
 	})
 }

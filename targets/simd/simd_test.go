@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/kerneltest"
+	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/layers"
 )
 
 var targetNames = []string{"x86-avx512", "x86-avx2", "aarch64"}
@@ -18,4 +20,21 @@ func onEachTarget(t *testing.T, suite func() kerneltest.Suite) {
 			s.Run(t)
 		})
 	}
+}
+
+// inTurn takes each generator after the one before.
+func inTurn(generators ...kerneltest.Generator) kerneltest.Generator {
+	next := -1
+	return func(g *kerneltest.Gen) []*layers.Value {
+		next++
+		return generators[next%len(generators)](g)
+	}
+}
+
+// lightChecks replace the usual sanitizers in the short run, since those take long to build unrolled kernels.
+func lightChecks() []string {
+	if testenv.Full() {
+		return nil
+	}
+	return []string{"-fsanitize=shift", "-fsanitize-undefined-trap-on-error"}
 }

@@ -164,7 +164,7 @@ engines:
       - &float_winograd
         name: float_winograd
         kind: Conv
-        summary: 3x3 windows with fewer products for a patch of outputs, where that seems faster
+        summary: 3x3 windows with fewer products for 2x2 outputs, where that seems faster
         signatures: ["(float32, float32, float32, float32|float16|bfloat16...) -> float32|float16|bfloat16"]
         tune: float_conv
         parser: float_winograd
@@ -180,8 +180,7 @@ engines:
       - {<<: *float_conv, name: float_conv_2, parser: float_conv_2, summary: tiles of two vectors of channels}
       - {<<: *float_conv, name: float_conv_3, parser: float_conv_3, summary: tiles of three vectors of channels}
       - {<<: *float_conv, name: float_conv_4, parser: float_conv_4, summary: tiles of four vectors of channels}
-      - {<<: *float_winograd, name: float_winograd_2, parser: float_winograd_2, summary: patches of 2x2 outputs}
-      - {<<: *float_winograd, name: float_winograd_4, parser: float_winograd_4, summary: patches of 4x4 outputs}
+      - {<<: *float_winograd, name: float_winograd_2, parser: float_winograd_2, summary: the same where it seems slower}
       - name: float_conv_transpose
         kind: ConvTranspose
         summary: an ordinary convolution for each phase of the strides

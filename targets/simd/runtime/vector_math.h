@@ -115,19 +115,24 @@ static inline smelt_vf smelt_vf_sin_reduced(smelt_vf a, smelt_vf turns, smelt_vf
     return smelt_vf_mul(smelt_vf_fma(p, r, r), sign);
 }
 
-/* Whether three parts of pi are enough to reduce the angles. */
-static inline int smelt_vf_are_small_angles(smelt_vf a) { return smelt_vf_sum(smelt_vf_abs(a)) < 0x1p16f; }
+/* Calls a function of the C library for the angles that three parts of pi cannot reduce. Other lanes keep the result
+ * that they have, so that none depends on its neighbours. */
+static inline smelt_vf smelt_vf_mend_large_angles(smelt_vf result, float (*function)(float), smelt_vf a)
+{
+    const float limit = 0x1p16f;
+    if (smelt_vf_sum(smelt_vf_abs(a)) < limit) return result;
+    return smelt_vf_select(smelt_vf_lt(smelt_vf_abs(a), smelt_vf_set(limit)), result, smelt_vf_each(function, a));
+}
 
 static inline smelt_vf smelt_vf_sin(smelt_vf a)
 {
     const smelt_vf turns = smelt_vf_round(smelt_vf_mul(a, smelt_vf_set(0.318309873f)));
-    if (!smelt_vf_are_small_angles(a)) return smelt_vf_each(sinf, a);
-    return smelt_vf_select(smelt_vf_eq(a, smelt_vf_zero()), a, smelt_vf_sin_reduced(a, turns, turns));
+    const smelt_vf near = smelt_vf_select(smelt_vf_eq(a, smelt_vf_zero()), a, smelt_vf_sin_reduced(a, turns, turns));
+    return smelt_vf_mend_large_angles(near, sinf, a);
 }
 
 static inline smelt_vf smelt_vf_cos(smelt_vf a)
 {
     const smelt_vf flips = smelt_vf_ceil(smelt_vf_mul(a, smelt_vf_set(0.318309873f)));
-    if (!smelt_vf_are_small_angles(a)) return smelt_vf_each(cosf, a);
-    return smelt_vf_sin_reduced(a, smelt_vf_sub(flips, smelt_vf_set(0.5f)), flips);
+    return smelt_vf_mend_large_angles(smelt_vf_sin_reduced(a, smelt_vf_sub(flips, smelt_vf_set(0.5f)), flips), cosf, a);
 }

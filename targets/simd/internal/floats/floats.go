@@ -31,9 +31,8 @@ func (m Machine) Parsers() map[string]targets.Parser {
 		"float_conv_transpose": m.parseConvTranspose(0),
 		"float_depthwise":      m.parseDepthwise,
 		"float_pool":           m.parsePool,
-		"float_winograd":       m.parseWinograd(0),
-		"float_winograd_2":     m.parseWinograd(2),
-		"float_winograd_4":     m.parseWinograd(4),
+		"float_winograd":       m.parseWinograd(true),
+		"float_winograd_2":     m.parseWinograd(false),
 	}
 	for _, vectors := range []int{2, 3, 4} {
 		parsers[fmt.Sprint("float_matmul_", vectors)] = m.parseMatMul(vectors)

@@ -47,20 +47,20 @@ func (k *winograd) sweep(c *targets.Call) patchSweep {
 	for axis, extent := range c.Y().Shape {
 		box[axis] = extent.High()
 	}
-	patches := k.patchesIn(box)
+	patches := patchesIn(box)
 	size := evenPart(patches, k.room)
 	q := k.problem(size)
 	q.columns = box[1]
 	t, _ := k.chooseTile(q, k.packing, shape{1, size})
 
-	s := patchSweep{Outputs: k.outputs, Inputs: k.inputs()}
+	s := patchSweep{Outputs: patchOutputs, Inputs: patchInputs}
 	first := s.Blocks.pieces("block", zero, symbolic.Const(patches), size, patches)
 	patch := s.Each.count("patch", size)
 	// Patches that would overhang the far edges move back.
-	number, down, across := first.Add(patch), divideUp(box[2], k.outputs), divideUp(box[3], k.outputs)
+	number, down, across := first.Add(patch), divideUp(box[2], patchOutputs), divideUp(box[3], patchOutputs)
 	s.Image = number.Div(across*down).Within(0, box[0]-1)
-	s.Top = symbolic.Min(number.Div(across).Mod(down).Times(k.outputs), symbolic.Const(box[2]-k.outputs))
-	s.Left = symbolic.Min(number.Mod(across).Times(k.outputs), symbolic.Const(box[3]-k.outputs))
+	s.Top = symbolic.Min(number.Div(across).Mod(down).Times(patchOutputs), symbolic.Const(box[2]-patchOutputs))
+	s.Left = symbolic.Min(number.Mod(across).Times(patchOutputs), symbolic.Const(box[3]-patchOutputs))
 	image := symbolic.Var("image", 0, box[0]-1)
 
 	lanes := min(k.channels, k.Lanes)
@@ -72,10 +72,10 @@ func (k *winograd) sweep(c *targets.Call) patchSweep {
 	sides, s.XAt = moved(sides, image, stridesOn(sides, 0)), image.Times(x.Strides[0]).Add(channel)
 	for i, edges := range []*[]*position{&s.Rows, &s.Columns} {
 		axis := i + 2
-		at := symbolic.Var([]string{"top", "left"}[i], 0, box[axis]-k.outputs)
+		at := symbolic.Var([]string{"top", "left"}[i], 0, box[axis]-patchOutputs)
 		start := at.Sub(x.Before[axis])
 		sides, s.XAt = moved(sides, at, stridesOn(sides, axis)), s.XAt.Add(start.Times(x.Strides[axis]))
-		*edges = make([]*position, k.inputs())
+		*edges = make([]*position, patchInputs)
 		for input := range *edges {
 			if p := (position{start.Plus(input), x.Shape[axis]}); p.mayBeOutside() {
 				(*edges)[input] = &p
@@ -92,7 +92,7 @@ func (k *winograd) panel(run panelRun, sides []side, patch symbolic.Int, patches
 	var p patchPanel
 	column := p.Columns.count("n", run.count).Plus(run.first).Times(k.panelColumns())
 	width, results := roundUp(run.columns*k.fold, k.Lanes), roundUp(run.columns, k.Lanes)
-	p.WeightsAt, p.PointWeights = column.Times(k.points()*k.channels), k.channels/k.fold*width
+	p.WeightsAt, p.PointWeights = column.Times(patchPoints*k.channels), k.channels/k.fold*width
 	first := p.Tiles.pieces("w", zero, symbolic.Const(patches), tile, patches)
 	p.RowsAt, p.ResultsAt = first.Times(k.channels), first.Times(results)
 	p.Tile = k.newTile(tileSpec{
@@ -100,7 +100,7 @@ func (k *winograd) panel(run panelRun, sides []side, patch symbolic.Int, patches
 		depth: []depthAxis{{k.channels / k.fold, k.fold, width}}, widest: k.vectors,
 	})
 	p.Results = p.Tile.results
-	if bytes := p.PointWeights * floatBytes; k.points()*k.channels*k.columns*floatBytes > nearBytes {
+	if bytes := p.PointWeights * floatBytes; patchPoints*k.channels*k.columns*floatBytes > nearBytes {
 		p.Tile.prefetch(bytes, divideUp(patches, tile))
 		p.Ahead = max(bytes, 8<<10)
 	}
@@ -109,9 +109,9 @@ func (k *winograd) panel(run panelRun, sides []side, patch symbolic.Int, patches
 	op := k.layer.Op.(layers.Conv)
 	sides = moved(sides, column.Add(lane), stridesOn(sides, 1))
 	p.Finish = k.newFinish(tensor.Float32, op.Epilogue, sides, stridesOn(sides, 2), stridesOn(sides, 3), k.Lanes)
-	p.Finish.Height, p.Finish.Width = k.outputs, k.outputs
-	for _, at := range (tensor.Shape{k.outputs, k.outputs}).Indices() {
-		p.Finish.Sums = append(p.Finish.Sums, fmt.Sprintf("m[%d]", at[0]*k.inputs()+at[1]))
+	p.Finish.Height, p.Finish.Width = patchOutputs, patchOutputs
+	for _, at := range (tensor.Shape{patchOutputs, patchOutputs}).Indices() {
+		p.Finish.Sums = append(p.Finish.Sums, fmt.Sprintf("m[%d]", at[0]*patchInputs+at[1]))
 	}
 	p.Finish.Ragged, p.Finish.columns = run.columns%k.Lanes != 0, lane.Times(-1).Plus(run.columns)
 	return p

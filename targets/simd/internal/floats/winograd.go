@@ -2,7 +2,6 @@ package floats
 
 import (
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -10,54 +9,35 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-// patchKind is one of Winograd's algorithms for 3x3 windows. It computes a square of outputs from one of inputs, with a
-// product for each of those; float.h has the transforms of both.
-type patchKind struct {
-	outputs int
-	// roots are where the polynomials are evaluated, besides infinity.
-	roots []float64
-	// cycles are what one vector of channels takes to be transformed, in or out.
-	cycles int
+// Winograd's F(2x2, 3x3) computes a patch of outputs from one of inputs, with a product for each of those; float.h has
+// the transforms of both. No input outside an output's window enters its sum. Larger patches add such inputs and
+// subtract them again, so that one large value or NaN would spoil outputs that must not depend on it.
+const (
+	patchOutputs, patchInputs = 2, 4
+	patchPoints               = patchInputs * patchInputs
+	// patchCycles are what one vector of channels takes to be transformed, in or out.
+	patchCycles = 28
+)
+
+// weightTransform takes three taps to the points 0, 1, -1 and infinity.
+var weightTransform = [patchInputs][3]float64{{-1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}
+
+func patchesIn(y tensor.Shape) int {
+	return y[0] * divideUp(y[2], patchOutputs) * divideUp(y[3], patchOutputs)
 }
 
-// The larger patch rounds about twice as much as a direct sum does. The usual roots, 1 and 2, would double that again.
-var patchKinds = []patchKind{
-	{outputs: 2, roots: []float64{0, 1, -1}, cycles: 28},
-	{outputs: 4, roots: []float64{0, 0.75, -0.75, 1.5, -1.5}, cycles: 110},
-}
-
-func (p patchKind) inputs() int { return p.outputs + 2 }
-func (p patchKind) points() int { return p.inputs() * p.inputs() }
-
-func (p patchKind) patchesIn(y tensor.Shape) int {
-	return y[0] * divideUp(y[2], p.outputs) * divideUp(y[3], p.outputs)
-}
-
-// granule is the least whole number of patches that leaves no part of an extent narrower than one.
-func (p patchKind) granule(extent int) int {
-	granule := p.outputs
-	for extent%granule != 0 && extent%granule < p.outputs {
-		granule += p.outputs
+// patchGranule is the least whole number of patches that leaves no part of an extent narrower than one.
+func patchGranule(extent int) int {
+	granule := patchOutputs
+	for extent%granule == 1 {
+		granule += patchOutputs
 	}
 	return granule
-}
-
-// weightTransform takes three taps to the points of a line.
-func (p patchKind) weightTransform() (rows [][3]float64) {
-	for i, root := range p.roots {
-		scale := 1.0
-		for _, other := range slices.Delete(slices.Clone(p.roots), i, i+1) {
-			scale *= root - other
-		}
-		rows = append(rows, [3]float64{1 / scale, root / scale, root * root / scale})
-	}
-	return append(rows, [3]float64{0, 0, 1})
 }
 
 // winograd is a convolution as one matrix product for each point: patches by channels, times channels by columns.
 type winograd struct {
 	Machine
-	patchKind
 	layer             *layers.Layer
 	channels, columns int
 	packing
@@ -65,8 +45,8 @@ type winograd struct {
 	room int
 }
 
-// parseWinograd takes patches of so many outputs a side or, for 0, the best if that seems to beat a direct convolution.
-func (m Machine) parseWinograd(outputs int) targets.Parser {
+// parseWinograd takes plain 3x3 convolutions.
+func (m Machine) parseWinograd(onlyIfFaster bool) targets.Parser {
 	return func(l *layers.Layer, plan *targets.Plan) error {
 		op, y := l.Op.(layers.Conv), l.Outputs[0]
 		direct, err := m.convProduct(l, plan)
@@ -79,27 +59,14 @@ func (m Machine) parseWinograd(outputs int) targets.Parser {
 			return errors.New("it is no plain 3x3 convolution")
 		case !direct.packed:
 			return targets.RequireConstants(l.Inputs[1])
-		case direct.channels < 2*fewChannels || min(y.Shape[2], y.Shape[3]) < max(outputs, 2) || y.IsDynamic():
+		case direct.channels < 2*fewChannels || min(y.Shape[2], y.Shape[3]) < patchOutputs || y.IsDynamic():
 			return errors.New("it has too few channels or pixels")
 		}
-		var best *winograd
-		least := math.Inf(1)
-		if outputs == 0 {
-			least = 0.9 * direct.cycles()
-		}
-		for _, kind := range patchKinds {
-			if outputs != 0 && kind.outputs != outputs || kind.outputs > min(y.Shape[2], y.Shape[3]) {
-				continue
-			}
-			k := &winograd{Machine: m, patchKind: kind, layer: l, channels: direct.channels, columns: direct.columns}
-			if cycles := k.choose(); cycles < least {
-				best, least = k, cycles
-			}
-		}
-		if best == nil {
+		k := &winograd{Machine: m, layer: l, channels: direct.channels, columns: direct.columns}
+		if cycles := k.choose(); onlyIfFaster && cycles >= 0.9*direct.cycles() {
 			return errors.New("the direct convolution seems as fast")
 		}
-		best.plan(plan)
+		k.plan(plan)
 		return nil
 	}
 }
@@ -107,12 +74,12 @@ func (m Machine) parseWinograd(outputs int) targets.Parser {
 func (k *winograd) plan(plan *targets.Plan) {
 	plan.Splits[1].Granule = k.panelColumns()
 	for axis := 2; axis < 4; axis++ {
-		plan.Splits[axis].Granule = k.granule(k.layer.Outputs[0].Shape[axis])
+		plan.Splits[axis].Granule = patchGranule(k.layer.Outputs[0].Shape[axis])
 	}
 	keepStatic(k.layer, plan)
 	plan.Scratch = func(box tensor.Shape) int {
-		inputs, sums := k.pitches(min(k.room, k.patchesIn(box)))
-		return k.points() * (inputs + sums) * floatBytes
+		inputs, sums := k.pitches(min(k.room, patchesIn(box)))
+		return patchPoints * (inputs + sums) * floatBytes
 	}
 	plan.Pack, plan.Params = k.pack, func(c *targets.Call) any { return k.sweep(c) }
 }
@@ -129,8 +96,8 @@ func (k *winograd) problem(patches int) problem {
 // choose sets the packing and the room, and returns the cycles that the layer takes.
 func (k *winograd) choose() float64 {
 	const somePatches = 14
-	patches := k.patchesIn(k.layer.Outputs[0].Shape)
-	weightBytes, patchBytes := k.points()*k.channels*k.columns*floatBytes, k.points()*k.channels*floatBytes
+	patches := patchesIn(k.layer.Outputs[0].Shape)
+	weightBytes, patchBytes := patchPoints*k.channels*k.columns*floatBytes, patchPoints*k.channels*floatBytes
 	if k.room = somePatches; weightBytes > farBytes {
 		k.room = min(max(2*somePatches, 2*farBytes/patchBytes), 4*somePatches)
 	}
@@ -143,7 +110,7 @@ func (k *winograd) choose() float64 {
 	blocks := divideUp(patches, k.room)
 	k.room = min(roundUp(k.room, t.width), patches)
 	vectors := divideUp(k.channels, k.Lanes) + divideUp(k.columns, k.Lanes)
-	return max(cycles*float64(k.points()*blocks), fetchCycles(weightBytes)) + float64(patches*vectors*k.cycles)
+	return max(cycles*float64(patchPoints*blocks), fetchCycles(weightBytes)) + float64(patches*vectors*patchCycles)
 }
 
 // pitches are the floats between the points of a block, in its inputs and in its sums. They are an odd number of cache
@@ -160,8 +127,8 @@ func (k *winograd) pack() ([]targets.Packed, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, most, transform := data.Floats(), k.panelColumns(), k.weightTransform()
-	depth := k.points() * k.channels / k.fold
+	w, most := data.Floats(), k.panelColumns()
+	depth := patchPoints * k.channels / k.fold
 	packed := tensor.New(tensor.Float32, tensor.Shape{depth * roundUp(k.columns*k.fold, k.Lanes)})
 	for column := range k.columns {
 		first := column / most * most
@@ -169,12 +136,12 @@ func (k *winograd) pack() ([]targets.Packed, error) {
 		for channel := range k.channels {
 			taps := w[(column*k.channels+channel)*9:][:9]
 			at := first*k.fold*depth + channel/k.fold*width + (column-first)*k.fold + channel%k.fold
-			for _, down := range transform {
+			for _, down := range weightTransform {
 				var line [3]float64
 				for i := range line {
 					line[i] = down[0]*taps[i] + down[1]*taps[3+i] + down[2]*taps[6+i]
 				}
-				for _, across := range transform {
+				for _, across := range weightTransform {
 					packed.SetFloat(at, across[0]*line[0]+across[1]*line[1]+across[2]*line[2])
 					at += k.channels / k.fold * width
 				}
