@@ -14,14 +14,8 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-const (
-	warpSize = 32
-	// widestLoad is the most bytes that a thread moves with one instruction.
-	widestLoad = 16
-)
-
-// multiprocessors is how many blocks it takes to occupy a large GPU.
-var multiprocessors = 108
+// widestLoad is the most bytes that a thread moves with one instruction.
+const widestLoad = 16
 
 // axis is an axis of a tensor, or several that continue one another in memory.
 type axis struct{ extent, stride int }
@@ -113,8 +107,8 @@ func sum(constant int, counters ...counter) string {
 	return strings.ReplaceAll(strings.Join(terms, " + "), "+ -", "- ")
 }
 
-// access is how a kernel's counters find an element of an operand. The template "get" reads a run of Width elements
-// along the last counter, and "put" writes one.
+// access is how a kernel's counters find an element of an operand. The template "get run" reads Width elements
+// along the last counter, and "put run" writes them.
 type access struct {
 	Operand  targets.Operand
 	Width    int
@@ -126,14 +120,28 @@ func reach(o targets.Operand, counters ...counter) *access { return &access{o, 1
 // Offset spells the element's distance from the operand's first.
 func (a *access) Offset() string { return sum(0, a.counters...) }
 
-// Flat is the operand with one axis, which Offset indexes.
-func (a *access) Flat() targets.Operand { return array(a.Operand.Name, a.Operand.Type, 2) }
+// flat is the operand with one axis, which Offset indexes.
+func (a *access) flat() targets.Operand { return array(a.Operand.Name, a.Operand.Type, 2) }
 
 // Load spells the value of the element.
-func (a *access) Load() (string, error) { return a.Flat().Load(a.Offset()) }
+func (a *access) Load() (string, error) { return a.flat().Load(a.Offset()) }
 
-// Held is the run as an operand, once it is in the smelt_pack of that name.
-func (a *access) Held(name string) targets.Operand { return array(name+".at", a.Operand.Type, a.Width) }
+// Store spells the statement that sets the element.
+func (a *access) Store(value string) (string, error) { return a.flat().Store(value, a.Offset()) }
+
+// Lanes is the loop over the elements of a run.
+func (a *access) Lanes() loop { return unrolled("j", a.Width) }
+
+// lane is the element that Lanes has reached, once the run is in the smelt_pack of that name.
+func (a *access) lane(pack string) *access {
+	return reach(array(pack+".at", a.Operand.Type, a.Width), count("j", axis{a.Width, 1}))
+}
+
+// Lane spells the value of that element.
+func (a *access) Lane(pack string) (string, error) { return a.lane(pack).Load() }
+
+// SetLane spells the statement that sets it.
+func (a *access) SetLane(pack, value string) (string, error) { return a.lane(pack).Store(value) }
 
 func array(name string, t tensor.Type, length int) targets.Operand {
 	shape := tensor.Shape{length}
@@ -207,19 +215,4 @@ func requireBytes(values ...*layers.Value) error {
 		return errors.New("its elements share bytes")
 	}
 	return nil
-}
-
-// launcher is the parameters of a cooperative kernel.
-type launcher interface{ launch() targets.Launch }
-
-func cooperate[P launcher](plan *targets.Plan, params func(*targets.Call) P) {
-	plan.Params = func(c *targets.Call) any { return params(c) }
-	plan.Launch = func(c *targets.Call) targets.Launch { return c.Params.(P).launch() }
-}
-
-// grid is a launch in one dimension.
-type grid struct{ Blocks, Threads, sharedBytes int }
-
-func (g grid) launch() targets.Launch {
-	return targets.Launch{Grid: [3]int{g.Blocks}, Block: [3]int{g.Threads}, SharedBytes: g.sharedBytes}
 }

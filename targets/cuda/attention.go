@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
@@ -14,10 +15,11 @@ import (
 type attending struct {
 	grid
 	Q, K, V, Y *access
-	// Depth is the length of a query, and Width that of a value.
-	Depth, Width int
-	// Rows are the queries of a block, and Tiles the blocks of a head.
-	Rows, Tiles int
+	// Batch, Head, Group and FirstRow are the block's. Causality hides all keys from FirstRow + Horizon on.
+	Batch, Head, Group, FirstRow symbolic.Int
+	Horizon                      int
+	// depth is the length of a query, and width that of a value.
+	depth, width int
 }
 
 func newAttending(c *targets.Call, rows, threads int) attending {
@@ -32,9 +34,12 @@ func newAttending(c *targets.Call, rows, threads int) attending {
 	a := attending{
 		Q: find(c.X(), "batch", "head", "row", "d"), K: find(c.In(1), "batch", "group", "key", "d"),
 		Y: find(c.Y(), "batch", "head", "row", "d"), V: find(c.In(2), "batch", "group", "key", "d"),
-		Depth: c.X().Full[3], Width: shape[3], Rows: rows, Tiles: divideUp(shape[2], rows),
+		depth: c.X().Full[3], width: shape[3], Horizon: rows + c.Op.(layers.Attention).Past,
 	}
-	a.grid = grid{Blocks: shape[0] * shape[1] * a.Tiles, Threads: threads}
+	heads, tiles := shape[1], divideUp(shape[2], rows)
+	a.grid = grid{Blocks: shape[0] * heads * tiles, Threads: threads}
+	a.Batch, a.Head = a.block().Div(heads*tiles), a.block().Div(tiles).Mod(heads)
+	a.Group, a.FirstRow = below("head", heads).Div(heads/c.In(1).Full[1]), a.block().Mod(tiles).Times(rows)
 	inRuns(widestLoad, a.Q, a.K)
 	inRuns(widestLoad, a.V, a.Y)
 	return a
@@ -60,38 +65,84 @@ func requireAttention(l *layers.Layer, plan *targets.Plan, leastRows, longest in
 	return requireStatic(q, y)
 }
 
-// sharedKeys has Teams of Team threads. Each takes Keys at a time, and each member some runs of them.
+// sharedKeys has Teams of Team threads. Each takes some Keys at a time, and each member a share of each.
 type sharedKeys struct {
 	attending
-	Team, Teams, Keys    int
-	KeySteps, ValueSteps int
+	Team, Teams          int
+	Keys                 loop
+	KeyShare, ValueShare share
+}
+
+// OwnTeam numbers the thread's team.
+func (s sharedKeys) OwnTeam() symbolic.Int { return s.thread().Div(s.Team) }
+
+// Member numbers the thread within its team.
+func (s sharedKeys) Member() symbolic.Int { return s.thread().Mod(s.Team) }
+
+// KeysAtOnce is those of all teams.
+func (s sharedKeys) KeysAtOnce() int { return s.Teams * s.Keys.End.High() }
+
+// Sums is the loop over a thread's sums of values.
+func (s sharedKeys) Sums() loop { return unrolled("j", s.ValueShare.Steps.End.High()*s.V.Width) }
+
+// Sum indexes the one that belongs to a lane of a step.
+func (s sharedKeys) Sum() symbolic.Int {
+	return s.ValueShare.Steps.Index().Times(s.V.Width).Add(s.V.Lanes().Index())
 }
 
 func parseAttentionRows(l *layers.Layer, plan *targets.Plan) error {
 	const longest, mostThreads, usualThreads, mostHeld = 256, 512, 128, 32
 	cooperate(plan, func(c *targets.Call) sharedKeys {
 		s := sharedKeys{attending: newAttending(c, 1, 0)}
-		s.Team = min(powerOfTwo(max(s.Depth/s.K.Width, s.Width/s.V.Width)), warpSize)
-		s.KeySteps, s.ValueSteps = divideUp(s.Depth, s.Team*s.K.Width), divideUp(s.Width, s.Team*s.V.Width)
+		s.Team = min(powerOfTwo(max(s.depth/s.K.Width, s.width/s.V.Width)), warpSize)
+		s.KeyShare, s.ValueShare = newShare("d", s.depth, s.Team, s.K.Width), newShare("d", s.width, s.Team, s.V.Width)
 		keys, threads := c.In(1).Full[2], mostThreads
 		if s.Blocks > 4*multiprocessors {
 			threads = usualThreads
 		}
 		s.Threads = min(max(powerOfTwo(keys)*s.Team/2, warpSize), threads)
 		s.Teams = s.Threads / s.Team
-		s.Keys = min(divideUp(keys, s.Teams), 4, mostHeld/max(s.KeySteps*s.K.Width, s.ValueSteps*s.V.Width))
+		held := max(s.KeyShare.Steps.End.High()*s.K.Width, s.Sums().End.High())
+		s.Keys = unrolled("i", min(divideUp(keys, s.Teams), 4, mostHeld/held))
 		return s
 	})
 	return requireAttention(l, plan, 1, longest)
 }
 
-// keyTiles passes tiles of Keys through shared memory, where rows are padded with zeros to whole fragments, and lie a
-// pitch apart that spreads them over the banks.
+// staging copies Rows rows of an operand, from first_row or first_key on, into the shared array To. Zeros stand for
+// the rows from End on, and pad each from Length to whole fragments. Rows lie a Pitch apart that spreads them over the
+// banks.
+type staging struct {
+	From                         *access
+	To, Counter, End             string
+	Rows, Length, Pitch, Threads int
+	// Widens says that the array holds floats, not the operand's bits.
+	Widens bool
+	padded int
+}
+
+// Size is the elements of the array.
+func (s staging) Size() int { return s.Rows * s.Pitch }
+
+// Runs counts those that are copied. The C variable `i` numbers them.
+func (s staging) Runs() int { return s.Rows * s.padded / s.From.Width }
+
+// Line is the row of a run in the array.
+func (s staging) Line() symbolic.Int { return below("i", s.Runs()).Div(s.padded / s.From.Width) }
+
+// Column is where a run begins in its row.
+func (s staging) Column() symbolic.Int {
+	return below("i", s.Runs()).Mod(s.padded / s.From.Width).Times(s.From.Width)
+}
+
+// keyTiles passes tiles of keys and values through shared memory.
 type keyTiles struct {
 	attending
-	Keys                     int
-	PaddedDepth, PaddedWidth int
-	KeyPitch, ValuePitch     int
+	Queries, Keys, Values staging
+	// Depth goes through a query. Columns goes through a thread's sums for one, and Pairs through them two at a time.
+	Depth, Columns, Pairs loop
+	// The weights have an array too, unless they stay in fragments.
+	WeightPitch, WeightsSize int
 }
 
 const (
@@ -99,11 +150,26 @@ const (
 	longestTiledHead      = 128
 )
 
-func newKeyTiles(c *targets.Call, rows, depthGranule, widthGranule, gap int) keyTiles {
-	t := keyTiles{attending: newAttending(c, rows, tileThreads), Keys: tileKeys}
-	t.PaddedDepth = divideUp(t.Depth, depthGranule) * depthGranule
-	t.PaddedWidth = divideUp(t.Width, widthGranule) * widthGranule
-	t.KeyPitch, t.ValuePitch = t.PaddedDepth+gap, t.PaddedWidth+gap
+// tileShape is the queries of a block, the multiples to which their depth and a value's width are padded, the gap
+// between rows, and the type of the elements in shared memory.
+type tileShape struct {
+	rows, depthGranule, widthGranule, gap int
+	staged                                tensor.Type
+}
+
+func newKeyTiles(c *targets.Call, s tileShape) keyTiles {
+	t := keyTiles{attending: newAttending(c, s.rows, tileThreads)}
+	stage := func(from *access, to string, length, granule int) staging {
+		padded := divideUp(length, granule) * granule
+		return staging{
+			From: from, To: to, Counter: "key", End: "visible", Rows: tileKeys, Length: length, Pitch: padded + s.gap,
+			Threads: t.Threads, Widens: s.staged == tensor.Float32, padded: padded,
+		}
+	}
+	t.Keys, t.Values = stage(t.K, "keys", t.depth, s.depthGranule), stage(t.V, "values", t.width, s.widthGranule)
+	t.Queries = stage(t.Q, "queries", t.depth, s.depthGranule)
+	t.Queries.Counter, t.Queries.End, t.Queries.Rows = "row", c.X().Extent(2).String(), s.rows
+	t.Depth = unrolled("d", t.Keys.padded).unrolledBy(2)
 	return t
 }
 
@@ -117,21 +183,27 @@ func requireTiles(l *layers.Layer, plan *targets.Plan, rows int) error {
 }
 
 func parseAttentionTiles(l *layers.Layer, plan *targets.Plan) error {
-	const rows, gap = 32, 4
+	s := tileShape{rows: 32, depthGranule: 8, widthGranule: 32, gap: 4, staged: tensor.Float32}
 	cooperate(plan, func(c *targets.Call) keyTiles {
-		t := newKeyTiles(c, rows, 8, 32, gap)
-		t.sharedBytes = tensor.Float32.Bytes(rows*(t.KeyPitch+t.Keys+gap) + t.Keys*max(t.KeyPitch, t.ValuePitch))
+		t := newKeyTiles(c, s)
+		pairs := t.Values.padded / s.widthGranule
+		t.Depth, t.Columns, t.Pairs = t.Depth.by(4), unrolled("i", 2*pairs), unrolled("pair", pairs)
+		t.WeightPitch, t.WeightsSize = tileKeys+s.gap, s.rows*(tileKeys+s.gap)
+		t.sharedBytes = s.staged.Bytes(t.Queries.Size() + t.WeightsSize + max(t.Keys.Size(), t.Values.Size()))
 		return t
 	})
-	return requireTiles(l, plan, rows)
+	return requireTiles(l, plan, s.rows)
 }
 
 func parseTensorAttention(l *layers.Layer, plan *targets.Plan) error {
-	const rows = 64
+	const fragmentDepth, fragmentColumns = 16, 8
+	s := tileShape{rows: 64, depthGranule: fragmentDepth, widthGranule: 2 * fragmentColumns, gap: 8, staged: tensor.Uint16}
 	cooperate(plan, func(c *targets.Call) keyTiles {
-		t := newKeyTiles(c, rows, 16, 16, 8)
-		t.sharedBytes = tensor.Float16.Bytes((rows+t.Keys)*t.KeyPitch + t.Keys*t.ValuePitch)
+		t := newKeyTiles(c, s)
+		t.Depth, t.Columns = t.Depth.by(fragmentDepth), unrolled("i", t.Values.padded/fragmentColumns)
+		t.Pairs = t.Columns.by(2)
+		t.sharedBytes = s.staged.Bytes(t.Queries.Size() + t.Keys.Size() + t.Values.Size())
 		return t
 	})
-	return requireTiles(l, plan, rows)
+	return requireTiles(l, plan, s.rows)
 }

@@ -57,8 +57,14 @@ type quantized struct {
 	Zeros *targets.Operand
 }
 
-// Width is the weights in a run.
-func (q quantized) Width() int { return q.Words * wordBits / q.Bits() }
+// PerWord is the weights in a word.
+func (q quantized) PerWord() int { return wordBits / q.Bits() }
+
+// Middle is the code of a weight of 0, before any zero point.
+func (q quantized) Middle() int { return 1 << (q.Bits() - 1) }
+
+// HasWholeZeros reports whether all zero points are integers.
+func (q quantized) HasWholeZeros() bool { return q.Zeros == nil || q.Zeros.Type.IsInteger() }
 
 // quantized returns the weights in the longest runs, up to a width, that share a scale.
 func (p *product) quantized(width int) *quantized {

@@ -15,6 +15,7 @@ var Family = targets.Family{Files: files, Parsers: withProducts(map[string]targe
 	"scatter":          parseScatter,
 	"top_rows":         parseTopRows,
 	"ranks":            parseRanks,
+	"suppression":      parseSuppression,
 	"team":             parseTeam,
 	"compact":          parseCompact,
 	"runs":             parseRuns,

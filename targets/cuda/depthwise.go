@@ -4,26 +4,29 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
 
-// depthwiseKernel gives a thread Width channels of one position. Its expressions are of `n`, `channel` and `i2`...,
-// which are the axes of the output, and of the taps `k2`...
+// depthwiseKernel gives a thread a run of channels of one position.
 type depthwiseKernel struct {
 	places
-	Width int
-	// Names has the variable of each axis of the output.
-	Names  []string
-	Slides []slide
-	// Input spells the first of the input's channels.
-	Input    string
-	Unrolled bool
-	// Zero has the weights' zero points, if any is not 0.
-	Zero *access
-	results
+	Lanes loop
+	// Names has the variable of each axis of the output, and Input spells the first of the input's channels.
+	Names []string
+	Input string
+	// Loops go through the Taps, which meet the input at the Positions if Inside holds. Declarations has what those use.
+	Loops                         []loop
+	Taps, Positions, Declarations []string
+	Inside                        string
+	// Shift takes the zero point off an integer input. Zero has those of the weights, if any is not 0.
+	Shift   int
+	Zero    *access
+	Results results
 }
 
 func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
@@ -40,21 +43,19 @@ func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
 }
 
 func (p *product) depthwise(c *targets.Call) *depthwiseKernel {
-	const mostChannels, mostUnrolled = 4, 49
-	y, copies := c.Y().Full, extentOf(p.column)
-	k := &depthwiseKernel{
-		Width: mostChannels, Names: []string{"n", "first"}, Input: "first", Unrolled: p.depth <= mostUnrolled,
+	const mostChannels = 4
+	y := c.Y().Full
+	k := &depthwiseKernel{Names: []string{"n", "first"}, Input: "first"}
+	k.slide(p, c.X())
+	width := min(mostChannels, widestOn(c.X(), 1), widestOn(c.In(1), 0), widestOn(c.Y(), 1))
+	if copies := extentOf(p.column); copies > 1 {
+		width, k.Input = 1, fmt.Sprint("first / ", copies)
 	}
-	for i, taps := range p.filter.Kernel {
-		name := fmt.Sprint("i", i+2)
-		k.Names = append(k.Names, name)
-		k.Slides = append(k.Slides, p.slide(i, count(name, axis{y[i+2], 1}), count(fmt.Sprint("k", i+2), axis{taps, 1})))
+	k.places, k.Lanes = number(y.With(1, y[1]/width), orderOf(c.Y())), unrolled("j", width)
+	k.Index[1] = templates.Scaled(k.Index[1], width)
+	if op, ok := c.Op.(layers.QConv); ok {
+		k.Shift = -op.InputZero
 	}
-	k.Width = min(k.Width, widestOn(c.X(), 1), widestOn(c.In(1), 0), widestOn(c.Y(), 1))
-	if copies > 1 {
-		k.Width, k.Input = 1, fmt.Sprint("first / ", copies)
-	}
-	k.places = number(y.With(1, y[1]/k.Width), orderOf(c.Y()))
 	find := func(o targets.Operand) *access {
 		var counters []counter
 		for i, a := range axesOf(o, y) {
@@ -63,12 +64,35 @@ func (p *product) depthwise(c *targets.Call) *depthwiseKernel {
 		counters[1].name = "channel"
 		return reach(o, counters...)
 	}
-	k.results = p.results(c, find)
-	k.Y.Width = k.Width
+	k.Results = p.results(c, find)
+	k.Results.Y.Width = width
+	k.Results.Y = k.Results.Y.lane("results")
 	if zeros, ok := c.Packed["zeros"]; ok {
 		k.Zero = find(p.byChannel(zeros))
 	}
 	return k
+}
+
+// slide moves the window over each spatial axis of the input.
+func (k *depthwiseKernel) slide(p *product, x targets.Operand) {
+	const mostUnrolled = 49
+	var tests []string
+	for i, taps := range p.filter.Kernel {
+		name, tap := fmt.Sprint("i", i+2), unrolled(fmt.Sprint("k", i+2), taps)
+		if p.depth > mostUnrolled {
+			tap = rolled(tap.name, tap.End)
+		}
+		s := p.slide(i, count(name, axis{p.layer.Outputs[0].Shape[i+2], 1}), count(tap.name, axis{taps, 1}))
+		k.Names, k.Taps = append(k.Names, name), append(k.Taps, tap.Index().String())
+		k.Positions, tests = append(k.Positions, s.Index), append(tests, s.tests...)
+		if !tap.isSingle() {
+			k.Loops = append(k.Loops, tap)
+		}
+		if len(s.tests) > 0 || axesOf(x, x.Full)[i+2].stride != 0 {
+			k.Declarations = append(k.Declarations, s.Declaration)
+		}
+	}
+	k.Inside = strings.Join(tests, " && ")
 }
 
 // widestOn is the longest run on an axis that one instruction can move.

@@ -19,7 +19,6 @@ var portableTemplates = map[string]string{
 
 // pointwise has the operands that follow the output, and the call with which Template computes one Element.
 type pointwise struct {
-	grid
 	Inputs   []*access
 	Y        *access
 	Template string
@@ -47,7 +46,9 @@ func newPointwise(l *layers.Layer, c *targets.Call, counters func(axes []axis) [
 // element is an operand of one element, at an index of an array.
 func element(name string, t tensor.Type, index string) targets.Operand {
 	o := array(name, t, 1)
-	o.Offset = symbolic.Var(index, 0, tensor.MaxElements)
+	if index != "0" {
+		o.Offset = symbolic.Var(index, 0, tensor.MaxElements)
+	}
 	return o
 }
 
@@ -58,10 +59,10 @@ func requirePointwise(l *layers.Layer) error {
 	return requirePlain(l, l.Inputs...)
 }
 
-// runs gives each of Count threads Width neighbouring outputs.
+// runs gives each thread a run of the output.
 type runs struct {
+	spread
 	pointwise
-	Count, Width int
 }
 
 func parseRuns(l *layers.Layer, plan *targets.Plan) error {
@@ -75,13 +76,12 @@ func parseRuns(l *layers.Layer, plan *targets.Plan) error {
 		p := runs{pointwise: newPointwise(l, c, func(axes []axis) []counter {
 			return []counter{count("first", tensor.Permute(axes, orderOf(c.Y()))...)}
 		})}
-		p.Width = inRuns(most, append(slices.Clone(p.Inputs), p.Y)...)
-		p.Count = c.Y().Full.Size() / p.Width
-		p.grid = threadEach(p.Count)
+		p.spread = threadEach(c.Y().Full.Size() / inRuns(most, append(slices.Clone(p.Inputs), p.Y)...))
+		lane := p.Y.Lanes().Index().String()
 		for i, in := range p.Inputs {
-			p.Element.Inputs[i] = element(in.Operand.Name+"_run.at", in.Operand.Type, "j")
+			p.Element.Inputs[i] = element(in.Operand.Name+"_run.at", in.Operand.Type, lane)
 		}
-		p.Element.Outputs[0] = element("y_run.at", c.Y().Type, "j")
+		p.Element.Outputs[0] = element("y_run.at", c.Y().Type, lane)
 		return p
 	})
 	return requirePointwise(l)
@@ -90,14 +90,48 @@ func parseRuns(l *layers.Layer, plan *targets.Plan) error {
 // transposition sees the output as Rows by Columns, and gives each block a tile. The Staged inputs lie along the
 // rows, so they are read that way, and turned in shared memory.
 type transposition struct {
+	grid
 	pointwise
 	Staged                []*access
 	Rows, Columns         int
 	TileRows, TileColumns int
 }
 
-// Across is the number of tiles in a row.
-func (t transposition) Across() int { return divideUp(t.Columns, t.TileColumns) }
+// across is the number of tiles in a row.
+func (t transposition) across() int { return divideUp(t.Columns, t.TileColumns) }
+
+// FirstRow is that of the block's tile.
+func (t transposition) FirstRow() symbolic.Int { return t.block().Div(t.across()).Times(t.TileRows) }
+
+// FirstColumn is that of the block's tile.
+func (t transposition) FirstColumn() symbolic.Int {
+	return t.block().Mod(t.across()).Times(t.TileColumns)
+}
+
+// Pitch puts the columns of a staged tile in different banks.
+func (t transposition) Pitch() int { return t.TileRows + 1 }
+
+// sweep takes a block's threads through a tile. In each step a thread has the Place `i`, at a Row and a Column.
+type sweep struct {
+	Steps              loop
+	Place, Row, Column symbolic.Int
+	Rows, Columns      int
+}
+
+// Along goes row by row.
+func (t transposition) Along() sweep {
+	size := t.TileRows * t.TileColumns
+	steps, i := unrolled("step", size/t.Threads), below("i", size)
+	place := steps.Index().Times(t.Threads).Add(t.thread())
+	return sweep{steps, place, i.Div(t.TileColumns), i.Mod(t.TileColumns), t.Rows, t.Columns}
+}
+
+// Down goes column by column.
+func (t transposition) Down() sweep {
+	s, i := t.Along(), below("i", t.TileRows*t.TileColumns)
+	s.Row, s.Column = i.Mod(t.TileRows), i.Div(t.TileRows)
+	return s
+}
 
 // crossing finds the axis along which some input lies, if the output lies along another.
 func crossing(l *layers.Layer) (int, bool) {
@@ -133,7 +167,7 @@ func parseTransposition(l *layers.Layer, plan *targets.Plan) error {
 		})
 		t.TileColumns = min(powerOfTwo(t.Columns), tileSize/min(powerOfTwo(t.Rows), warpSize))
 		t.TileRows = tileSize / t.TileColumns
-		t.grid = grid{Blocks: divideUp(t.Rows, t.TileRows) * t.Across(), Threads: threads}
+		t.grid = grid{Blocks: divideUp(t.Rows, t.TileRows) * t.across(), Threads: threads}
 		for i, in := range t.Inputs {
 			o := in.Operand
 			t.Element.Inputs[i] = element(o.Name, o.Type, in.Offset())

@@ -120,9 +120,6 @@ type slide struct {
 	tests              []string
 }
 
-// Inside spells the tests.
-func (s slide) Inside() string { return strings.Join(s.tests, " && ") }
-
 func (p *product) slide(i int, position, tap counter) slide {
 	f, in, out := p.filter, p.layer.Inputs[0].Shape[i+2], p.layer.Outputs[0].Shape[i+2]
 	name := fmt.Sprint("p", i+2)

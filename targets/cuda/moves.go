@@ -2,17 +2,19 @@ package cuda
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
 
-// gathering gives each of Count threads a run of the output, all of which has one index.
+// gathering gives each thread a run of the output, all of which has one index.
 type gathering struct {
-	grid
-	Count         int
+	spread
 	X, Indices, Y *access
 }
 
@@ -42,8 +44,8 @@ func parseGather(l *layers.Layer, plan *targets.Plan) error {
 		if g.Indices.Step() == 0 {
 			most = lowestBit(g.Indices.inner().extent)
 		}
-		g.Count = y.Full.Size() / inRuns(most, g.X, g.Y)
-		g.grid = threadEach(g.Count)
+		g.spread = threadEach(y.Full.Size() / inRuns(most, g.X, g.Y))
+		g.Fallible = true
 		return g
 	})
 	return requireStatic(x, l.Inputs[1], y)
@@ -63,13 +65,29 @@ func inBytes(o targets.Operand, perByte int) targets.Operand {
 	return bytes
 }
 
-// rotation gives each of Count threads Width pairs, or as many of the elements that follow them. A row has Columns of
-// those two sorts together.
+// rotation gives each thread a run of the Pairs of a row, or of the rest of the row, which is only copied.
 type rotation struct {
-	grid
-	Count, Width, Pairs, Columns int
+	spread
+	Pairs   int
+	HasRest bool
+	// Row and Pair are the thread's, and Start spells where the run `half` of its two begins.
+	Row, Pair symbolic.Int
+	Start     string
+	// First and Second index the elements of a lane's pair in those two runs.
+	First, Second string
 	// X and Y are at the counters `row` and `k`, and Cos and Sin at `row` and `pair`.
 	X, Y, Cos, Sin *access
+}
+
+// findPairs says where the two elements of each pair lie.
+func (r *rotation) findPairs(interleaved bool) {
+	width, lane := r.Y.Width, r.Y.Lanes().Index()
+	index := func(i symbolic.Int) string { return fmt.Sprintf("[%v][%v]", i.Div(width), i.Mod(width)) }
+	r.Start, r.First, r.Second = "pair + "+templates.Scaled("half", r.Pairs), index(lane), index(lane.Plus(width))
+	if interleaved {
+		r.Start = "2 * pair + " + templates.Scaled("half", width)
+		r.First, r.Second = index(lane.Times(2)), index(lane.Times(2).Plus(1))
+	}
 }
 
 func parseRotary(l *layers.Layer, plan *targets.Plan) error {
@@ -83,9 +101,12 @@ func parseRotary(l *layers.Layer, plan *targets.Plan) error {
 		}
 		r.X, r.Y = find(c.X(), "k", shape[last]), find(c.Y(), "k", shape[last])
 		r.Cos, r.Sin = find(c.In(1), "pair", r.Pairs), find(c.In(2), "pair", r.Pairs)
-		r.Width, r.Columns = inRuns(widestLoad, r.X, r.Y, r.Cos, r.Sin), shape[last]-r.Pairs
-		r.Count = shape[:last].Size() * r.Columns / r.Width
-		r.grid = threadEach(r.Count)
+		width := inRuns(widestLoad, r.X, r.Y, r.Cos, r.Sin)
+		runs := (shape[last] - r.Pairs) / width
+		r.spread, r.HasRest = threadEach(shape[:last].Size()*runs), shape[last] > 2*r.Pairs
+		place := below("place", r.Count)
+		r.Row, r.Pair = place.Div(runs), place.Mod(runs).Times(width)
+		r.findPairs(c.Op.(layers.RotaryEmbedding).Interleaved)
 		return r
 	})
 	return requirePlain(l, l.Inputs...)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
@@ -15,24 +16,32 @@ type productKernel struct {
 	Function         string
 	Size, Tile, Team size
 	Options          []any
-	// Tiles is the blocks of each batch.
-	Tiles int
+	// Batch is the block's, and OwnTile numbers the block within that.
+	Batch, OwnTile symbolic.Int
 	// Codes, if set, is the right operand.
 	Left, Right matrix
 	Codes       *quantized
-	// Zeros has the zero points of the left and the right operand, or nil where there is none to take off.
-	Zeros [2]*access
-	// Correction is the factor with which the product of the zero points is added.
-	Correction int
-	results
-	downRows bool
+	// The zero points are nil where there is none to take off.
+	LeftZero, RightZero *access
+	Results             results
+	downRows            bool
 }
 
 // results is what the template "results" needs to finish a sum. It lacks what the layer does.
 type results struct {
 	ending
+	// Type is that of the left operand.
+	Type                        tensor.Type
 	Y, Bias, Multiplier, Offset *access
 	Joined                      []*access
+}
+
+// Sum is the C type of the sums. Those of integers wrap.
+func (r results) Sum() string {
+	if r.Type.IsFloat() {
+		return "float"
+	}
+	return "uint32_t"
 }
 
 func parseProduct(t tiling, l *layers.Layer, plan *targets.Plan) error {
@@ -50,32 +59,30 @@ func parseProduct(t tiling, l *layers.Layer, plan *targets.Plan) error {
 }
 
 func (p *product) kernel(t tiling, c *targets.Call) *productKernel {
-	k := &productKernel{Size: p.size(), Left: p.left(c.X()), results: p.results(c, p.atResult)}
+	k := &productKernel{Size: p.size(), Left: p.left(c.X()), Results: p.results(c, p.atResult)}
 	if p.codes == nil {
 		k.Right = p.right(c.In(1))
 	}
-	k.downRows = k.Y.counters[1].innermost().stride == 1
+	k.downRows = k.Results.Y.counters[1].innermost().stride == 1
 	switch p.layer.Op.(type) {
 	case layers.QConv:
 		if zeros, ok := c.Packed["zeros"]; ok {
-			k.Zeros[1] = p.atResult(p.byChannel(zeros))
+			k.RightZero = p.atResult(p.byChannel(zeros))
 		}
 	case layers.QMatMul:
-		for i := range k.Zeros {
+		for i, zero := range []**access{&k.LeftZero, &k.RightZero} {
 			if !isZero(p.layer.Inputs[2+i]) {
-				k.Zeros[i] = p.atResult(c.In(2 + i))
+				*zero = p.atResult(c.In(2 + i))
 			}
-		}
-		if !slices.Contains(k.Zeros[:], nil) {
-			k.Correction = p.depth
 		}
 	}
 	t.arrange(p, k)
 	if zeros, ok := c.Packed["zeros"]; ok && k.Codes != nil {
 		k.Codes.Zeros = &zeros
 	}
-	k.Tiles = divideUp(k.Size.rows, k.Tile.rows) * divideUp(k.Size.columns, k.Tile.columns)
-	k.Blocks = k.Tiles * extentOf(p.batch)
+	tiles := divideUp(k.Size.rows, k.Tile.rows) * divideUp(k.Size.columns, k.Tile.columns)
+	k.Blocks = tiles * extentOf(p.batch)
+	k.Batch, k.OwnTile = k.block().Div(tiles), k.block().Mod(tiles)
 	return k
 }
 
@@ -85,7 +92,7 @@ func isZero(v *layers.Value) bool {
 
 // results takes a function that finds a sum's element in an operand that broadcasts to the output.
 func (p *product) results(c *targets.Call, find func(targets.Operand) *access) results {
-	r := results{ending: p.ending, Y: find(c.Y())}
+	r := results{ending: p.ending, Type: c.X().Type, Y: find(c.Y())}
 	for name, to := range map[string]**access{"bias": &r.Bias, "multipliers": &r.Multiplier, "offsets": &r.Offset} {
 		if list, ok := c.Packed[name]; ok {
 			*to = find(p.byChannel(list))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/scalar"
 	"github.com/smelt/smelt/tensor"
@@ -34,6 +35,15 @@ func formTeams(count, work, abreast int) teams {
 	return t
 }
 
+// Member numbers a thread within its team.
+func (t teams) Member() symbolic.Int { return t.thread().Div(t.Stride).Mod(t.Team) }
+
+// Row numbers the thread's team.
+func (t teams) Row() symbolic.Int {
+	inBlock := t.thread().Div(t.Stride * t.Team).Times(t.Stride).Add(t.thread().Mod(t.Stride))
+	return t.block().Times(t.Threads / t.Team).Add(inBlock)
+}
+
 // totalType is that in which a thread combines so many elements. Long sums of floats would drift.
 func totalType(t tensor.Type, op layers.ScalarOp, count int) tensor.Type {
 	const longestSum = 256
@@ -43,16 +53,23 @@ func totalType(t tensor.Type, op layers.ScalarOp, count int) tensor.Type {
 	return t.Arithmetic()
 }
 
-// rows is a layer that combines the Length elements of each row. A thread takes Steps runs of Width.
+// rows is a layer that combines the Length elements of each row, into a number of the type Total.
 type rows struct {
 	teams
-	Length, Width, Steps int
+	Length  int
+	Share   share
+	Combine layers.ScalarOp
+	Total   tensor.Type
 	// Holds says that a thread keeps its elements in registers between passes.
 	Holds bool
-	Total tensor.Type
-	// In has the inputs. If the output has no such rows, Y has only the counter `row`.
-	In []*access
-	Y  *access
+	// If the output has no such rows, Y has only the counter `row`.
+	X, Y   *access
+	Others []*access
+}
+
+// Element spells the register that holds the current element.
+func (r rows) Element() string {
+	return fmt.Sprintf("held[%v][%v]", r.Share.Steps.Index(), r.X.Lanes().Index())
 }
 
 func foldedAxes(op layers.Op) (axes []int, combine layers.ScalarOp, keepsRows bool) {
@@ -82,22 +99,27 @@ func newRows(c *targets.Call) rows {
 		axes := axesOf(o, shape)
 		return reach(o, count("row", tensor.Permute(axes, kept)...), count("k", tensor.Permute(axes, along)...))
 	}
-	r := rows{Length: tensor.Permute(shape, along).Size(), Y: find(c.Y()), Width: 1}
-	for _, in := range c.Inputs {
-		r.In = append(r.In, find(in))
+	r := rows{Length: tensor.Permute(shape, along).Size(), Combine: combine, X: find(c.X()), Y: find(c.Y())}
+	for _, in := range c.Inputs[1:] {
+		r.Others = append(r.Others, find(in))
 	}
-	moved, abreast := slices.Clone(r.In), 1
+	moved, abreast := append(slices.Clone(r.Others), r.X), 1
 	if keepsRows {
 		moved = append(moved, r.Y)
 	}
-	if x := r.In[0]; x.Step() == 1 {
-		r.Width = inRuns(widestLoad, moved...)
-	} else if across := x.counters[0].innermost(); across.stride == 1 {
+	if r.X.Step() == 1 {
+		inRuns(widestLoad, moved...)
+	} else if across := r.X.counters[0].innermost(); across.stride == 1 {
 		abreast = across.extent
 	}
-	r.teams = formTeams(shape.Size()/r.Length, r.Length/r.Width, abreast)
-	r.Steps = divideUp(r.Length, r.Team*r.Width)
-	r.Holds, r.Total = keepsRows && r.Steps*r.Width <= mostHeld, totalType(c.X().Type, combine, r.Steps*r.Width)
+	r.teams = formTeams(shape.Size()/r.Length, r.Length/r.X.Width, abreast)
+	r.Share = newShare("k", r.Length, r.Team, r.X.Width)
+	r.Share.End = "length"
+	own := r.Share.Steps.End.High() * r.X.Width
+	r.Holds, r.Total = keepsRows && own <= mostHeld, totalType(c.X().Type, combine, own)
+	if !r.Holds {
+		r.Share.Steps = r.Share.Steps.unrolledBy(4)
+	}
 	return r
 }
 
@@ -108,69 +130,4 @@ func parseRows(l *layers.Layer, plan *targets.Plan) error {
 
 func parseQSoftmax(l *layers.Layer, plan *targets.Plan) error {
 	return cmp.Or(parseRows(l, plan), scalar.ParsePowers(l, plan))
-}
-
-// pooling gives a team the windows of Width neighbouring channels. Its members share the taps.
-type pooling struct {
-	teams
-	Width int
-	// Index is that of the output and Taps that in the window, of the C variables `row` and `tap`. X and Y are at the
-	// variables i0, i1... and p2, p3...
-	Index, Taps []string
-	X, Y        *access
-	Total       tensor.Type
-	Combine     layers.ScalarOp
-	Divisors    []int
-}
-
-func parsePool(l *layers.Layer, plan *targets.Plan) error {
-	// tapsEach is the least that makes a member worth its share of the final sum.
-	const tapsEach = 8
-	var window layers.Window
-	p := pooling{Combine: layers.Add}
-	switch op := l.Op.(type) {
-	case layers.MaxPool:
-		window, p.Combine = op.Window, layers.Max
-	case layers.AveragePool:
-		window = op.Window
-	case layers.QAveragePool:
-		window, p.Divisors = op.Window, op.Divisors(l.Inputs[0].Shape, l.Outputs[0].Shape)
-	}
-	cooperate(plan, func(c *targets.Call) pooling {
-		p, taps, bounds := p, window.Kernel.Size(), slices.Clone(c.Y().Full)
-		p.X, p.Y, p.Width = channelsInnermost(c.X(), "p"), channelsInnermost(c.Y(), "i"), 1
-		work := max(taps/tapsEach, 1)
-		if p.X.Step() == 1 && work == 1 {
-			p.Width = inRuns(widestLoad, p.X, p.Y)
-		} else if p.X.Step() == 1 {
-			p.Width = inRuns(4, p.X, p.Y)
-		}
-		bounds[1] /= p.Width
-		abreast := 1
-		if p.X.Step() == 1 {
-			abreast = bounds[1]
-		}
-		p.teams = formTeams(bounds.Size(), work, abreast)
-		p.Index = indexOf("row", bounds, orderOf(c.X()))
-		p.Taps = indexOf("tap", window.Kernel, tensor.RowMajor(len(window.Kernel)))
-		if p.Total = totalType(c.X().Type, p.Combine, taps/p.Team); p.Divisors != nil {
-			p.Total = tensor.Int32
-		}
-		return p
-	})
-	return requirePointwise(l)
-}
-
-// channelsInnermost reaches an image at the counters i0 and i1, and those with a prefix for its other axes.
-func channelsInnermost(o targets.Operand, prefix string) *access {
-	axes := axesOf(o, o.Full)
-	a := reach(o)
-	for _, axis := range tensor.ChannelsLast(o.Rank()) {
-		name := fmt.Sprint(prefix, axis)
-		if axis < 2 {
-			name = fmt.Sprint("i", axis)
-		}
-		a.counters = append(a.counters, count(name, axes[axis]))
-	}
-	return a
 }

@@ -1,11 +1,11 @@
 package cuda
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
@@ -15,26 +15,16 @@ import (
 // These parsers are for layers that have no footprint, so that their portable kernels would run on one thread.
 // All take run-time lengths.
 
-// team is the threads of a block that works through a list together.
-const team = 256
-
 // places numbers the positions within some bounds. Its expressions are of the C variable `place`.
 type places struct {
-	grid
-	Count  int
+	spread
 	Index  []string
 	bounds tensor.Shape
 }
 
 // number counts through bounds in an order of their axes, with a thread for each place.
 func number(bounds tensor.Shape, order tensor.Order) places {
-	return places{threadEach(bounds.Size()), bounds.Size(), indexOf("place", bounds, order), bounds}
-}
-
-// threadEach is a launch with a thread for each of so many.
-func threadEach(count int) grid {
-	threads := min(team, divideUp(max(count, 1), warpSize)*warpSize)
-	return grid{Blocks: divideUp(count, threads), Threads: threads}
+	return places{threadEach(bounds.Size()), indexOf("place", bounds, order), bounds}
 }
 
 // indexOf spells the index within bounds of a counter that runs through them in an order of their axes.
@@ -63,9 +53,9 @@ func (p places) Outside(o targets.Operand, except ...int) string {
 }
 
 // With is the index with another expression on one axis.
-func (p places) With(axis int, index string) []string {
+func (p places) With(axis int, index any) []string {
 	changed := slices.Clone(p.Index)
-	changed[axis] = index
+	changed[axis] = fmt.Sprint(index)
 	return changed
 }
 
@@ -74,6 +64,10 @@ func (p places) With(axis int, index string) []string {
 type scattering struct {
 	places
 	Chunk int
+	// First spells where the chunk begins. SharesRow says that other threads have chunks of the same row.
+	First     string
+	SharesRow bool
+	Updates   loop
 }
 
 func parseScatter(l *layers.Layer, plan *targets.Plan) error {
@@ -83,46 +77,29 @@ func parseScatter(l *layers.Layer, plan *targets.Plan) error {
 		axis, bounds := l.Op.(layers.ScatterElements).Axis, slices.Clone(c.Y().Full)
 		chunk := max(leastChunk, c.In(1).Full[axis], divideUp(bounds.Size(), enoughThreads))
 		bounds[axis] = divideUp(bounds[axis], chunk)
-		return scattering{number(bounds, orderOf(c.Y())), chunk}
+		p := number(bounds, orderOf(c.Y()))
+		p.Fallible = true
+		return scattering{
+			places: p, Chunk: chunk, First: templates.Scaled(p.Index[axis], chunk), SharesRow: p.Index[axis] != "0",
+			Updates: rolled("k", c.In(2).Extent(axis)),
+		}
 	})
 	return requireBytes(l.Outputs...)
 }
 
-func lists(l *layers.Layer) (batch tensor.Shape, rows int) {
-	shape := l.Inputs[0].Shape
-	return shape[:len(shape)-2], shape[len(shape)-2]
-}
+// Stretch is the places of each thread, where one block takes them all.
+func (p places) Stretch() int { return divideUp(p.Count, p.Threads) }
 
-func parseTopRows(l *layers.Layer, plan *targets.Plan) error {
-	batch, rows := lists(l)
-	if rows < team || l.Op.(layers.Sort).Count > rows/16 {
-		return errors.New("it keeps too many of the rows")
-	}
-	cooperate(plan, func(*targets.Call) places {
-		p := numberInRows(batch)
-		p.grid = grid{Blocks: p.Count, Threads: team}
-		return p
-	})
-	return nil
-}
-
-func parseRanks(l *layers.Layer, plan *targets.Plan) error {
-	const mostRows = 1 << 18
-	batch, rows := lists(l)
-	if rows > mostRows {
-		return errors.New("its lists are too long to compare every row with every other")
-	}
-	cooperate(plan, func(*targets.Call) places { return numberInRows(append(slices.Clone(batch), rows)) })
-	return nil
+// oneBlock has one block work through a shape.
+func oneBlock(shape tensor.Shape) places {
+	p := numberInRows(shape)
+	p.grid = grid{Blocks: 1, Threads: min(powerOfTwo(p.Threads), usualBlock)}
+	return p
 }
 
 // parseTeam has one block work through the first input, or through the output if there is none.
 func parseTeam(l *layers.Layer, plan *targets.Plan) error {
-	cooperate(plan, func(*targets.Call) places {
-		p := numberInRows(slices.Concat(l.Inputs, l.Outputs)[0].Shape)
-		p.grid = grid{Blocks: 1, Threads: min(powerOfTwo(p.Threads), team)}
-		return p
-	})
+	cooperate(plan, func(*targets.Call) places { return oneBlock(slices.Concat(l.Inputs, l.Outputs)[0].Shape) })
 	return nil
 }
 

@@ -16,6 +16,9 @@ func (s size) String() string {
 	return fmt.Sprintf("smelt_size<%d, %d, %d>", s.rows, s.columns, s.depth)
 }
 
+// Depth is the number of products in each sum.
+func (s size) Depth() int { return s.depth }
+
 func (s size) count() int { return s.rows * s.columns * s.depth }
 
 // tiling is a way to share a product among threads.
@@ -110,9 +113,8 @@ func (t tensorCores) suits(p *product) (bool, error) {
 
 func (t tensorCores) arrange(p *product, k *productKernel) {
 	const leastBytes, fragmentRows, stripPadding = 64, 16, 8
-	element, sum := k.Left.Type.Bytes(1), "float"
+	element := k.Left.Type.Bytes(1)
 	if p.isInteger() {
-		sum = "uint32_t"
 		k.Left.limit(widestLoad, 1)
 		k.Right.limit(widestLoad, 1)
 	}
@@ -124,7 +126,7 @@ func (t tensorCores) arrange(p *product, k *productKernel) {
 		k.Team.columns = min(k.Team.columns, 2)
 	}
 	stages := min(t.stages, divideUp(p.depth, k.Tile.depth)+1)
-	k.Threads, k.Options = warpSize*k.Team.count(), []any{k.downRows, stages, sum}
+	k.Threads, k.Options = warpSize*k.Team.count(), []any{k.downRows, stages, k.Results.Sum()}
 	k.sharedBytes = max(stages*2*t.side*bytes, k.Team.depth*k.Team.rows*fragmentRows*(t.side+stripPadding)*4)
 }
 
@@ -146,7 +148,7 @@ func (vector) arrange(p *product, k *productKernel) {
 	if p.codes != nil {
 		// Longer runs would leave some of a warp with none.
 		k.Codes = p.quantized(min(powerOfTwo(p.depth/warpSize), mostFactors))
-		width = k.Codes.Width()
+		width = k.Codes.Words * k.Codes.PerWord()
 	}
 	depthFirst := p.codes != nil || k.Right.AlongDepth
 	var own int // the columns of a thread

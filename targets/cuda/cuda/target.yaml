@@ -322,7 +322,7 @@ engines:
         kind: NonMaxSuppression
         signatures: ["(float32, float32, int64, float32, float32) -> (int64, int64)"]
         scratch: max 1 (index .X.Shape 1)
-        parser: team
+        parser: suppression
         template: suppress_together.cu.tmpl
       - name: compact_apart
         kind: Compact

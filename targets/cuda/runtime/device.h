@@ -30,6 +30,15 @@ static __global__ void smelt_choose(uint8_t *pair, const uint8_t *condition, con
 /* Returns from the enclosing function if a call to the CUDA runtime fails. */
 #define SMELT_CUDA(call) SMELT_CHECK(status_of(call))
 
+/* Copies a part of the device's arena from the same part of one in host memory. */
+#define SMELT_UPLOAD(host, offset, bytes) \
+    SMELT_CUDA(cudaMemcpyAsync(device->memory + (offset), (const uint8_t *)(host) + (offset), bytes, \
+                               cudaMemcpyHostToDevice, (cudaStream_t)stream))
+
+#define SMELT_DOWNLOAD(host, offset, bytes) \
+    SMELT_CUDA(cudaMemcpyAsync((uint8_t *)(host) + (offset), device->memory + (offset), bytes, \
+                               cudaMemcpyDeviceToHost, (cudaStream_t)stream))
+
 #define SMELT_START(entry, grid, block, shared_bytes, ...) \
     do { \
         SMELT_LAUNCH(entry, grid, block, shared_bytes, stream, __VA_ARGS__); \
