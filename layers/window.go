@@ -33,6 +33,9 @@ func NewWindow(kernel ...int) Window {
 // Span is the number of positions from the first tap to the last on a spatial axis.
 func (w Window) Span(axis int) int { return (w.Kernel[axis]-1)*w.Dilations[axis] + 1 }
 
+// IsPadded reports whether a tap may fall outside the input on a spatial axis.
+func (w Window) IsPadded(axis int) bool { return w.Ceil || w.Before[axis] > 0 || w.After[axis] > 0 }
+
 func (w Window) tapCount() int { return w.Kernel.Size() }
 
 func (w Window) String() string {

@@ -99,6 +99,18 @@ func (c *Call) Fail(cause string) (string, error) {
 	return "return SMELT_ERROR_" + strings.ToUpper(cause) + ";", nil
 }
 
+// Finish spells the statements that store a value of the first input's type in the first output, after an epilogue
+// that may be empty. They are those of the template "finish".
+func (c *Call) Finish(epilogue layers.Program, value string, index ...any) (string, error) {
+	return templates.Execute(c.templates, "finish", struct {
+		Y        Operand
+		Index    []string
+		Type     tensor.Type
+		Value    string
+		Epilogue layers.Program
+	}{c.Y(), templates.Texts(index...), c.X().Type, value, epilogue})
+}
+
 // Kernel is a rendered call.
 type Kernel struct {
 	// Body is C statements.

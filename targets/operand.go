@@ -2,7 +2,6 @@ package targets
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -56,7 +55,7 @@ func (o Operand) Stride(axis int) int { return o.Strides[(axis+o.Rank())%o.Rank(
 
 // At spells the offset of an element from Name.
 func (o Operand) At(indices ...any) (string, error) {
-	list := flatten(indices)
+	list := templates.Texts(indices...)
 	if len(list) < o.Rank() {
 		return "", fmt.Errorf("%s has %d axes, but got %d indices", o.Name, o.Rank(), len(list))
 	}
@@ -89,6 +88,11 @@ func (o Operand) Store(value any, indices ...any) (string, error) {
 		return fmt.Sprintf("smelt_store_%v(%s, %s, %v);", o.Type, o.Name, at, value), err
 	}
 	return fmt.Sprintf("%s[%s] = %v;", o.Name, at, value), err
+}
+
+// Absolute spells an index on one axis of the box as an index in the whole tensor. A negative axis counts from the end.
+func (o Operand) Absolute(axis int, index any) string {
+	return templates.Plus(index, o.Origin[(axis+o.Rank())%o.Rank()])
 }
 
 // Bits is the operand as unsigned integers of the same width, for kernels that only move elements.
@@ -138,7 +142,7 @@ func (l Loops) Except(axes ...any) Loops { return l.keep(axes, false) }
 func (l Loops) Only(axes ...any) Loops { return l.keep(axes, true) }
 
 func (l Loops) keep(axes []any, listed bool) Loops {
-	list := flatten(axes)
+	list := templates.Texts(axes...)
 	l.Index = slices.Clone(l.Index)
 	for axis := range l.Index {
 		fromEnd := axis - len(l.Index)
@@ -186,19 +190,3 @@ func (l Loops) Open() string {
 
 // Close spells the ends of the loops.
 func (l Loops) Close() string { return strings.Repeat("}\n", strings.Count(l.Open(), "\n")) }
-
-// flatten prints values, and the elements of those that are lists.
-func flatten(values []any) []string {
-	var texts []string
-	for _, v := range values {
-		list := reflect.ValueOf(v)
-		if list.Kind() != reflect.Slice {
-			texts = append(texts, fmt.Sprint(v))
-			continue
-		}
-		for i := range list.Len() {
-			texts = append(texts, flatten([]any{list.Index(i).Interface()})...)
-		}
-	}
-	return texts
-}

@@ -32,6 +32,16 @@ var funcs = sync.OnceValue(func() template.FuncMap {
 		"shl":     func(v, count any) int64 { return toInt64(v) << toInt64(count) },
 		"offset":  offset,
 		"scaled":  Scaled,
+		"plus":    Plus,
+
+		"rounded":     Rounded,
+		"requantized": requantized,
+		"narrowed":    narrowed,
+		"mathSuffix":  mathSuffix,
+		"infix":       infix,
+		"operation":   operation,
+		"stepOf":      stepOf,
+		"applied":     applied,
 	})
 	return all
 })

@@ -29,14 +29,13 @@ func UnitAxis() Axis {
 
 // Along describes a window's spatial axis i, for any tile.
 func Along(w layers.Window, i int) Axis {
-	padded := w.Ceil || w.Before[i] > 0 || w.After[i] > 0
-	return Axis{Taps: w.Kernel[i], Stride: w.Strides[i], Dilation: w.Dilations[i], Padded: padded}
+	return Axis{Taps: w.Kernel[i], Stride: w.Strides[i], Dilation: w.Dilations[i], Padded: w.IsPadded(i)}
 }
 
 // IsPadded reports whether a tap may fall outside the input on any axis.
 func IsPadded(w layers.Window) bool {
 	for i := range w.Kernel {
-		if Along(w, i).Padded {
+		if w.IsPadded(i) {
 			return true
 		}
 	}
