@@ -97,26 +97,47 @@ func TestNVCCKeepsProductsInRegistersAndOnTensorCores(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, architecture := range []string{"sm_80", "sm_90"} {
+	for _, architecture := range architectures("sm_75", "sm_90") {
 		t.Run(architecture, func(t *testing.T) {
 			functions := compileForGPU(t, d, architecture)
 			for _, kernel := range kernels {
-				checkInstructions(t, kernel, functions)
+				checkInstructions(t, kernel, architecture, functions)
 			}
 		})
 	}
 }
 
-func checkInstructions(t *testing.T, kernel string, functions []string) {
-	name, instruction, found := regexp.MustCompile(`^\w+net_`+kernel+`(_\d)?_entry`), "HMMA.16816.F32", false
-	if strings.HasPrefix(kernel, "q") {
-		instruction = "IMMA.16832"
+// architectures is some, or in the long run one of each generation that the sources treat differently or were tuned for.
+func architectures(usual ...string) []string {
+	if testenv.Full() {
+		return []string{"sm_75", "sm_80", "sm_87", "sm_90", "sm_120"}
 	}
+	return usual
+}
+
+// matrixInstruction is how the disassembly names that of an architecture's tensor cores.
+func matrixInstruction(architecture string, integer bool) string {
+	switch turing := architecture == "sm_75"; {
+	case turing && integer:
+		return "IMMA.8816"
+	case turing:
+		return "HMMA.1688.F32"
+	case integer:
+		return "IMMA.16832"
+	}
+	return "HMMA.16816.F32"
+}
+
+func checkInstructions(t *testing.T, kernel, architecture string, functions []string) {
+	name, found := regexp.MustCompile(`^\w+net_`+kernel+`(_\d)?_entry`), false
+	instruction := matrixInstruction(architecture, strings.HasPrefix(kernel, "q"))
 	for _, text := range functions {
 		if !name.MatchString(text) {
 			continue
 		}
-		if found = true; strings.Contains(kernel, "tensor") && !strings.Contains(text, instruction) {
+		// Turing has no tensor cores for bfloat16, and shuffles the fragments instead.
+		shuffles := architecture == "sm_75" && testenv.Full() && strings.Contains(text, "SHFL.IDX")
+		if found = true; strings.Contains(kernel, "tensor") && !shuffles && !strings.Contains(text, instruction) {
 			t.Errorf("%s has no %s", kernel, instruction)
 		}
 	}

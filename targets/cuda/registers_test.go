@@ -38,11 +38,10 @@ func TestNVCCKeepsRowsAndAttentionInRegisters(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	generators, architectures := []kerneltest.Generator{hungryLayers(tensor.Float16)}, []string{"sm_80"}
+	generators := []kerneltest.Generator{hungryLayers(tensor.Float16)}
 	if testenv.Full() {
 		generators = slices.Concat(generators, rowsAndWindows, runsOfElements,
 			[]kerneltest.Generator{hungryLayers(tensor.Float32), hungryLayers(tensor.BFloat16)})
-		architectures = append(architectures, "sm_90")
 	}
 	batch, random := trials.NewBatch(), rand.New(rand.NewPCG(1, 1))
 	for _, generate := range generators {
@@ -52,10 +51,11 @@ func TestNVCCKeepsRowsAndAttentionInRegisters(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, architecture := range architectures {
+	for _, architecture := range architectures("sm_80") {
 		t.Run(architecture, func(t *testing.T) {
 			if !slices.ContainsFunc(compileForGPU(t, d, architecture), func(text string) bool {
-				return strings.Contains(text, "attention_tensor") && strings.Contains(text, "HMMA.16816.F32")
+				return strings.Contains(text, "attention_tensor") &&
+					strings.Contains(text, matrixInstruction(architecture, false))
 			}) {
 				t.Error("attention does not use the tensor cores")
 			}

@@ -46,38 +46,42 @@ struct Fragments {
 /*
  * Lane 4g + t has word t of a row of 16 bytes in each register. Those of a are rows g and g + 8 of the first half of
  * the depth, and then of the second; those of b are column g of each half. Its sums are those rows' columns 2t, 2t + 1.
+ * The instructions of Turing have only one of the halves, and for bytes only 8 rows.
  */
-template <class Left, class Right> inline void multiply_fragments(Thread *warp, unsigned mask)
+template <class Left, class Right, int rows, int halves> inline void multiply_fragments(Thread *warp, unsigned mask)
 {
     typedef typename Left::Sum Sum;
-    constexpr int width = Left::per_register, depth = 8 * width;
+    constexpr int width = Left::per_register, depth = 4 * halves * width, down = rows / 8;
     if (!is_whole(warp, mask)) return;
-    Sum a[16][depth], b[depth][8], sums[16][8];
+    Sum a[rows][depth], b[depth][8], sums[rows][8];
     for (int lane = 0; lane < warpSize; lane++) {
         const Fragments &own = *(Fragments *)warp[lane].operands;
         const int g = lane / 4, t = lane % 4;
         for (int i = 0; i < width; i++) {
-            for (int r = 0; r < 4; r++) a[g + r % 2 * 8][(r / 2 * 4 + t) * width + i] = Left::element(own.a[r], i);
-            for (int r = 0; r < 2; r++) b[(r * 4 + t) * width + i][g] = Right::element(own.b[r], i);
+            for (int r = 0; r < down * halves; r++) {
+                a[g + r % down * 8][(r / down * 4 + t) * width + i] = Left::element(own.a[r], i);
+            }
+            for (int r = 0; r < halves; r++) b[(r * 4 + t) * width + i][g] = Right::element(own.b[r], i);
         }
-        for (int r = 0; r < 4; r++) sums[g + r / 2 * 8][2 * t + r % 2] = ((Sum *)own.sums)[r];
+        for (int r = 0; r < 2 * down; r++) sums[g + r / 2 * 8][2 * t + r % 2] = ((Sum *)own.sums)[r];
     }
-    for (int row = 0; row < 16; row++) {
+    for (int row = 0; row < rows; row++) {
         for (int k = 0; k < depth; k++) {
             for (int column = 0; column < 8; column++) sums[row][column] += a[row][k] * b[k][column];
         }
     }
     for (int lane = 0; lane < warpSize; lane++) {
         Sum *const own = (Sum *)((Fragments *)warp[lane].operands)->sums;
-        for (int r = 0; r < 4; r++) own[r] = sums[lane / 4 + r / 2 * 8][lane % 4 * 2 + r % 2];
+        for (int r = 0; r < 2 * down; r++) own[r] = sums[lane / 4 + r / 2 * 8][lane % 4 * 2 + r % 2];
     }
 }
 
-/* mma.sync.aligned.m16n8k16.row.col, or m16n8k32 for bytes. */
-template <class Left, class Right = Left> inline void mma(void *sums, const uint32_t *a, const uint32_t *b)
+/* mma.sync.aligned.m16n8k16.row.col, or m16n8k32 for bytes; with one half, m16n8k8 or m8n8k16. */
+template <class Left, class Right = Left, int rows = 16, int halves = 2>
+inline void mma(void *sums, const uint32_t *a, const uint32_t *b)
 {
     Fragments own = {sums, a, b};
-    meet_warp(0xffffffff, multiply_fragments<Left, Right>, &own, 0);
+    meet_warp(0xffffffff, multiply_fragments<Left, Right, rows, halves>, &own, 0);
 }
 
 struct MatrixRow {

@@ -1,6 +1,6 @@
 version: 1
 name: cuda
-description: CUDA C++ for NVIDIA GPUs of compute capability 8.0 and later
+description: CUDA C++ for NVIDIA GPUs of compute capability 7.5 and later
 extends: generic
 
 device:

@@ -24,7 +24,7 @@ static inline uint16_t smelt_narrow_float16(float a)
 
 static inline uint16_t smelt_narrow_bfloat16(float a)
 {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
     uint16_t bits;
     asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(a));
     return bits;
