@@ -186,8 +186,6 @@ func inRuns(most int, accesses ...*access) int {
 
 func lowestBit(n int) int { return n & -n }
 
-func divideUp(n, d int) int { return (n + d - 1) / d }
-
 // powerOfTwo is the least one that is not below n.
 func powerOfTwo(n int) int { return 1 << bits.Len(uint(max(n, 1)-1)) }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -36,7 +37,7 @@ func newAttending(c *targets.Call, rows, threads int) attending {
 		Y: find(c.Y(), "batch", "head", "row", "d"), V: find(c.In(2), "batch", "group", "key", "d"),
 		depth: c.X().Full[3], width: shape[3], Horizon: rows + c.Op.(layers.Attention).Past,
 	}
-	heads, tiles := shape[1], divideUp(shape[2], rows)
+	heads, tiles := shape[1], gemm.CeilDiv(shape[2], rows)
 	a.grid = grid{Blocks: shape[0] * heads * tiles, Threads: threads}
 	a.Batch, a.Head = a.block().Div(heads*tiles), a.block().Div(tiles).Mod(heads)
 	a.Group, a.FirstRow = below("head", heads).Div(heads/c.In(1).Full[1]), a.block().Mod(tiles).Times(rows)
@@ -103,7 +104,7 @@ func parseAttentionRows(l *layers.Layer, plan *targets.Plan) error {
 		s.Threads = min(max(powerOfTwo(keys)*s.Team/2, warpSize), threads)
 		s.Teams = s.Threads / s.Team
 		held := max(s.KeyShare.Steps.End.High()*s.K.Width, s.Sums().End.High())
-		s.Keys = unrolled("i", min(divideUp(keys, s.Teams), 4, mostHeld/held))
+		s.Keys = unrolled("i", min(gemm.CeilDiv(keys, s.Teams), 4, mostHeld/held))
 		return s
 	})
 	return requireAttention(l, plan, 1, longest)
@@ -160,7 +161,7 @@ type tileShape struct {
 func newKeyTiles(c *targets.Call, s tileShape) keyTiles {
 	t := keyTiles{attending: newAttending(c, s.rows, tileThreads)}
 	stage := func(from *access, to string, length, granule int) staging {
-		padded := divideUp(length, granule) * granule
+		padded := gemm.RoundUp(length, granule)
 		return staging{
 			From: from, To: to, Counter: "key", End: "visible", Rows: tileKeys, Length: length, Pitch: padded + s.gap,
 			Threads: t.Threads, Widens: s.staged == tensor.Float32, padded: padded,
@@ -176,7 +177,7 @@ func newKeyTiles(c *targets.Call, s tileShape) keyTiles {
 // requireTiles leaves to attention_rows the layers that would keep only a few multiprocessors busy for long.
 func requireTiles(l *layers.Layer, plan *targets.Plan, rows int) error {
 	const leastRows = 16
-	if shape := l.Outputs[0].Shape; shape[0]*shape[1]*divideUp(shape[2], rows) < multiprocessors/4 {
+	if shape := l.Outputs[0].Shape; shape[0]*shape[1]*gemm.CeilDiv(shape[2], rows) < multiprocessors/4 {
 		return errors.New("it has too few queries to occupy a GPU in tiles")
 	}
 	return requireAttention(l, plan, leastRows, longestTiledHead)

@@ -6,6 +6,7 @@ import (
 	"github.com/smelt/smelt/internal/packed"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -30,7 +31,7 @@ func packCodes(w *packed.Product) ([]targets.Packed, error) {
 	if m.Ternary {
 		middle = 0
 	}
-	pitch := divideUp(m.Depth*bits, 8*widestLoad) * widestLoad
+	pitch := gemm.RoundUp(m.Depth*bits, 8*widestLoad) / 8
 	codes := tensor.New(tensor.Uint32, tensor.Shape{m.Outputs, pitch / 4})
 	var row []uint16
 	for i := range m.Outputs {
@@ -72,7 +73,7 @@ func (p *product) quantized(width int) *quantized {
 	if w.Blocks() > 1 {
 		width = lowestBit(width | w.Block)
 	}
-	outputs := axesOf(p.byChannel(array("", tensor.Uint8, w.Outputs)), p.layer.Outputs[0].Shape)
+	outputs := axesOf(p.PerChannel(array("", tensor.Uint8, w.Outputs)), p.Layer.Outputs[0].Shape)
 	return &quantized{
 		Product: w, Output: sum(0, over("batch", p.batch, outputs), over("column", p.column, outputs)),
 		Words: min(max(width*w.Bits()/wordBits, 1), widestLoad/4),

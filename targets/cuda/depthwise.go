@@ -34,7 +34,7 @@ func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
 	if err != nil {
 		return err
 	}
-	if p.filter.Groups == 1 || l.Inputs[1].Shape[1] != 1 {
+	if p.Groups == 1 || p.Inputs != 1 {
 		return errors.New("it is not depthwise")
 	}
 	plan.In[1].Order, plan.Pack = append(tensor.RowMajor(l.Inputs[1].Rank())[1:], 0), p.pack
@@ -45,17 +45,14 @@ func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
 func (p *product) depthwise(c *targets.Call) *depthwiseKernel {
 	const mostChannels = 4
 	y := c.Y().Full
-	k := &depthwiseKernel{Names: []string{"n", "first"}, Input: "first"}
+	k := &depthwiseKernel{Names: []string{"n", "first"}, Input: "first", Shift: -p.InputZero}
 	k.slide(p, c.X())
 	width := min(mostChannels, widestOn(c.X(), 1), widestOn(c.In(1), 0), widestOn(c.Y(), 1))
-	if copies := extentOf(p.column); copies > 1 {
-		width, k.Input = 1, fmt.Sprint("first / ", copies)
+	if p.Outputs > 1 {
+		width, k.Input = 1, fmt.Sprint("first / ", p.Outputs)
 	}
 	k.places, k.Lanes = number(y.With(1, y[1]/width), orderOf(c.Y())), unrolled("j", width)
 	k.Index[1] = templates.Scaled(k.Index[1], width)
-	if op, ok := c.Op.(layers.QConv); ok {
-		k.Shift = -op.InputZero
-	}
 	find := func(o targets.Operand) *access {
 		var counters []counter
 		for i, a := range axesOf(o, y) {
@@ -67,9 +64,7 @@ func (p *product) depthwise(c *targets.Call) *depthwiseKernel {
 	k.Results = p.results(c, find)
 	k.Results.Y.Width = width
 	k.Results.Y = k.Results.Y.lane("results")
-	if zeros, ok := c.Packed["zeros"]; ok {
-		k.Zero = find(p.byChannel(zeros))
-	}
+	k.Zero = p.list(c, "weight_zeros", find)
 	return k
 }
 
@@ -77,12 +72,12 @@ func (p *product) depthwise(c *targets.Call) *depthwiseKernel {
 func (k *depthwiseKernel) slide(p *product, x targets.Operand) {
 	const mostUnrolled = 49
 	var tests []string
-	for i, taps := range p.filter.Kernel {
+	for i, taps := range p.Filter.Kernel {
 		name, tap := fmt.Sprint("i", i+2), unrolled(fmt.Sprint("k", i+2), taps)
-		if p.depth > mostUnrolled {
+		if p.Depth() > mostUnrolled {
 			tap = rolled(tap.name, tap.End)
 		}
-		s := p.slide(i, count(name, axis{p.layer.Outputs[0].Shape[i+2], 1}), count(tap.name, axis{taps, 1}))
+		s := p.slide(i, count(name, axis{p.Layer.Outputs[0].Shape[i+2], 1}), count(tap.name, axis{taps, 1}))
 		k.Names, k.Taps = append(k.Names, name), append(k.Taps, tap.Index().String())
 		k.Positions, tests = append(k.Positions, s.Index), append(tests, s.tests...)
 		if !tap.isSingle() {

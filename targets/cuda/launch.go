@@ -3,6 +3,7 @@ package cuda
 import (
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 const (
@@ -42,8 +43,8 @@ type spread struct {
 }
 
 func threadEach(count int) spread {
-	threads := min(usualBlock, divideUp(max(count, 1), warpSize)*warpSize)
-	return spread{grid: grid{Blocks: divideUp(count, threads), Threads: threads}, Count: count}
+	threads := min(usualBlock, gemm.RoundUp(max(count, 1), warpSize))
+	return spread{grid: grid{Blocks: gemm.CeilDiv(count, threads), Threads: threads}, Count: count}
 }
 
 // Place numbers the thread.

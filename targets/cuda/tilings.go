@@ -6,6 +6,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -58,15 +59,15 @@ func (p *product) fillsDevice(side, balance int) bool {
 	const leastSide, fewestColumns = 16, 4
 	s := p.size()
 	cost := func(side int) int {
-		blocks := extentOf(p.batch) * divideUp(s.rows, side) * divideUp(s.columns, side)
-		return divideUp(blocks, multiprocessors) * side * (side + balance)
+		blocks := extentOf(p.batch) * gemm.CeilDiv(s.rows, side) * gemm.CeilDiv(s.columns, side)
+		return gemm.CeilDiv(blocks, multiprocessors) * side * (side + balance)
 	}
 	for smaller := leastSide; smaller < side; smaller *= 2 {
 		if cost(smaller) < cost(side) {
 			return false
 		}
 	}
-	return s.columns >= fewestColumns || p.filter.Groups <= 1
+	return s.columns >= fewestColumns || p.Groups == 1
 }
 
 // tiles is smelt_tiled_product.
@@ -77,21 +78,21 @@ type tiles struct {
 
 func (t tiles) suits(p *product) (bool, error) {
 	const balance, leastDepth = 32, 4
-	if p.layer.Inputs[0].Type != tensor.Float32 && p.codes == nil {
+	if p.Layer.Inputs[0].Type != tensor.Float32 && !p.IsPacked() {
 		return false, errors.New("tensor cores take its type")
 	}
-	return p.fillsDevice(t.side, balance) && (p.depth >= leastDepth || p.codes != nil), nil
+	return p.fillsDevice(t.side, balance) && (p.Depth() >= leastDepth || p.IsPacked()), nil
 }
 
 func (t tiles) arrange(p *product, k *productKernel) {
 	const leastDepth, leastShare = 16, 8
-	depth := min(t.depth, max(powerOfTwo(p.depth), leastDepth))
+	depth := min(t.depth, max(powerOfTwo(p.Depth()), leastDepth))
 	k.Function, k.Tile, k.Team = "smelt_tiled_product", size{t.side, t.side, depth}, t.threads
 	k.Team.depth = min(k.Team.depth, depth/leastShare)
 	k.Threads, k.Options = k.Team.count(), []any{k.downRows}
 	k.Left.limit(widestLoad, 4)
 	k.Right.limit(widestLoad, 4)
-	if p.codes != nil {
+	if p.IsPacked() {
 		k.Codes = p.quantized(leastShare)
 	}
 }
@@ -105,7 +106,7 @@ type tensorCores struct {
 
 func (t tensorCores) suits(p *product) (bool, error) {
 	const balance = 96
-	if p.layer.Inputs[0].Type == tensor.Float32 {
+	if p.Layer.Inputs[0].Type == tensor.Float32 {
 		return false, errors.New("tensor cores would round float32")
 	}
 	return p.fillsDevice(t.side, balance), nil
@@ -114,18 +115,18 @@ func (t tensorCores) suits(p *product) (bool, error) {
 func (t tensorCores) arrange(p *product, k *productKernel) {
 	const leastBytes, fragmentRows, stripPadding = 64, 16, 8
 	element := k.Left.Type.Bytes(1)
-	if p.isInteger() {
+	if p.Quantized {
 		k.Left.limit(widestLoad, 1)
 		k.Right.limit(widestLoad, 1)
 	}
-	bytes := min(t.depthBytes, max(powerOfTwo(p.depth*element), leastBytes))
+	bytes := min(t.depthBytes, max(powerOfTwo(p.Depth()*element), leastBytes))
 	k.Function, k.Tile, k.Team = "smelt_tensor_product", size{t.side, t.side, bytes / element}, t.warps
 	k.Team.depth = min(k.Team.depth, bytes/leastBytes)
 	// Warps of 64 by 64 sums read shared memory least, but leave few registers for finding the operands.
-	if k.Left.Width == 8 && k.Right.Width == 8 && element == 2 && !p.isConvolution() {
+	if k.Left.Width == 8 && k.Right.Width == 8 && element == 2 && !p.IsConvolution() {
 		k.Team.columns = min(k.Team.columns, 2)
 	}
-	stages := min(t.stages, divideUp(p.depth, k.Tile.depth)+1)
+	stages := min(t.stages, gemm.CeilDiv(p.Depth(), k.Tile.depth)+1)
 	k.Threads, k.Options = warpSize*k.Team.count(), []any{k.downRows, stages, k.Results.Sum()}
 	k.sharedBytes = max(stages*2*t.side*bytes, k.Team.depth*k.Team.rows*fragmentRows*(t.side+stripPadding)*4)
 }
@@ -138,22 +139,22 @@ func (vector) suits(p *product) (bool, error) {
 	if p.size().rows > mostRows {
 		return false, fmt.Errorf("it has more than %d rows", mostRows)
 	}
-	return p.depth >= leastDepth, nil
+	return p.Depth() >= leastDepth, nil
 }
 
 func (vector) arrange(p *product, k *productKernel) {
 	const mostThreads, usualThreads, mostSums, mostFactors, abreast = 256, 128, 16, 32, 8
 	s, batches := k.Size, extentOf(p.batch)
 	width := k.Right.Width
-	if p.codes != nil {
+	if p.IsPacked() {
 		// Longer runs would leave some of a warp with none.
-		k.Codes = p.quantized(min(powerOfTwo(p.depth/warpSize), mostFactors))
+		k.Codes = p.quantized(min(powerOfTwo(p.Depth()/warpSize), mostFactors))
 		width = k.Codes.Words * k.Codes.PerWord()
 	}
-	depthFirst := p.codes != nil || k.Right.AlongDepth
+	depthFirst := p.IsPacked() || k.Right.AlongDepth
 	var own int // the columns of a thread
 	if depthFirst {
-		runs, lanes := divideUp(s.depth, width), warpSize
+		runs, lanes := gemm.CeilDiv(s.depth, width), warpSize
 		for lanes < min(runs, mostThreads) && batches*s.columns*lanes < 8*multiprocessors*usualThreads {
 			lanes *= 2
 		}

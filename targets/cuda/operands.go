@@ -6,10 +6,8 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/templates"
-	"github.com/smelt/smelt/layers"
-	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/tensor"
+	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 // matrix is what the template makes a smelt_matrix of. Its expressions are of `batch`, `k` and the variable Line.
@@ -24,9 +22,20 @@ type matrix struct {
 	Padding   int
 }
 
-func reshaped(o targets.Operand, shape tensor.Shape, strides []int) targets.Operand {
-	o.Shape, o.Full, o.Strides = symbolic.Consts(shape), shape, strides
-	return o
+// Parameters spells those of the function that finds an element.
+func (m matrix) Parameters() string {
+	return parameters(strings.Join(m.Positions, " ")+m.Offset, m.Line, "k")
+}
+
+// parameters declares some integers, and names only those that the code uses.
+func parameters(code string, names ...string) string {
+	used, declared := templates.Identifiers(code), slices.Repeat([]string{"int"}, len(names))
+	for i, name := range names {
+		if slices.Contains(used, name) {
+			declared[i] += " " + name
+		}
+	}
+	return strings.Join(declared, ", ")
 }
 
 // newMatrix reads an operand in the widest runs that it allows, and else in the direction of the lesser stride.
@@ -50,13 +59,13 @@ func (m *matrix) limit(along, across int) {
 
 // matrixOf returns one operand of a matrix product, whose depth is one of its last two axes.
 func (p *product) matrixOf(o targets.Operand, line string, parts []part, depthFromEnd int) matrix {
-	y := p.layer.Outputs[0].Shape
-	axes := axesOf(o, y.With(len(y)-depthFromEnd, p.depth))
+	y := p.Layer.Outputs[0].Shape
+	axes := axesOf(o, y.With(len(y)-depthFromEnd, p.Depth()))
 	return newMatrix(o, over("batch", p.batch, axes), over(line, parts, axes), count("k", axes[len(y)-depthFromEnd]))
 }
 
 func (p *product) right(w targets.Operand) matrix {
-	if !p.isConvolution() {
+	if !p.IsConvolution() {
 		return p.matrixOf(w, "column", p.column, 2)
 	}
 	axes := axesOf(w, w.Full)
@@ -67,16 +76,17 @@ func (p *product) right(w targets.Operand) matrix {
 
 // left is, for a convolution, the matrix of its patches: tap by tap, and within a tap the group's channels.
 func (p *product) left(x targets.Operand) matrix {
-	if !p.isConvolution() {
+	if !p.IsConvolution() {
 		return p.matrixOf(x, "row", p.row, 1)
 	}
-	f, y, axes := p.filter, p.layer.Outputs[0].Shape, axesOf(x, x.Full)
-	channels := axis{x.Full[1] / f.Groups, axes[1].stride}
+	f, y, axes := p.Filter, p.Layer.Outputs[0].Shape, axesOf(x, x.Full)
+	channels := axis{p.Inputs, axes[1].stride}
 	group := count("batch", axis{f.Groups, channels.extent * channels.stride})
 	rows, taps := []axis{{y[0], axes[0].stride}}, []axis(nil)
 	for i, extent := range y[2:] {
-		rows = append(rows, axis{extent, f.Strides[i] * axes[i+2].stride})
-		taps = append(taps, axis{f.Kernel[i], f.Dilations[i] * axes[i+2].stride})
+		a := gemm.Along(f.Window, i)
+		a.InPitch = axes[i+2].stride
+		rows, taps = append(rows, axis{extent, a.Step()}), append(taps, axis{a.Taps, a.TapPitch()})
 	}
 	m := newMatrix(x, group, count("row", rows...), count("k", append(taps, channels)...))
 	p.pad(&m, group, channels)
@@ -85,8 +95,8 @@ func (p *product) left(x targets.Operand) matrix {
 
 // pad has a matrix of patches find each spatial position by itself, if a tap can miss the input.
 func (p *product) pad(m *matrix, group counter, channels axis) {
-	f, axes := p.filter, axesOf(m.Operand, m.Full)
-	rows, depths := p.layer.Outputs[0].Shape.With(1, 1), append(slices.Clone(f.Kernel), channels.extent)
+	f, axes := p.Filter, axesOf(m.Operand, m.Full)
+	rows, depths := p.Layer.Outputs[0].Shape.With(1, 1), append(slices.Clone(f.Kernel), channels.extent)
 	var positions, tests, terms []string
 	skipped := 0 // The operand of a transposed convolution begins after what the pads cut off.
 	for i := range f.Kernel {
@@ -98,20 +108,18 @@ func (p *product) pad(m *matrix, group counter, channels axis) {
 			positions = append(positions, s.Declaration)
 		}
 	}
-	if len(tests) == 0 && !p.transposed {
+	if len(tests) == 0 && !p.Transposed {
 		return
 	}
 	first := sum(-skipped, group, countOnly("row", rows, 0, axes[0].stride),
 		countOnly("k", depths, len(f.Kernel), channels.stride))
 	m.Positions, m.Inside = positions, strings.Join(tests, " && ")
-	m.Offset = strings.TrimPrefix(strings.Join(slices.Insert(terms, 0, first), " + "), "0 + ")
+	m.Offset = templates.Plus(first, terms)
 	// A run must be all padding or none, so it stays among the channels of one position.
 	others := count("", slices.Concat(axes[:1], axes[2:], group.axes)...)
 	m.Width = reach(m.Operand, others, count("", channels)).widest(1)
 	m.AlongDepth = m.AlongDepth || m.Width > 1
-	if op, ok := p.layer.Op.(layers.QConv); ok {
-		m.Padding = op.InputZero
-	}
+	m.Padding = p.InputZero
 }
 
 // slide is where a tap meets the input on one spatial axis. It is inside if all tests hold.
@@ -121,18 +129,18 @@ type slide struct {
 }
 
 func (p *product) slide(i int, position, tap counter) slide {
-	f, in, out := p.filter, p.layer.Inputs[0].Shape[i+2], p.layer.Outputs[0].Shape[i+2]
+	f, in, out := p.Filter, p.Layer.Inputs[0].Shape[i+2], p.Layer.Outputs[0].Shape[i+2]
 	name := fmt.Sprint("p", i+2)
 	s := slide{Index: name}
 	step, dilation, first, end := f.Strides[i], f.Dilations[i], -f.Before[i], in
-	if p.transposed {
+	if p.Transposed {
 		step, dilation, first, end = 1, -dilation, f.Before[i], (in-1)*step+1
 	}
 	s.Declaration = fmt.Sprintf("const int %s = %s;", name, sum(first, position.times(step), tap.times(dilation)))
 	if span := (f.Kernel[i] - 1) * dilation; first+min(span, 0) < 0 || first+(out-1)*step+max(span, 0) >= end {
 		s.tests = []string{fmt.Sprintf("(unsigned)%s < %du", name, end)}
 	}
-	if stride := f.Strides[i]; p.transposed && stride > 1 {
+	if stride := f.Strides[i]; p.Transposed && stride > 1 {
 		s.Index, s.tests = fmt.Sprint(name, " / ", stride), append(s.tests, fmt.Sprint(name, " % ", stride, " == 0"))
 	}
 	return s
