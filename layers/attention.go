@@ -13,7 +13,7 @@ import (
 // [batch, groups, columns, depth], values [batch, groups, columns, width] and, optionally, a mask that broadcasts to
 // [batch, heads, rows, columns]: bools that are true for the keys to attend to, or floats that are added to the
 // scores. Neighbouring heads share a group. The output is [batch, heads, rows, width]; a row in which every key is
-// masked or scores minus infinity is all zeros. The columns may have a run-time length, as in a cache.
+// masked or scores minus infinity is all zeros. The rows and columns may have run-time lengths.
 type Attention struct {
 	// Scale multiplies the dot products.
 	Scale float64
@@ -106,10 +106,9 @@ func (op Attention) Stages(b *Builder, in []*Value) AttentionStages {
 			s.Masked = b.Add(s.Masked, b.Cast(mask, wide))
 		}
 	}
-	if rows, columns := s.Masked.Shape[2], s.Masked.Shape[3]; op.Causal {
-		last := b.Reshape(counting(op.Past, rows), rows, 1)
-		keys := b.shorten(counting(0, columns), 0, s.Masked.Extents()[3])
-		s.Masked = b.Apply(Select, b.Apply(LessEqual, keys, last), s.Masked, hidden)
+	if extents := s.Masked.Extents(); op.Causal {
+		last := b.Add(b.Positions(extents[2], 0, 2), index(op.Past))
+		s.Masked = b.Apply(Select, b.Apply(LessEqual, b.Iota(extents[3]), last), s.Masked, hidden)
 	}
 	if s.Weights = b.One(Softmax{Axis: 3}, s.Masked); !op.NaNIfBlind {
 		s.Weights = b.Apply(Select, b.Apply(Equal, b.Reduce(Max, s.Masked, 3), hidden), zero, s.Weights)
@@ -119,17 +118,25 @@ func (op Attention) Stages(b *Builder, in []*Value) AttentionStages {
 
 // groupedProduct multiplies the matrix of each head of x by that of its group in y.
 func groupedProduct(b *Builder, x, y *Value) *Value {
-	batch, heads, groups := x.Shape[0], x.Shape[1], y.Shape[1]
-	product := b.MatMul(b.Reshape(x, batch, groups, heads/groups, x.Shape[2], x.Shape[3]),
-		b.Reshape(y, slices.Insert(slices.Clone(y.Shape), 2, 1)...))
-	return b.Reshape(product, x.Shape.With(3, y.Shape[3])...)
+	own, shared := x.Extents(), y.Extents()
+	sharing := Extent{Bound: x.Shape[1] / y.Shape[1]}
+	product := b.MatMul(b.ReshapeTo(x, own[0], shared[1], sharing, own[2], own[3]),
+		b.ReshapeTo(y, shared[0], shared[1], Extent{Bound: 1}, shared[2], shared[3]))
+	return b.ReshapeTo(product, own[0], own[1], own[2], shared[3])
 }
 
-// counting is the int32 vector first, first+1...
-func counting(first, count int) *Value {
-	data := tensor.New(tensor.Int32, tensor.Shape{count})
-	for i := range count {
-		data.SetInt(i, int64(first+i))
+// AttentionInputs returns queries, keys, values and any mask, all but the last of four axes, with run-time lengths
+// that agree.
+func (b *Builder) AttentionInputs(in ...*Value) []*Value {
+	in = slices.Clone(in)
+	// By the axis of the scores.
+	for axis, axes := range [][]axisOf{{{0, 0}, {1, 0}, {2, 0}}, nil, {{0, 2}}, {{1, 2}, {2, 2}}} {
+		for _, mask := range in[3:] {
+			if at := axis + mask.Rank() - 4; at >= 0 && mask.Extents()[at] != (Extent{Bound: 1}) {
+				axes = append(axes, axisOf{3, at})
+			}
+		}
+		b.agree(in, axes...)
 	}
-	return NewLiteral(data)
+	return in
 }

@@ -2,6 +2,7 @@ package parser
 
 import (
 	"math"
+	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/tensor"
@@ -19,12 +20,13 @@ func init() {
 // already.
 func (n *node) splitHeads(x *layers.Value, heads int) *layers.Value {
 	if n.needRank(x, 3, 4); x.Rank() == 4 {
+		n.needFixed(x, 1)
 		return x
 	}
-	if heads < 1 || x.Shape[2]%heads != 0 {
+	if n.needFixed(x, 2); heads < 1 || x.Shape[2]%heads != 0 {
 		n.Failf("%s cannot be divided into %d heads", x.Describe(), heads)
 	}
-	return n.Transpose(n.Reshape(x, x.Shape[0], x.Shape[1], heads, x.Shape[2]/heads), 0, 2, 1, 3)
+	return n.Transpose(n.ReshapeTo(x, append(x.Extents()[:2], fixed(heads), fixed(x.Shape[2]/heads))...), 0, 2, 1, 3)
 }
 
 // joinHeads is the inverse of splitHeads for a tensor that is to have the given rank.
@@ -32,36 +34,66 @@ func (n *node) joinHeads(y *layers.Value, rank int) *layers.Value {
 	if rank == 4 {
 		return y
 	}
-	return n.Reshape(n.Transpose(y, 0, 2, 1, 3), y.Shape[0], y.Shape[2], y.Shape[1]*y.Shape[3])
+	e := y.Extents()
+	return n.ReshapeTo(n.Transpose(y, 0, 2, 1, 3), e[0], e[2], n.Product(e[1], e[3]))
 }
 
-// afterPast appends keys or values to those of an optional input.
-func (n *node) afterPast(input int, current *layers.Value) *layers.Value {
-	if !n.has(input) {
-		return current
+// keysAndValues are [batch, groups, positions, depth].
+type keysAndValues struct {
+	k, v *layers.Value
+	// past counts the positions that come from earlier runs, and fresh the others.
+	past, fresh layers.Extent
+}
+
+// afterPast appends keys and values to past ones, which may both be nil.
+func (n *node) afterPast(pastKeys, pastValues, k, v *layers.Value) keysAndValues {
+	if (pastKeys == nil) != (pastValues == nil) {
+		n.Failf("it needs both past keys and past values, or neither")
+	} else if pastKeys == nil {
+		return keysAndValues{k, v, fixed(0), k.Extents()[2]}
 	}
-	return n.join(2, n.in(input), current)
+	n.needRank(pastKeys, 4, 4)
+	return keysAndValues{n.join(2, pastKeys, k), n.join(2, pastValues, v), pastKeys.Extents()[2], k.Extents()[2]}
 }
 
-// causality hides from each query the fresh keys that come after it. If the past keys' number is fixed it does so
+// queryPlaces gives each query its position among the keys. That of the first broadcasts to [batch, 1, 1, 1].
+func (n *node) queryPlaces(q, first *layers.Value) *layers.Value {
+	return n.Add(first, n.Cast(n.Positions(q.Extents()[2], 0, 2), first.Type))
+}
+
+// causality hides from each query the keys that come after its place. If the first query's place is fixed it does so
 // through the layer, and otherwise by the mask that it returns.
-func (n *node) causality(op *layers.Attention, q, k *layers.Value, fresh int) *layers.Value {
-	if op.Past = k.Shape[2] - fresh; !op.Causal || k.Length(2) == nil {
+func (n *node) causality(op *layers.Attention, q *layers.Value, kv keysAndValues, first *layers.Value) *layers.Value {
+	if first.IsConstant() && first.Shape.Size() > 0 {
+		if places := n.Data(first).Ints(); slices.Min(places) == slices.Max(places) && places[0] >= 0 {
+			op.Causal, op.Past = true, withinReach(places[0])
+			return nil
+		}
+	}
+	if first == kv.past.Length && kv.fresh == fixed(1) { // The keys end with the first query's own.
 		return nil
 	}
-	if op.Causal, op.Past = false, 0; fresh == 1 {
-		return nil
-	}
-	last := n.Add(n.Positions(fixed(q.Shape[2]), 0, 2), n.Sub(k.Length(2), integer(fresh)))
-	return n.Apply(layers.LessEqual, n.Iota(k.Extents()[2]), last)
+	return n.Apply(layers.LessEqual, n.keyPlaces(kv.k, first.Type), n.queryPlaces(q, first))
 }
 
-// attention reads the attributes that all attention operators share.
+// keyPlaces numbers the keys.
+func (n *node) keyPlaces(k *layers.Value, t tensor.Type) *layers.Value {
+	return n.Cast(n.Iota(k.Extents()[2]), t)
+}
+
+// attention reads the scale, which all attention operators have.
 func (n *node) attention(q *layers.Value) layers.Attention {
-	op := layers.Attention{Scale: n.float("scale", 0), Softcap: max(n.float("softcap", 0), 0)}
-	if op.Scale == 0 && (n.proto.Domain == microsoftDomain || !n.hasAttribute("scale")) {
+	op := layers.Attention{Scale: n.float("scale", 0)}
+	if n.needFixed(q, 3); op.Scale == 0 && (n.proto.Domain == microsoftDomain || !n.hasAttribute("scale")) {
 		op.Scale = 1 / math.Sqrt(float64(max(q.Shape[3], 1)))
 	}
+	return op
+}
+
+// cappedAttention is attention for an operator that also has a softcap.
+func (n *node) cappedAttention(q *layers.Value) layers.Attention {
+	op := n.attention(q)
+	op.Softcap = max(n.float("softcap", 0), 0)
 	return op
 }
 
@@ -69,9 +101,6 @@ func (n *node) attention(q *layers.Value) layers.Attention {
 func (n *node) attentionInputs(q, k, v *layers.Value, masks ...*layers.Value) []*layers.Value {
 	in := []*layers.Value{q, k, n.Cast(v, q.Type)}
 	for _, mask := range masks {
-		if mask != nil && mask.Rank() > 0 && k.Length(2) != nil && mask.Extents()[mask.Rank()-1] == fixed(k.Shape[2]) {
-			mask = n.Limit(mask, mask.Rank()-1, k.Length(2))
-		}
 		switch {
 		case mask == nil:
 		case len(in) == 3:
@@ -82,7 +111,7 @@ func (n *node) attentionInputs(q, k, v *layers.Value, masks ...*layers.Value) []
 			in[3] = n.Add(n.additive(in[3], q.Type), n.additive(mask, q.Type))
 		}
 	}
-	return in
+	return n.AttentionInputs(in...)
 }
 
 // additive returns a mask as what is added to the scores of queries of a type.
@@ -94,87 +123,98 @@ func (n *node) additive(mask *layers.Value, t tensor.Type) *layers.Value {
 }
 
 // before is the mask [batch, 1, 1, columns] of the keys that lie before the limit of each batch.
-func (n *node) before(limits *layers.Value, columns int) *layers.Value {
-	return n.Apply(layers.Less, n.positions(limits.Type, columns), n.Reshape(limits, limits.Shape.Size(), 1, 1, 1))
+func (n *node) before(limits, k *layers.Value) *layers.Value {
+	return n.Apply(layers.Less, n.keyPlaces(k, limits.Type), n.onAxis(limits, 0, 4))
 }
 
 // wholeMask fills up a mask that does not reach all keys, so that it hides the others.
-func (n *node) wholeMask(mask *layers.Value, columns int) *layers.Value {
+func (n *node) wholeMask(mask, k *layers.Value) *layers.Value {
 	n.needRank(mask, 1, 4)
-	if last := mask.Rank() - 1; mask.Type == tensor.Bool {
-		return n.fitted(mask, last, max(columns, mask.Shape[last]))
-	} else if mask = n.real(mask); mask.Shape[last] < columns {
-		return n.extended(mask, last, columns, layers.Like(mask, math.Inf(-1)))
+	last, columns, hidden := mask.Rank()-1, k.Extents()[2], layers.Like(mask, 0)
+	if mask.Type != tensor.Bool {
+		mask = n.real(mask)
+		hidden = layers.Like(mask, math.Inf(-1))
 	}
-	return mask
+	own := mask.Extents()[last]
+	if own == columns || own.Length == nil && columns.Length == nil && own.Bound > columns.Bound {
+		return mask
+	}
+	return n.cutTo(n.extended(mask, last, columns.Bound, hidden), last, columns)
+}
+
+// headsOf returns an input of the standard Attention, cut into as many heads as an attribute says.
+func (n *node) headsOf(input int, attribute string) *layers.Value {
+	heads := n.int(attribute, 0)
+	x := n.splitHeads(n.in(input), heads)
+	if heads != 0 && x.Shape[1] != heads {
+		n.Failf("its attribute %s is %d, but %s has %d heads", attribute, heads, x.Describe(), x.Shape[1])
+	}
+	return x
 }
 
 func parseAttention(n *node) []*layers.Value {
-	q, groups := n.splitHeads(n.in(0), n.int("q_num_heads", 0)), n.int("kv_num_heads", 0)
-	fresh := n.splitHeads(n.in(1), groups)
-	k, v := n.afterPast(4, fresh), n.afterPast(5, n.splitHeads(n.in(2), groups))
-	op, rows, columns := n.attention(q), q.Shape[2], k.Shape[2]
-	op.Causal = n.flag("is_causal", false)
-	earlier := n.causality(&op, q, k, fresh.Shape[2])
-	mask := n.inOr(3, nil)
-	if mask != nil && mask.Rank() > 0 && (mask.Shape[mask.Rank()-1] != 1 || n.opset >= 24) {
-		mask = n.wholeMask(mask, columns)
+	q := n.headsOf(0, "q_num_heads")
+	kv := n.afterPast(n.inOr(4, nil), n.inOr(5, nil), n.headsOf(1, "kv_num_heads"), n.headsOf(2, "kv_num_heads"))
+	op, mask, first := n.cappedAttention(q), n.inOr(3, nil), kv.past.Value()
+	n.checkSoftmaxPrecision(q.Type)
+	if mask != nil && mask.Rank() > 0 && (mask.Extents()[mask.Rank()-1] != fixed(1) || n.opset >= 24) {
+		mask = n.wholeMask(mask, kv.k)
 	}
-	var filled *layers.Value
+	masks := []*layers.Value{mask}
 	if n.has(6) {
-		filled = n.before(n.in(6), columns)
-	}
-	// Each query has a position among the keys. With a cache from outside, they are the last that it holds.
-	places := n.Add(n.Positions(fixed(rows), 0, 2), n.Sub(k.Extents()[2].Value(), integer(fresh.Shape[2])))
-	left, right := n.int("left_window_size", -1), n.int("right_window_size", -1)
-	if n.has(6) && !n.has(4) {
-		places = n.Add(places, n.Sub(n.Reshape(n.in(6), q.Shape[0], 1, 1, 1), integer(rows)))
-		if op.Causal {
-			op.Causal, right = false, 0
+		if masks = append(masks, n.before(n.in(6), kv.k)); !n.has(4) {
+			// The queries are the last that the cache holds.
+			first = n.Sub(n.onAxis(n.in(6), 0, 4), q.Extents()[2].Value())
 		}
 	}
-	var notTooOld, notTooNew *layers.Value
-	keys := n.Iota(k.Extents()[2])
-	if left >= 0 {
-		notTooOld = n.Apply(layers.LessEqual, n.Sub(places, integer(withinReach(left))), keys)
+	if n.flag("is_causal", false) {
+		masks = append(masks, n.causality(&op, q, kv, first))
 	}
-	if right >= 0 {
-		notTooNew = n.Apply(layers.LessEqual, keys, n.Add(places, integer(withinReach(right))))
+	ahead := n.Sub(n.keyPlaces(kv.k, first.Type), n.queryPlaces(q, first))
+	if left := n.windowSize("left_window_size"); left >= 0 {
+		masks = append(masks, n.Apply(layers.LessEqual, integer(-left), ahead))
 	}
-	in := n.attentionInputs(q, k, v, mask, filled, earlier, notTooOld, notTooNew)
-	y := n.joinHeads(n.One(op, in...), n.in(0).Rank())
-	if !n.wants(3) {
-		return []*layers.Value{y, k, v}
+	if right := n.windowSize("right_window_size"); right >= 0 {
+		masks = append(masks, n.Apply(layers.LessEqual, ahead, integer(right)))
 	}
-	return []*layers.Value{y, k, v, n.Cast(n.exposedScores(op, in), q.Type)}
+	in := n.attentionInputs(q, kv.k, kv.v, masks...)
+	out := []*layers.Value{n.joinHeads(n.One(op, in...), n.in(0).Rank()), kv.k, kv.v}
+	mode := n.int("qk_matmul_output_mode", 0)
+	if mode < 0 || mode > 3 {
+		n.Failf("its attribute qk_matmul_output_mode must be from 0 to 3")
+	} else if n.wants(3) {
+		s := op.Stages(n.Builder, in)
+		out = append(out, n.Cast([]*layers.Value{s.Scaled, s.Capped, s.Masked, s.Weights}[mode], q.Type))
+	}
+	return out
 }
 
-// exposedScores is the stage that qk_matmul_output_mode names. Releases of ONNX disagree on whether mode 1 is after
-// the mask or after the softcap; it is taken to be after the first of them that the node has.
-func (n *node) exposedScores(op layers.Attention, in []*layers.Value) *layers.Value {
-	switch stages, mode := op.Stages(n.Builder, in), n.int("qk_matmul_output_mode", 0); {
-	case mode == 0:
-		return stages.Scaled
-	case mode == 1 && op.Softcap != 0:
-		return stages.Capped
-	case mode == 1, mode == 2:
-		return stages.Masked
-	case mode == 3:
-		return stages.Weights
+// windowSize returns how far a query sees to one side, or -1 for no limit.
+func (n *node) windowSize(attribute string) int {
+	size := n.int(attribute, -1)
+	if size < -1 {
+		n.Failf("its attribute %s is %d, but must be at least -1", attribute, size)
 	}
-	n.Failf("its attribute qk_matmul_output_mode must be from 0 to 3")
-	return nil
+	return withinReach(size)
+}
+
+// checkSoftmaxPrecision refuses a softmax that is to round more than its operands do. Any other is computed in the
+// arithmetic type, which is within the rounding of the result.
+func (n *node) checkSoftmaxPrecision(operands tensor.Type) {
+	if t := n.elementType("softmax_precision", operands); t != operands && (!t.IsFloat() || t.Bits() < 32) {
+		n.Failf("its softmax_precision, %v, is not supported for operands of %v; export the model without it", t,
+			operands)
+	}
 }
 
 // rotate turns x [batch, heads, rows, depth]. Its cosines and sines are tables from which positions [batch, rows] pick
-// or, if positions is nil, [batch, rows, pairs].
-func (n *node) rotate(x, cos, sin, positions *layers.Value, interleaved bool) *layers.Value {
+// or, if positions is nil, [batch, rows, pairs]. Unless turned is 0, only so many elements of a head are turned.
+func (n *node) rotate(x, cos, sin, positions *layers.Value, turned int, interleaved bool) *layers.Value {
 	pick := func(angles *layers.Value) *layers.Value {
 		if positions != nil {
 			angles = n.Gather(angles, positions, 0)
 		}
-		n.needRank(angles, 3, 3)
-		if turned := n.int("rotary_embedding_dim", 0); turned > 0 {
+		if n.needRank(angles, 3, 3); turned > 0 {
 			angles = n.Slice(angles, 2, 0, turned/2, 1)
 		}
 		return n.unsqueeze(angles, 1)
@@ -184,21 +224,35 @@ func (n *node) rotate(x, cos, sin, positions *layers.Value, interleaved bool) *l
 
 func parseRotaryEmbedding(n *node) *layers.Value {
 	x := n.splitHeads(n.in(0), n.int("num_heads", 0))
-	return n.joinHeads(n.rotate(x, n.in(1), n.in(2), n.inOr(3, nil), n.flag("interleaved", false)), n.in(0).Rank())
+	return n.rotaryEmbedding(x, n.in(1), n.in(2), n.inOr(3, nil))
+}
+
+// rotaryEmbedding is rotate as the node's attributes say, with a result of the rank of its first input.
+func (n *node) rotaryEmbedding(x, cos, sin, positions *layers.Value) *layers.Value {
+	y := n.rotate(x, cos, sin, positions, n.int("rotary_embedding_dim", 0), n.flag("interleaved", false))
+	return n.joinHeads(y, n.in(0).Rank())
+}
+
+// consecutive returns the positions [1, rows] of the rows of x, which count on from the first of some others.
+func (n *node) consecutive(x, positions *layers.Value) *layers.Value {
+	first := n.Gather(n.flatten(positions), integer(0), 0)
+	return n.Add(first, n.Cast(n.Positions(x.Extents()[2], 1, 2), first.Type))
 }
 
 func parseMicrosoftRotaryEmbedding(n *node) *layers.Value {
 	x, positions, cos, heads := n.in(0), n.in(1), n.in(2), n.int("num_heads", 0)
 	n.refuseFlags("is_packed_batching")
+	n.float("scale", 1) // ONNX Runtime takes no account of it.
 	n.needRank(x, 3, 4)
 	if n.needRank(cos, 2, 2); n.int("rotary_embedding_dim", 0) == 0 {
 		heads = x.Shape[2] / max(2*cos.Shape[1], 1)
 	}
 	x = n.splitHeads(x, heads)
-	if positions.Rank() < 2 { // that of the first row
-		positions = n.Add(n.Reshape(positions, 1, 1), n.positions(positions.Type, x.Shape[2]))
+	if positions.Rank() < 2 {
+		n.Reshape(positions) // There must be just one.
+		positions = n.consecutive(x, positions)
 	}
-	return n.joinHeads(n.rotate(x, cos, n.in(3), positions, n.flag("interleaved", false)), n.in(0).Rank())
+	return n.rotaryEmbedding(x, cos, n.in(3), positions)
 }
 
 // refuseFlags fails if any of the named options is on.

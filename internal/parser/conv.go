@@ -28,12 +28,14 @@ func (n *node) conv(x, w, bias *layers.Value) *layers.Value {
 
 func (n *node) filter(x, w *layers.Value) layers.Filter {
 	n.needRank(w, 3, tensor.MaxRank)
+	n.needFixed(w, axesFrom(w, 0)...)
 	return layers.Filter{Window: n.window(x, n.ints("kernel_shape", w.Shape[2:])), Groups: n.int("group", 1)}
 }
 
 func parseConvTranspose(n *node) *layers.Value {
 	x, w, groups := n.in(0), n.in(1), n.int("group", 1)
 	n.needRank(w, 3, tensor.MaxRank)
+	n.needFixed(w, axesFrom(w, 0)...)
 	if groups < 1 || groups > max(w.Shape[0], 1) || w.Shape[0]%groups != 0 {
 		n.Failf("weights %s cannot be divided into %d groups", w.Describe(), groups)
 	}

@@ -192,6 +192,7 @@ func (n *node) shiftSoftmax(op layers.ShiftSoftmax) *exact {
 
 // normalized divides x times the node's weights by the root of one more than the mean of x's squares.
 func (n *node) normalized(x *exact, axes ...int) *exact {
+	n.needFixed(x.Value, axes...)
 	count := max(x.Shape[axes[0]:].Size(), 1)
 	deviation := n.root(n.plus(n.floored(n.total(n.square(x), axes...), count), whole(1)))
 	return n.quotient(n.times(x, n.operand(1)), n.stored(deviation, deviation.arithmetic()))

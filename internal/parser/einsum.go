@@ -91,6 +91,7 @@ func (e einsum) term(x *layers.Value, named labels) einsumTerm {
 	for axis, label := range named {
 		extent := x.Shape[axis]
 		if extent == 1 {
+			e.needFixed(x, axis)
 			continue
 		}
 		if known, ok := e.extents[label]; ok && known != extent {

@@ -12,6 +12,9 @@ func fixed(extent int) layers.Extent { return layers.Extent{Bound: extent} }
 
 func fixedAll(shape []int) []layers.Extent { return layers.Info{Shape: shape}.Extents() }
 
+// mayAgree reports whether two extents are equal, or only a run can tell.
+func mayAgree(a, b layers.Extent) bool { return a == b || a.Length != nil || b.Length != nil }
+
 // measure returns an extent as an int64 scalar, whose bound is remembered.
 func (n *node) measure(e layers.Extent) *layers.Value {
 	if e.Length != nil {
@@ -24,6 +27,22 @@ func (n *node) measure(e layers.Extent) *layers.Value {
 }
 
 func (n *node) lengthOf(x *layers.Value, axis int) *layers.Value { return n.measure(x.Extents()[axis]) }
+
+// cutTo returns the first positions of one axis of x, which has at least as many.
+func (n *node) cutTo(x *layers.Value, axis int, e layers.Extent) *layers.Value {
+	return n.SliceFrom(x, axis, integer(0), e, 1)
+}
+
+// longer returns the greater of two extents.
+func (n *node) longer(a, b layers.Extent) layers.Extent {
+	if a.Bound < b.Bound {
+		a, b = b, a
+	}
+	if a.Length == nil || a == b {
+		return a
+	}
+	return layers.Extent{Bound: a.Bound, Length: n.Apply(layers.Max, a.Length, b.Value())}
+}
 
 // scalars returns the elements of an input that is a short list.
 func (n *node) scalars(i int) []*layers.Value {

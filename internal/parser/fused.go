@@ -74,15 +74,15 @@ func parseEmbedLayerNorm(n *node) []*layers.Value {
 		n.needRank(n.in(table), 2, 2)
 		return n.wideFloats(n.Gather(n.in(table), ids, 0))
 	}
-	sum := n.Add(look(2, words), look(3, n.inOr(8, n.positions(tensor.Int32, words.Shape[1]))))
+	sum := n.Add(look(2, words), look(3, n.inOr(8, n.Cast(n.Iota(words.Extents()[1]), tensor.Int32))))
 	if n.has(1) {
 		sum = n.Add(sum, look(4, n.in(1)))
 	}
 	sum = n.Cast(sum, n.in(2).Type)
-	lengths := n.Broadcast(layers.Scalar(tensor.Int32, 0), words.Shape[0])
+	lengths := n.Expand(layers.Scalar(tensor.Int32, 0), words.Extents()[0])
 	if n.has(7) {
 		ones := n.Cast(n.Apply(layers.Equal, n.in(7), layers.Like(n.in(7), 1)), tensor.Int32)
-		lengths = n.Reshape(n.Reduce(layers.Add, ones, 1), words.Shape[0])
+		lengths = n.withoutAxes(n.Reduce(layers.Add, ones, 1), 1)
 	}
 	return []*layers.Value{n.LayerNorm(sum, n.in(5), n.in(6), n.fusedEpsilon(), 2), lengths, sum}
 }

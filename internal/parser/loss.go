@@ -24,10 +24,12 @@ func parseCrossEntropyLoss(n *node) []*layers.Value {
 // likelihoodLoss weighs and reduces the log-probabilities of the classes that the node's second input names.
 func (n *node) likelihoodLoss(logs *layers.Value) *layers.Value {
 	n.needRank(logs, 2, tensor.MaxRank)
-	if want := slices.Delete(slices.Clone(logs.Shape), 1, 2); !n.in(1).Shape.Equal(want) || !n.in(1).Type.IsInteger() {
-		n.Failf("the labels of %s must be integers of shape %v, not %s", logs.Describe(), want, n.in(1).Describe())
+	want := slices.Delete(logs.Extents(), 1, 2)
+	if !slices.EqualFunc(n.in(1).Extents(), want, mayAgree) || !n.in(1).Type.IsInteger() {
+		n.Failf("the labels of %s must be integers of its shape but for the classes, not %s", logs.Describe(),
+			n.in(1).Describe())
 	}
-	labels := n.unsqueeze(n.in(1), 1)
+	labels := n.unsqueeze(n.Expand(n.in(1), want...), 1)
 	unlessIgnored := func(v *layers.Value) *layers.Value { return v }
 	if n.hasAttribute("ignore_index") {
 		label := layers.NewLiteral(tensor.FromScalar(tensor.IntScalar(tensor.Int64, int64(n.int("ignore_index", 0)))))
@@ -38,9 +40,9 @@ func (n *node) likelihoodLoss(logs *layers.Value) *layers.Value {
 	}
 	classes := unlessIgnored(labels)
 	losses := n.Apply(layers.Neg, n.wideFloats(n.GatherElements(logs, classes, 1)))
-	weights := n.Broadcast(layers.Like(losses, 1), labels.Shape...)
+	weights := n.Expand(layers.Like(losses, 1), losses.Extents()...)
 	if n.has(2) {
-		weights = n.wide(n.Gather(n.Reshape(n.in(2), logs.Shape[1]), classes, 0))
+		weights = n.wide(n.Gather(n.ReshapeTo(n.in(2), logs.Extents()[1]), classes, 0))
 		losses = n.Mul(losses, weights)
 	}
 	losses = unlessIgnored(losses)

@@ -104,7 +104,7 @@ func parseInstanceNorm(n *node) *layers.Value {
 func parseGroupNorm(n *node) *layers.Value {
 	x, groups := n.in(0), n.requiredInt("num_groups")
 	n.needRank(x, 2, tensor.MaxRank)
-	if groups < 1 || x.Shape[1]%groups != 0 {
+	if n.needFixed(x, 1); groups < 1 || x.Shape[1]%groups != 0 {
 		n.Failf("the channels of %s cannot form %d equal groups", x.Describe(), groups)
 	}
 	grouped := n.Reshape(x, slices.Concat([]int{x.Shape[0], groups, x.Shape[1] / groups}, x.Shape[2:])...)

@@ -45,6 +45,9 @@ type Model struct {
 	Tensors map[string]*layers.Value
 	// Exchanges names the node of each layers.Collective, in their order.
 	Exchanges []string
+
+	// source is the attempt that gave the model.
+	source *parser
 }
 
 // parser is one attempt at a model.
@@ -95,8 +98,7 @@ func Parse(file *onnx.Model, o Options) (*Model, error) {
 func parseFreezing(file *onnx.Model, functions library, o Options, g growth) (*Model, error) {
 	var frozen []string
 	for {
-		p := &parser{Options: o, file: file, inputNames: map[*layers.Value]string{}, dims: map[string]int{}}
-		p.Frozen, p.knowledge, p.functions, p.growth = frozen, newKnowledge(), functions, g
+		p := newParser(file, functions, o, g, frozen)
 		err := layers.Try(p.parse)
 		var needed *valuesNeeded
 		if !errors.As(err, &needed) || o.Sample == nil || len(needed.inputs) == 0 {
@@ -109,6 +111,12 @@ func parseFreezing(file *onnx.Model, functions library, o Options, g growth) (*M
 			}
 		}
 	}
+}
+
+func newParser(file *onnx.Model, functions library, o Options, g growth, frozen []string) *parser {
+	p := &parser{Options: o, file: file, inputNames: map[*layers.Value]string{}, dims: map[string]int{}}
+	p.Frozen, p.knowledge, p.functions, p.growth, p.source = frozen, newKnowledge(), functions, g, p
+	return p
 }
 
 func (p *parser) parse() {

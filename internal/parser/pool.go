@@ -67,12 +67,14 @@ func parseMaxPool(n *node) []*layers.Value {
 	if !n.wants(1) {
 		return []*layers.Value{y}
 	}
+	n.needFixed(x, axesFrom(x, 2)...)
 	space, order := x.Shape[2:], tensor.RowMajor(x.Rank()-2)
 	if n.flag("storage_order", false) {
 		slices.Reverse(order)
 	}
 	within := n.One(layers.ArgMaxPool{Pooling: pooling, Steps: tensor.Dense(space, order).Strides}, x)
-	planes := n.alignedAt(n.Reshape(n.positions(tensor.Int64, x.Shape[:2].Size()), x.Shape[:2]...), 0, x.Rank())
+	batch, channels := x.Extents()[0], x.Extents()[1]
+	planes := n.Add(n.Mul(n.Positions(batch, 0, x.Rank()), channels.Value()), n.Positions(channels, 1, x.Rank()))
 	return []*layers.Value{y, n.Add(within, n.scaled(planes, float64(space.Size())))}
 }
 

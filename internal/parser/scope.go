@@ -124,6 +124,7 @@ func (s *scope) parseNode(proto *onnx.Node) {
 	if n.opset == 0 && proto.Domain == onnxDomain {
 		s.Failf("the model imports no opset of the default domain, so the operator's meaning is open")
 	}
+	n.refuseUnhandledLengths()
 	results := n.parseWith(resolve(s.functions, s.Custom, proto))
 	if proto.Domain == onnxDomain && s.functions.calledBy(proto) == nil && !s.certain {
 		n.refuseSurplus()

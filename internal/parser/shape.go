@@ -103,8 +103,10 @@ func parseSqueeze(n *node) *layers.Value {
 		case listed && e.Length == nil && e.Bound != 1:
 			n.Failf("axis %d of %s cannot be squeezed: its extent is not 1", axis, x.Describe())
 		case !given && e.Length != nil:
-			n.notef("node %q keeps axis %d of %s, even on a run where its length is 1", nodeName(n.proto), axis,
-				x.Describe())
+			// The axis is kept, so a run ends where a length of 1 would take it away.
+			e.Length = n.Require(n.Apply(layers.Not, n.Apply(layers.Equal, e.Length, integer(1))), e.Length)
+			n.notef("node %q has no axes, so a run fails where axis %d of %s has a length of 1; export it with axes",
+				nodeName(n.proto), axis, x.Describe())
 			kept = append(kept, e)
 		case !listed && (given || e.Bound != 1):
 			kept = append(kept, e)

@@ -50,7 +50,7 @@ func parseDFT(n *node) *layers.Value {
 	inverse, onesided, length := n.flag("inverse", false), n.flag("onesided", false), x.Shape[axis]
 	if n.has(1) {
 		length = n.signalLength(1, 1)
-	} else if inverse && onesided {
+	} else if n.needFixed(x, axis); inverse && onesided {
 		length = 2 * (length - 1)
 	}
 	if length < 1 {
@@ -87,8 +87,11 @@ func (n *node) fitted(x *layers.Value, axis, length int) *layers.Value {
 	return n.extended(x, axis, length, layers.Like(x, 0))
 }
 
-// extended cuts an axis to a length, or fills it up with a value.
+// extended cuts an axis to a fixed length, or fills it up with a value.
 func (n *node) extended(x *layers.Value, axis, length int, filler *layers.Value) *layers.Value {
+	if x.Length(axis) != nil {
+		x = n.filledPast(x, axis, filler)
+	}
 	if length <= x.Shape[axis] {
 		return n.Slice(x, axis, 0, length, 1)
 	}
