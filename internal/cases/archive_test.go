@@ -28,7 +28,7 @@ func TestSafetensorsServeAsArchives(t *testing.T) {
 		t.Fatalf("found %v: %v", found, err)
 	}
 	got, err := ReadInputs([]string{found[0].sets[0].inputs}, []ports.Port{{Name: "a"}, {Name: "b"}}, nil)
-	if err != nil || !got.Data[0].Tensors[0].Equal(values[1].Tensors[0]) || len(got.Notices) != 2 {
+	if err != nil || !got.Data[0].Tensors[0].Equal(values[1].Tensors[0]) || len(got.Notices) > 0 {
 		t.Errorf("got %+v: %v", got, err)
 	}
 }

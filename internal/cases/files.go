@@ -36,6 +36,8 @@ type array struct {
 	source string
 	// loose marks the arrays of NumPy and of archives, whose type is often only NumPy's default.
 	loose bool
+	// inFolder marks one of a folder's KIND_K.pb.
+	inFolder bool
 }
 
 // readArray reads an .npy or a .pb file, for a port with the given container.
@@ -83,7 +85,7 @@ func readArrays(path, kind string, wanted []ports.Port) ([]array, error) {
 	values, err := readArchive(path)
 	arrays := make([]array, len(values))
 	for i, value := range values {
-		arrays[i] = array{value, path, true}
+		arrays[i] = array{Data: value, source: path, loose: true}
 	}
 	return arrays, fileError(path, err)
 }
@@ -102,6 +104,7 @@ func readFolder(dir, kind string, container func(int) ports.Container) ([]array,
 		if err != nil {
 			return nil, err
 		}
+		a.inFolder = true
 		arrays = append(arrays, a)
 	}
 	return arrays, nil

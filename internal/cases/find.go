@@ -8,15 +8,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 )
 
 const (
 	modelFile     = "model.onnx"
 	networkFile   = "network.onnx"
-	dataSetPrefix = "test_data_set_"
+	settingsFile  = "data.json"
+	dataSetPrefix = "test_data_set"
+	firstInput    = "input_0.pb"
 )
 
 // Case is one model with its test vectors.
@@ -33,16 +33,16 @@ type dataSet struct {
 }
 
 // Find lists the cases in and below the folders, in the order of their names. It follows links, and lists a case once.
-// The notices name models that have no test data, and so are not cases.
+// The notices name the models and the data that belong to no case.
 func Find(dirs ...string) (found []Case, notices []string, err error) {
-	f := finder{seen: map[string]bool{}}
+	f, w := finder{}, walker{}
 	for _, dir := range dirs {
 		if info, err := os.Stat(dir); err != nil {
 			return nil, nil, fileError(dir, err)
 		} else if !info.IsDir() {
 			return nil, nil, fmt.Errorf("%s is a file; give the folder of a test case, or one above it", dir)
 		}
-		if err := f.walk(filepath.Clean(dir)); err != nil {
+		if err := w.walk(filepath.Clean(dir), f.consider); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -50,89 +50,77 @@ func Find(dirs ...string) (found []Case, notices []string, err error) {
 }
 
 type finder struct {
-	seen    map[string]bool
 	found   []Case
 	notices []string
 }
 
-func (f *finder) walk(dir string) error {
-	identity, err := filepath.Abs(dir)
-	if err == nil {
-		identity, err = filepath.EvalSymlinks(identity)
-	}
-	if err != nil || f.seen[identity] {
-		return err
-	}
-	f.seen[identity] = true
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return fileError(dir, err)
-	}
-	f.consider(dir, entries)
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if entry.Type().IsRegular() || strings.HasPrefix(entry.Name(), ".") || !isDir(path) {
-			continue
-		}
-		if err := f.walk(path); err != nil {
-			return err
-		}
-	}
-	return nil
+func (f *finder) notef(format string, arguments ...any) {
+	f.notices = append(f.notices, fmt.Sprintf(format, arguments...))
 }
 
 // consider also takes a folder that has only part of a case, so that it fails and does not vanish from the count.
-func (f *finder) consider(dir string, entries []os.DirEntry) {
-	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == name })
-	}
-	c := Case{Dir: dir, model: filepath.Join(dir, modelFile)}
-	if has(networkFile) && !has(modelFile) {
+func (f *finder) consider(dir string, entries []os.DirEntry) error {
+	c, hasModel := Case{Dir: dir, model: filepath.Join(dir, modelFile)}, holdsModel(dir)
+	if hasModel && !exists(c.model) {
 		c.model = filepath.Join(dir, networkFile)
+	} else if holds(dir, networkFile) {
+		f.notef("%s is not tested, since %s lies beside it; give it a folder of its own",
+			filepath.Join(dir, networkFile), modelFile)
 	}
-	hasModel := has(modelFile) || has(networkFile)
-	for _, file := range numbered(entries, dataSetPrefix, "") {
-		c.sets = append(c.sets, dataSet{file.name, filepath.Join(dir, file.name), filepath.Join(dir, file.name)})
-	}
-	archive := func(stem string) string {
-		if name := stem + safetensorsExtension; has(name) && !has(stem+npzExtension) {
-			return name
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(dir, entry.Name())
+		_, isNumbered := numberOf(name, dataSetPrefix+"_", "")
+		switch {
+		case isHidden(name):
+		case entry.Type().IsRegular() && !isNumbered:
+			if hasModel && isDataSetName(name) {
+				f.notef("%s is not tested: a data set is a folder", path)
+			}
+		case isNumbered, !holdsModel(path) && (isDataSetName(name) && (hasModel || holds(path, firstInput)) ||
+			hasModel && holds(path, firstInput) && holds(path, "output_0.pb")):
+			c.sets = append(c.sets, dataSet{name, path, path})
 		}
-		return stem + npzExtension
 	}
-	inputsArchive, outputsArchive := archive("inputs"), archive("outputs")
-	hasInputs, hasOutputs := has(inputsArchive), has(outputsArchive)
-	if len(c.sets) == 0 && (hasInputs && hasOutputs || hasModel && (hasInputs || hasOutputs)) {
-		c.sets = []dataSet{{"", filepath.Join(dir, inputsArchive), filepath.Join(dir, outputsArchive)}}
+	for _, set := range archiveSets(dir) {
+		isWhole := exists(set.inputs) && exists(set.outputs)
+		if isWhole || hasModel && len(c.sets) == 0 {
+			c.sets = append(c.sets, set)
+		} else if hasModel {
+			f.notef("%s is not tested: it takes both %s and %s", filepath.Join(dir, set.name),
+				filepath.Base(set.inputs), filepath.Base(set.outputs))
+		}
 	}
 	if len(c.sets) > 0 {
 		f.found = append(f.found, c)
 	} else if hasModel {
-		f.notices = append(f.notices, fmt.Sprintf("%s is not a test case: it has no %s0 or %s beside it",
-			c.model, dataSetPrefix, inputsArchive))
+		f.notef("%s is not a test case: it has no %s_0 or inputs%s beside it", c.model, dataSetPrefix, npzExtension)
 	}
+	return nil
 }
 
-type numberedFile struct {
-	name   string
-	number int
-}
+func holdsModel(dir string) bool { return holds(dir, modelFile) || holds(dir, networkFile) }
 
-// numbered lists the entries that are called prefix, a number and suffix, in the order of the numbers.
-func numbered(entries []os.DirEntry, prefix, suffix string) []numberedFile {
-	var files []numberedFile
-	for _, entry := range entries {
-		rest, hasPrefix := strings.CutPrefix(entry.Name(), prefix)
-		digits, hasSuffix := strings.CutSuffix(rest, suffix)
-		if number, err := strconv.ParseUint(digits, 10, 31); hasPrefix && hasSuffix && err == nil {
-			files = append(files, numberedFile{entry.Name(), int(number)})
+func isDataSetName(name string) bool { return strings.HasPrefix(strings.ToLower(name), dataSetPrefix) }
+
+// archiveSets lists the pairs of archives of which a folder has at least one. The two may differ in format.
+func archiveSets(dir string) []dataSet {
+	var sets []dataSet
+	for _, formats := range [][2]string{{npzExtension, safetensorsExtension}, {safetensorsExtension, npzExtension}} {
+		archive := func(stem string) string {
+			if !holds(dir, stem+formats[0]) && holds(dir, stem+formats[1]) {
+				return filepath.Join(dir, stem+formats[1])
+			}
+			return filepath.Join(dir, stem+formats[0])
+		}
+		set := dataSet{inputs: archive("inputs"), outputs: archive("outputs")}
+		if set.name = filepath.Base(set.outputs); exists(set.inputs) {
+			set.name = filepath.Base(set.inputs)
+		}
+		isNew := len(sets) == 0 || exists(set.inputs) && exists(set.outputs) &&
+			(set.inputs != sets[0].inputs || set.outputs != sets[0].outputs)
+		if isNew && holds(dir, set.name) {
+			sets = append(sets, set)
 		}
 	}
-	slices.SortStableFunc(files, func(a, b numberedFile) int { return a.number - b.number })
-	return files
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+	return sets
 }

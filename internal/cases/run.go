@@ -125,7 +125,7 @@ func (t *trial) runSet(ctx context.Context, set dataSet) error {
 	if err != nil {
 		return err
 	}
-	t.note(slices.Concat(inputs.Notices, notices))
+	t.note(slices.Concat(inputs.Notices, want.Notices, notices))
 	if t.image == nil {
 		if err := runner.Check(t.Compile.Target); err != nil {
 			return err
@@ -158,12 +158,6 @@ func readValues(path, kind string, wanted []ports.Port, consts map[string]*tenso
 	if err != nil {
 		return Values{}, err
 	}
-	if isDir(path) {
-		// In a test case K is the position. The names inside the files may be stale.
-		for i := range arrays {
-			arrays[i].Name = ""
-		}
-	}
 	return match(arrays, wanted, consts, kind, path)
 }
 
@@ -177,7 +171,11 @@ func (t *trial) compile(sample []ports.Data) (err error) {
 		t.outcome.Refused = true
 		return err
 	}
-	t.outcome.Frozen = t.deployment.Frozen
+	for _, name := range t.deployment.Frozen {
+		if !slices.Contains(t.outcome.Frozen, name) {
+			t.outcome.Frozen = append(t.outcome.Frozen, name)
+		}
+	}
 	t.note(t.deployment.Notices)
 	return t.discardImage()
 }

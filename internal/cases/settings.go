@@ -24,7 +24,7 @@ type settings struct {
 }
 
 func readSettings(dir string) (settings, error) {
-	path := filepath.Join(dir, "data.json")
+	path := filepath.Join(dir, settingsFile)
 	text, err := userfile.ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return settings{}, nil

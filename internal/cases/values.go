@@ -35,6 +35,7 @@ func ReadInputs(sources []string, inputs []ports.Port, consts map[string]*tensor
 		if err != nil {
 			return Values{}, err
 		}
+		keepExpected(path)
 		if port == nil {
 			more, err := readArrays(path, "input", inputs[min(len(arrays), len(inputs)):])
 			if err != nil {
@@ -83,53 +84,6 @@ func listNames(list []ports.Port) string {
 		names[i] = fmt.Sprintf("%q", port.Name)
 	}
 	return strings.Join(names, ", ")
-}
-
-// match gives each port the array with its name, and then the other ports the other arrays in order.
-func match(arrays []array, wanted []ports.Port, consts map[string]*tensor.Tensor, kind, origin string) (Values, error) {
-	chosen := make([]*array, len(wanted))
-	rest := slices.Clone(arrays)
-	take := func(port, index int) {
-		a := rest[index]
-		chosen[port], rest = &a, slices.Delete(rest, index, index+1)
-	}
-	unmatched := 0
-	for i, port := range wanted {
-		if index := slices.IndexFunc(rest, func(a array) bool { return a.Name == port.Name }); index >= 0 {
-			take(i, index)
-		} else {
-			unmatched++
-		}
-	}
-	omitsConsts := len(rest) < unmatched
-	var v Values
-	for i, port := range wanted {
-		fixed := consts[port.Name]
-		if chosen[i] == nil && len(rest) > 0 && (fixed == nil || !omitsConsts) {
-			if unmatched > 1 && hasExtension(rest[0].source, safetensorsExtension) {
-				v.Notices = append(v.Notices, fmt.Sprintf("%s: %q is taken for %s %q; the format keeps no order, so "+
-					"name the tensors as the model does", rest[0].source, rest[0].Name, kind, port.Name))
-			}
-			take(i, 0)
-		}
-		if fixed != nil {
-			chosen[i] = &array{ports.Data{Tensors: []*tensor.Tensor{fixed}}, "--const", true}
-		} else if chosen[i] == nil {
-			return Values{}, fmt.Errorf("%s: no data for %s %q; the model's %ss are %s, in %s_K.pb or as arrays",
-				origin, kind, port.Name, kind, listNames(wanted), kind)
-		}
-		chosen[i].Name = port.Name
-		v.Data, v.sources = append(v.Data, chosen[i].Data), append(v.sources, chosen[i].source)
-		v.loose = append(v.loose, chosen[i].loose)
-	}
-	// Archives often hold more than the model takes, such as copies of its weights.
-	if len(rest) > 0 && (kind == "output" || !isArchive(rest[0].source)) {
-		return Values{}, fmt.Errorf("%s: there is data for %d %ss, but the model has %d: %s",
-			origin, len(arrays), kind, len(wanted), listNames(wanted))
-	} else if len(rest) > 0 {
-		v.Notices = append(v.Notices, fmt.Sprintf("%s: %d of its arrays are not used", rest[0].source, len(rest)))
-	}
-	return v, nil
 }
 
 // Tensors checks the values against a compiled model's inputs, and returns a tensor for each slot. NumPy's arrays

@@ -14,7 +14,7 @@ func archive(names ...string) []array {
 	arrays := make([]array, len(names))
 	for i, name := range names {
 		value := ports.Data{Name: name, Tensors: []*tensor.Tensor{ints(tensor.Int64, int64(i))}}
-		arrays[i] = array{value, "in.npz", true}
+		arrays[i] = array{Data: value, source: "in.npz", loose: true}
 	}
 	return arrays
 }

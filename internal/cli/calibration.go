@@ -92,6 +92,9 @@ func (a *app) calibrate(ctx context.Context, path, output string, c calibration)
 	if err != nil {
 		return err
 	}
+	if err := checkModelDestination(output); err != nil {
+		return err
+	}
 	c.Progress = a.progress.Set
 	result, err := quantize.Quantize(ctx, model, samples, c.Options)
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/smelt/smelt/internal/progress"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/runner"
+	"github.com/smelt/smelt/internal/userfile"
 )
 
 const (
@@ -78,6 +79,7 @@ func usagef(format string, arguments ...any) error {
 func (a *app) execute(ctx context.Context, arguments []string) int {
 	a.progress = progress.Start(a.stderr)
 	defer a.progress.Stop()
+	userfile.Watch()
 	root := a.root()
 	root.SetArgs(arguments)
 	root.SetOut(a.stdout)

@@ -80,6 +80,7 @@ func (f *compileFlags) options(command *cobra.Command) (o deployer.Options, err 
 	if o.Target, err = lookup(f.target); err != nil {
 		return o, err
 	}
+	keepTools(o.Target)
 	if err := o.Target.CheckCores(f.cores); err != nil {
 		return o, err
 	}

@@ -15,6 +15,8 @@ func (f *htmlFlag) register(command *cobra.Command) {
 	command.Flags().StringVar((*string)(f), "html", "", "write the layers, memory maps and tiling to this `file`, as one page")
 }
 
+func (f htmlFlag) destination() destination { return destination{flag: "--html", path: string(f)} }
+
 // publish writes the page, if one is wanted, and prints the report.
 func (a *app) publish(file htmlFlag, model string, d *deployer.Deployment, r report.Report) error {
 	if file != "" {

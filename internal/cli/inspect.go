@@ -42,6 +42,9 @@ func (a *app) inspect() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := checkDestinations(html.destination(), flags.tuning.destination()); err != nil {
+				return err
+			}
 			a.notices(deployment.Notices)
 			return a.publish(html, arguments[0], deployment, report.Inspected(deployment))
 		},

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"github.com/smelt/smelt/internal/onnx"
@@ -26,9 +24,6 @@ func (a *app) quantize() *cobra.Command {
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if flags.output == "" {
 				return usagef("give the file to write, as -o OUT.onnx")
-			}
-			if isSameFile(arguments[0], flags.output) {
-				return usagef("-o %s would replace the float model; give another name", flags.output)
 			}
 			shrink, err := flags.weights.options(command)
 			if err != nil {
@@ -68,8 +63,7 @@ func (a *app) readFloatModel(path string) (*onnx.Model, int, error) {
 	return model, size, nil
 }
 
-func isSameFile(a, b string) bool {
-	first, firstErr := os.Stat(a)
-	second, secondErr := os.Stat(b)
-	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+// checkModelDestination also guards the file into which the weights of a very large model go.
+func checkModelDestination(output string) error {
+	return checkDestinations(destination{flag: "-o", path: output, others: []string{output + ".data"}})
 }

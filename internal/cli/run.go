@@ -67,6 +67,10 @@ func (a *app) runModel(ctx context.Context, path string, options deployer.Option
 	if err != nil {
 		return err
 	}
+	if err := checkDestinations(outputsAt("-o", flags.output), outputsAt("--dump", flags.probes.dump),
+		flags.html.destination(), flags.tuning.destination()); err != nil {
+		return err
+	}
 	a.notices(deployment.Notices)
 	if err := runner.Check(options.Target); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/smelt/smelt/internal/cases"
 	"github.com/smelt/smelt/internal/report"
 	"github.com/smelt/smelt/internal/suite"
+	"github.com/smelt/smelt/internal/userfile"
 )
 
 func (a *app) test() *cobra.Command {
@@ -55,6 +56,8 @@ type testRun struct {
 	expected suite.Expected
 	// baseline is nil unless the costs are to be judged.
 	baseline *suite.Baseline
+	// mustRun says that a target which is skipped fails the run.
+	mustRun bool
 	// whyNone explains an empty list of jobs.
 	whyNone  string
 	remarks  []string
@@ -77,17 +80,35 @@ func (t *testRun) plan(command *cobra.Command, dirs []string) error {
 	for _, options := range targets {
 		t.targets = append(t.targets, options.Compile.Target.Name)
 	}
+	found, notices, err := cases.Find(dirs...)
+	if err != nil {
+		return err
+	}
+	if err := t.checkDestinations(found); err != nil {
+		return err
+	}
 	if err := t.readRecords(); err != nil {
 		return err
 	}
-	found, notices, err := cases.Find(dirs...)
+	t.mustRun = command.Flags().Changed("target") && !t.flags.allowSkips
 	t.remarks, t.jobs = notices, suite.Select(found, targets, filter, shard)
 	t.notices(notices)
 	t.whyNone = fmt.Sprintf("--filter and --shard leave none of the %d cases", len(found))
 	if len(found) == 0 {
 		t.whyNone = fmt.Sprintf("there is no test case in %s; see 'smelt test --help'", strings.Join(dirs, ", "))
 	}
-	return err
+	return nil
+}
+
+// checkDestinations guards the files of all cases, whether or not they are chosen to run.
+func (t *testRun) checkDestinations(found []cases.Case) error {
+	for _, c := range found {
+		userfile.Keep(c.Files()...)
+	}
+	if userfile.Keep(t.flags.expected); !t.flags.update {
+		userfile.Keep(t.flags.baseline)
+	}
+	return checkDestinations(t.flags.destinations(false)...)
 }
 
 func (t *testRun) readRecords() (err error) {
@@ -152,6 +173,10 @@ func (t *testRun) showProgress() {
 }
 
 func (t *testRun) finish() error {
+	// Only now are the models' external data known.
+	if err := checkDestinations(t.flags.destinations(true)...); err != nil {
+		return err
+	}
 	if t.flags.junit != "" {
 		text, err := cases.JUnit(t.targets, t.outcomes)
 		if err == nil {
@@ -169,6 +194,7 @@ func (t *testRun) finish() error {
 	}
 	// The tally is the last line on both streams together, so the reason of a failure comes before it.
 	verdict := errExplained
+	skipped := slices.IndexFunc(t.outcomes, func(o cases.Outcome) bool { return o.Status == cases.Skipped && !o.Expected })
 	switch {
 	case len(t.jobs) == 0:
 		t.warnf("smelt: %s", t.whyNone)
@@ -176,6 +202,9 @@ func (t *testRun) finish() error {
 		t.warnf("smelt: %d of %d cases failed", tally.Failed, len(t.jobs))
 	case tally.Passed == 0 && !slices.ContainsFunc(t.outcomes, func(o cases.Outcome) bool { return o.Expected }):
 		t.warnf("smelt: nothing passed: %v", t.outcomes[0].Err)
+	case skipped >= 0 && t.mustRun:
+		t.warnf("smelt: --target %s did not run, and --allow-skips is not given: %v",
+			t.outcomes[skipped].Target, t.outcomes[skipped].Err)
 	default:
 		verdict = nil
 	}

@@ -28,7 +28,7 @@ type testFlags struct {
 	targets                                  targetList
 	filter, shard, junit, expected, baseline string
 	cache                                    string
-	sanitize, update                         bool
+	sanitize, update, allowSkips             bool
 	jobs                                     int
 	threshold                                float64
 	timeout                                  timeout
@@ -39,6 +39,7 @@ func (f *testFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.filter, "filter", "", "run only the cases whose names match this `regexp`")
 	flags.StringVar(&f.shard, "shard", "", "run only the Ith of N parts, as `I/N`, counted from 1")
 	flags.IntVarP(&f.jobs, "jobs", "j", 0, "run `N` cases at once (default: one for each processor)")
+	flags.BoolVar(&f.allowSkips, "allow-skips", false, "do not fail where a --target lacks its tools or its hardware")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit XML report to this `file`")
 	flags.StringVar(&f.expected, "expected-failures", "", "a `file` that lists the cases that must fail")
 	flags.StringVar(&f.baseline, "baseline", "", "fail where instructions, RAM or flash have grown since this `file`")
@@ -82,6 +83,17 @@ func (f *testFlags) check(command *cobra.Command) error {
 	}
 	f.jobs = cmp.Or(f.jobs, runtime.GOMAXPROCS(0))
 	return nil
+}
+
+// destinations lists the files that are written. The baseline has been read, unless the run is yet to be planned.
+func (f *testFlags) destinations(planned bool) []destination {
+	tuning := f.tuning.destination()
+	tuning.updated = planned
+	all := []destination{{flag: "--junit", path: f.junit}, tuning}
+	if f.update {
+		return append(all, destination{flag: "--baseline", path: f.baseline, updated: planned})
+	}
+	return all
 }
 
 // selection parses the flags that choose among the cases.

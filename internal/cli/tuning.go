@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,8 @@ import (
 type tuningFlags struct {
 	enabled bool
 	cache   string
+	// checked tells, once, whether the cache is a file that is read for another purpose.
+	checked func() error
 }
 
 func (f *tuningFlags) register(command *cobra.Command) {
@@ -33,9 +36,26 @@ func (f *tuningFlags) tuner(command *cobra.Command,
 	case !f.enabled:
 		return nil, nil
 	}
+	if f.checked == nil {
+		f.checked = sync.OnceValue(func() error {
+			unread := f.destination()
+			unread.updated = false
+			return checkDestinations(unread)
+		})
+	}
 	return func(model *deployer.Model, options deployer.Options) (*deployer.Deployment, error) {
+		if err := f.checked(); err != nil {
+			return nil, err
+		}
 		return autotune.Compile(command.Context(), model, options, f.file())
 	}, nil
+}
+
+func (f *tuningFlags) destination() destination {
+	if !f.enabled {
+		return destination{}
+	}
+	return destination{flag: "--tuning-cache", path: f.file(), others: []string{f.file() + ".damaged"}, updated: true}
 }
 
 // file is empty where there is to be no cache.

@@ -55,6 +55,9 @@ func (a *app) shrinkWeights(ctx context.Context, path, output string, o weights.
 	if err != nil {
 		return err
 	}
+	if err := checkModelDestination(output); err != nil {
+		return err
+	}
 	a.progress.Set("storing the weights as " + o.Format.Name)
 	result, err := weights.Shrink(ctx, model, o)
 	if err != nil {

@@ -45,6 +45,8 @@ type Project struct {
 	Rendered []string
 	// LinkerScript is empty where an operating system loads the image.
 	LinkerScript string
+
+	name string
 }
 
 // boardData is what a board's templates see.
@@ -67,7 +69,7 @@ func (b boardData) HasMemory(name string) bool {
 
 // New lays out the folder of a deployment.
 func New(d *deployer.Deployment) (*Project, error) {
-	p := &Project{Files: map[string][]byte{}}
+	p := &Project{Files: map[string][]byte{}, name: d.Name}
 	maps.Copy(p.Files, d.Files)
 	var included []string
 	for _, name := range slices.Sorted(maps.Keys(d.Files)) {

@@ -24,7 +24,7 @@ func TestWriteRefusesManifestsThatItCannotTrust(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, manifestName), []byte(manifest), 0o666); err != nil {
 			t.Fatal(err)
 		}
-		err := (&Project{Files: map[string][]byte{"net.c": nil}}).Write(dir)
+		_, err := (&Project{Files: map[string][]byte{"net.c": nil}}).Into(dir)
 		if entries, _ := os.ReadDir(dir); err == nil || !strings.Contains(err.Error(), want) || len(entries) != 1 {
 			t.Errorf("%s: got error %v and the files %v", manifest, err, entries)
 		}

@@ -29,7 +29,7 @@ func ReadSamples(path string, m *onnx.Model, dims map[string]int) (samples []Sam
 	if err != nil {
 		return nil, nil, err
 	}
-	batches, err := cases.ReadBatches(path, parser.Inputs(m))
+	batches, notices, err := cases.ReadBatches(path, parser.Inputs(m))
 	if err != nil {
 		return nil, nil, err
 	}

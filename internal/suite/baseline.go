@@ -44,10 +44,17 @@ func ReadBaseline(file string) (*Baseline, error) {
 			file, b.Version, baselineVersion)
 	case isMistyped && b.Version == baselineVersion && reflect.Zero(mistyped.Type).CanInt():
 		return nil, fmt.Errorf("%s: a cost must be a whole number, with no point or quotes", at(mistyped.Offset))
-	case err != nil || b.Version < 1:
+	case err != nil || b.Version < 1 || b.Targets == nil && hasOtherKeys(text):
 		return nil, fmt.Errorf(`%s is no baseline, which has a "version" and "targets"; give another file`, file)
 	}
 	return b, nil
+}
+
+// hasOtherKeys tells Smelt's other files, which have a version too, from a baseline that is empty.
+func hasOtherKeys(text []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(&Baseline{}) != nil
 }
 
 // Judge fails a case that passed if a cost has grown by more than a percentage, or if the case is not recorded.

@@ -1,4 +1,4 @@
-// Package userfile reads the files that users name, within a limit on their size.
+// Package userfile reads the files that users name, within a limit on their size, and remembers which it has read.
 package userfile
 
 import (
@@ -34,12 +34,14 @@ func Read(path string, limit int64) ([]byte, error) {
 
 // Size measures a regular file, and refuses any other: a pipe would block, and a device might never end.
 func Size(path string, limit int64) (int64, error) {
+	Keep(path)
 	info, err := os.Stat(path)
 	return checkSize(info, err, limit)
 }
 
 // ReadFS is Read for a file of a tree.
 func ReadFS(tree fs.FS, name string, limit int64) ([]byte, error) {
+	keepInTree(tree, name)
 	info, err := fs.Stat(tree, name)
 	if _, err := checkSize(info, err, limit); err != nil {
 		return nil, err
@@ -81,6 +83,7 @@ func WithoutPath(err error) error {
 // ReadText reads text, which may come through a pipe, as UTF-8. A byte order mark may announce that or UTF-16.
 // Every line ends in a line feed alone. Like those of package os, its errors name the path.
 func ReadText(path string) ([]byte, error) {
+	Keep(path)
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -90,6 +93,7 @@ func ReadText(path string) ([]byte, error) {
 
 // ReadTextFS is ReadText for a file of a tree.
 func ReadTextFS(tree fs.FS, name string) ([]byte, error) {
+	keepInTree(tree, name)
 	file, err := tree.Open(name)
 	if err != nil {
 		return nil, err
