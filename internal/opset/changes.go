@@ -15,6 +15,7 @@ var changes = []struct {
 	apply     func(*node)
 }{
 	{9, []string{"BatchNormalization"}, dropSpatial},
+	{9, []string{"MeanVarianceNormalization"}, spellOutAxes},
 	{9, []string{"Scan"}, refuse("it has a batch axis, which later versions lack")},
 	{9, []string{"Upsample"}, toInputs("scales")},
 	{10, []string{"Slice"}, toInputs("starts", "ends", "axes")},
@@ -93,6 +94,20 @@ func dropSpatial(n *node) {
 		n.refusal = "it has statistics for each position"
 	}
 	n.Take("spatial")
+}
+
+// spellOutAxes replaces the two switches of the experimental MeanVarianceNormalization.
+func spellOutAxes(n *node) {
+	n.attribute("across_channels")
+	n.attribute("normalize_variance")
+	if n.Int("across_channels", 0) != 0 {
+		n.Set(&onnx.Attribute{Name: "axes", Kind: onnx.AttrInts, Ints: []int64{0, 1, 2, 3}})
+	}
+	if n.Int("normalize_variance", 1) == 0 {
+		n.refusal = "later versions always divide by the deviation"
+	}
+	n.Take("across_channels")
+	n.Take("normalize_variance")
 }
 
 // spellOutResize names the rules that the first Resize had built in.

@@ -12,7 +12,7 @@ func init() {
 		"PRelu":           single(parsePRelu),
 		"Softplus":        formula((*node).softplus),
 		"Softsign":        formula((*node).softsign),
-		"Celu":            formula(parseCelu),
+		"Celu":            withAlpha(1, (*node).celu),
 		"Shrink":          single(parseShrink),
 		"LeakyRelu":       withAlpha(0.01, (*node).leakyRelu),
 		"Elu":             withAlpha(1, (*node).elu),
@@ -98,8 +98,12 @@ func parseSelu(n *node, x *layers.Value) *layers.Value {
 	return n.scaled(n.elu(x, n.float("alpha", 1.6732632)), n.float("gamma", 1.050701))
 }
 
-func parseCelu(n *node, x *layers.Value) *layers.Value {
-	alpha := layers.Like(x, n.float("alpha", 1))
+func (n *node) scaledTanh(x *layers.Value, alpha, beta float64) *layers.Value {
+	return n.scaled(n.Apply(layers.Tanh, n.scaled(x, beta)), alpha)
+}
+
+func (n *node) celu(x *layers.Value, floor float64) *layers.Value {
+	alpha := layers.Like(x, floor)
 	return n.Apply(layers.Select, n.isNegative(x), n.Mul(alpha, n.Apply(layers.Expm1, n.Div(x, alpha))), x)
 }
 

@@ -9,6 +9,7 @@ import (
 
 // findAttribute returns nil for an attribute that the node does not have.
 func (n *node) findAttribute(name string) *onnx.Attribute {
+	n.used.attributes = append(n.used.attributes, name)
 	for _, a := range slices.Concat(n.proto.Attributes, n.defaults) {
 		if a.Name != name {
 			continue

@@ -99,5 +99,14 @@ func parseGatherBlockQuantized(n *node) *layers.Value {
 	}
 	scale = n.Broadcast(scale, table.Shape.With(axis, scale.Shape[axis])...)
 	floats := n.One(layers.Dequantize{Granularity: layers.Granularity{Axis: axis, Block: block}}, table, scale, zero)
-	return n.Gather(floats, n.in(1), n.axis(n.int("gather_axis", 0), table.Rank()))
+	return n.gatherOrZero(floats, n.in(1), n.axis(n.int("gather_axis", 0), table.Rank()))
+}
+
+// gatherOrZero is Gather, but an index that is out of range gives zeros.
+func (n *node) gatherOrZero(x, indices *layers.Value, axis int) *layers.Value {
+	extent := float64(x.Shape[axis])
+	nearest := n.Clamp(indices, -extent, extent-1)
+	inside, y := n.Apply(layers.Equal, nearest, indices), n.Gather(x, nearest, axis)
+	inside = n.unsqueeze(inside, tensor.RowMajor(y.Rank() - axis)[indices.Rank():]...)
+	return n.Apply(layers.Select, inside, y, layers.Like(y, 0))
 }

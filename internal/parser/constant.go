@@ -67,7 +67,11 @@ func parseRange(n *node) *layers.Value {
 		count = n.Cast(n.Apply(layers.Max, count, layers.Like(count, 0)), tensor.Int64)
 	}
 	count.Name = cmp.Or(count.Name, n.proto.Inputs[1])
-	return n.progression(start, delta, n.extent(count, math.Inf(1)))
+	wide := start.Type
+	if n.elementType("stash_type", tensor.Float32) == tensor.Float64 && wide.IsFloat() && wide.Bits() < 32 {
+		wide = tensor.Float64
+	}
+	return n.Cast(n.progression(n.Cast(start, wide), delta, n.extent(count, math.Inf(1))), start.Type)
 }
 
 // progression returns start, start + step and so on.

@@ -53,6 +53,9 @@ func parseQMoE(n *node) *layers.Value {
 func (n *node) quantizedExperts(input, zeroInput int) []*layers.Value {
 	w, scale := n.unpackBits(n.in(input)), n.Cast(n.in(input+1), n.in(0).Type)
 	n.needRank(scale, 2, 3)
+	if block := n.int("block_size", 0); block > 0 && scale.Rank() == 3 && w.Shape[w.Rank()-1] != block*scale.Shape[2] {
+		n.Failf("its scales %s are not one for each block of %d of the weights %s", scale.Describe(), block, w.Describe())
+	}
 	zero := n.Broadcast(n.midpoint(w), scale.Shape...)
 	if n.has(zeroInput) {
 		zero = n.unpackAs(n.in(zeroInput), scale.Shape)

@@ -12,7 +12,7 @@ import (
 
 // These are the operators into which ONNX Runtime's optimisers fuse others.
 func init() {
-	register(onnxDomain, map[string]operator{"SimplifiedLayerNormalization": several(parseSimplifiedLayerNorm)})
+	register(onnxDomain, map[string]operator{"SimplifiedLayerNormalization": stashed(several(parseSimplifiedLayerNorm))})
 	register(microsoftDomain, map[string]operator{
 		"SkipLayerNormalization":           several(parseSkipLayerNorm),
 		"SkipSimplifiedLayerNormalization": several(parseSkipRMSNorm),
@@ -45,7 +45,8 @@ func biasedGelu(approximate bool) operator {
 func parseSimplifiedLayerNorm(n *node) []*layers.Value {
 	x := n.wideFloats(n.in(0))
 	squares := n.Mean(n.Mul(x, x), axesFrom(x, n.axis(n.int("axis", -1), x.Rank()))...)
-	return []*layers.Value{parseRMSNorm(n), n.Cast(n.reciprocal(n.deviation(squares)), tensor.Float32)}
+	stash := n.elementType("stash_type", tensor.Float32)
+	return []*layers.Value{parseRMSNorm(n), n.Cast(n.reciprocal(n.deviation(squares)), stash)}
 }
 
 // fusedEpsilon is the epsilon of the normalisations in com.microsoft, whose default is BERT's.
@@ -59,12 +60,22 @@ func (n *node) skipSum(bias int) *layers.Value {
 
 func parseSkipLayerNorm(n *node) []*layers.Value {
 	sum := n.skipSum(4)
-	return []*layers.Value{n.LayerNorm(sum, n.in(2), n.inOr(3, nil), n.fusedEpsilon(), sum.Rank()-1), nil, nil, sum}
+	last := sum.Rank() - 1
+	mean, variance := n.moments(n.wide(sum), last)
+	return n.skipOutputs(n.LayerNorm(sum, n.in(2), n.inOr(3, nil), n.fusedEpsilon(), last), mean, variance, sum)
 }
 
 func parseSkipRMSNorm(n *node) []*layers.Value {
 	sum := n.skipSum(3)
-	return []*layers.Value{n.RMSNorm(sum, n.in(2), n.fusedEpsilon(), sum.Rank()-1), nil, nil, sum}
+	last := sum.Rank() - 1
+	squares := n.Mean(n.power(n.wide(sum), 2), last)
+	mean := n.Expand(layers.Like(squares, 0), squares.Extents()...)
+	return n.skipOutputs(n.RMSNorm(sum, n.in(2), n.fusedEpsilon(), last), mean, squares, sum)
+}
+
+func (n *node) skipOutputs(y, mean, variance, sum *layers.Value) []*layers.Value {
+	inverse := n.reciprocal(n.Apply(layers.Sqrt, n.Add(variance, layers.Like(variance, n.fusedEpsilon()))))
+	return []*layers.Value{y, n.Cast(mean, tensor.Float32), n.Cast(inverse, tensor.Float32), sum}
 }
 
 func parseEmbedLayerNorm(n *node) []*layers.Value {
@@ -102,6 +113,11 @@ func (n *node) activate(y *layers.Value, parameter func(i int, fallback float32)
 		"ThresholdedRelu": func() *layers.Value { return n.thresholdedRelu(x, parameter(0, 1)) },
 		"HardSigmoid":     func() *layers.Value { return n.hardSigmoid(x, parameter(0, 0.2), parameter(1, 0.5)) },
 		"HardSwish":       func() *layers.Value { return n.Mul(x, n.hardSigmoid(x, 1.0/6, 0.5)) },
+		"ScaledTanh":      func() *layers.Value { return n.scaledTanh(x, parameter(0, 1), parameter(1, 1)) },
+		"ParametricSoftplus": func() *layers.Value {
+			return n.scaled(n.softplus(n.scaled(x, parameter(1, 1))), parameter(0, 1))
+		},
+		"Celu": func() *layers.Value { return n.celu(x, parameter(0, 1)) },
 		"Selu": func() *layers.Value {
 			return n.scaled(n.elu(x, parameter(0, 1.6732632)), parameter(2, 1.050701))
 		},
@@ -134,6 +150,10 @@ func parseFusedMatMul(n *node) *layers.Value {
 			perm = slices.Insert(perm[1:], rows, 0)
 		}
 		if n.flag("trans"+name, false) && rows >= 0 {
+			if n.in(1).Rank() == 1 {
+				n.notef("node %q multiplies by a vector, so transA only reshapes, as in ONNX Runtime", nodeName(n.proto))
+				return n.Reshape(x, append(slices.Clone(x.Shape[:rows]), x.Shape[rows+1], x.Shape[rows])...)
+			}
 			slices.Reverse(perm[rows:])
 		}
 		return n.Transpose(x, perm...)

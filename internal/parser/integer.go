@@ -15,10 +15,7 @@ func init() {
 		}),
 	})
 	register(microsoftDomain, map[string]operator{
-		"MatMulIntegerToFloat": single(func(n *node) *layers.Value {
-			y := n.scaledMatMul(n.quantizedAt(0, 2, 4), n.quantizedAt(1, 3, 5), n.inOr(6, nil))
-			return n.Cast(y, n.in(2).Type)
-		}),
+		"MatMulIntegerToFloat": single(parseMatMulIntegerToFloat),
 		"DynamicQuantizeMatMul": single(func(n *node) *layers.Value {
 			y := n.scaledMatMul(n.quantizeDynamically(n.in(0)), n.quantizedAt(1, 2, 3), n.inOr(4, nil))
 			return n.Cast(y, n.in(0).Type)
@@ -26,14 +23,42 @@ func init() {
 	})
 }
 
-// scaledMatMul multiplies in integers, and scales the sums to floats. The bias may be nil.
-func (n *node) scaledMatMul(a, b quantized, bias *layers.Value) *layers.Value {
-	sums := n.integerMatMul(a.x, b.x, a.zero, b.zero)
-	y := n.Mul(n.Cast(sums, a.scale.Type), n.Mul(n.perRow(a.scale), b.scale))
-	if bias == nil {
-		return y
+func parseMatMulIntegerToFloat(n *node) *layers.Value {
+	a, b := n.quantizedAt(0, 2, 4), n.quantizedAt(1, 3, 5)
+	// ONNX Runtime's optimiser may give the scales in either order, so their shapes tell which is which.
+	if rank := a.scale.Rank(); rank == 1 || rank > 1 && a.scale.Shape[rank-1] != 1 ||
+		rank == 0 && b.scale.Rank() > 1 && b.scale.Shape[b.scale.Rank()-2] != 1 {
+		a.scale, b.scale = b.scale, a.scale
 	}
-	return n.addTo(y, n.wide(bias))
+	return n.Cast(n.scaledMatMul(a, b, n.inOr(6, nil)), n.in(2).Type)
+}
+
+// scaledMatMul multiplies in integers, and scales the sums to floats. Both scales broadcast against the product, so a
+// vector has one for each column. The bias may be nil.
+//
+// As in ONNX Runtime, only one scale for all of a, and one for each column of b, apply before the bias is added.
+func (n *node) scaledMatMul(a, b quantized, bias *layers.Value) *layers.Value {
+	y := n.Cast(n.integerMatMul(a.x, b.x, a.zero, b.zero), a.scale.Type)
+	var before, after []*layers.Value
+	for i, scale := range []*layers.Value{a.scale, b.scale} {
+		if bias == nil || scale.Rank() == 0 || i == 1 && hasOnePerColumn(scale, b.x) {
+			before = append(before, scale)
+		} else {
+			after = append(after, scale)
+		}
+	}
+	if before != nil {
+		y = n.Mul(y, n.combine(layers.Mul, before...))
+	}
+	if bias != nil {
+		y = n.addTo(y, n.wide(bias))
+	}
+	return n.combine(layers.Mul, append([]*layers.Value{y}, after...)...)
+}
+
+// hasOnePerColumn reports whether a scale has an entry for each column of each matrix of w.
+func hasOnePerColumn(scale, w *layers.Value) bool {
+	return w.Rank() == 2 && scale.Shape.Equal(w.Shape[1:]) || w.Rank() >= 2 && scale.Shape.Equal(w.Shape.With(w.Rank()-2, 1))
 }
 
 // perRow stands a vector upright.

@@ -1,25 +1,21 @@
 package parser
 
 import (
-	"fmt"
 	"math"
-	"slices"
 
 	"github.com/smelt/smelt/internal/onnx"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/tensor"
 )
 
-// mlDomain has the operators of classical machine learning. Where its specification leaves a meaning open, Smelt
-// follows ONNX Runtime, against which the converters are tested.
+// mlDomain has the operators of classical machine learning. They mean what ONNX Runtime computes, since the
+// converters are tested against that.
 const mlDomain = "ai.onnx.ml"
 
 func init() {
 	register(mlDomain, map[string]operator{
 		"LinearClassifier": parseLinearClassifier,
-		"LinearRegressor": single(func(n *node) *layers.Value {
-			return n.regressed(n.linearScores(n.int("targets", 1)))
-		}),
+		"LinearRegressor":  single(parseLinearRegressor),
 		"ZipMap": single(func(n *node) *layers.Value {
 			n.notef("ZipMap is dropped: %q is the tensor of scores, with a column for each class in the model's order",
 				nodeName(&onnx.Node{Outputs: n.proto.Outputs}))
@@ -67,12 +63,25 @@ func (n *node) offsetBy(name string, x *layers.Value) *layers.Value {
 	return n.Add(x, n.perFeature(name, x))
 }
 
-// perFeature returns a list that has a value for each position on the last axis of x, or one for all.
+// perFeature returns a list that has a value for each feature of x, or one for all.
 func (n *node) perFeature(name string, x *layers.Value) *layers.Value {
-	if len(n.floats(name)) == 1 || x.Rank() == 0 {
-		return n.table(name, x.Type)
+	return n.overFeatures(n.table(name, x.Type, len(n.floats(name))), name, x)
+}
+
+// overFeatures makes a list broadcast against x. One that is as long as the second axis repeats over the elements of a
+// sample, as in ONNX Runtime; any other follows the last axis.
+func (n *node) overFeatures(list *layers.Value, name string, x *layers.Value) *layers.Value {
+	count := list.Shape[0]
+	switch {
+	case count == 1:
+		return n.Reshape(list)
+	case x.Rank() > 2 && count == x.Shape[1]:
+		n.needFixed(x, axesFrom(x, 1)...)
+		return n.Reshape(n.Broadcast(list, x.Shape[2:].Size(), count), x.Shape[1:]...)
+	case x.Rank() == 0 || count != x.Shape[x.Rank()-1]:
+		n.Failf("its attribute %s has %d values, which is not one for each feature of %s", name, count, x.Describe())
 	}
-	return n.table(name, x.Type, x.Shape[x.Rank()-1])
+	return list
 }
 
 // asFloats converts anything but float64 to float32.
@@ -92,50 +101,12 @@ func (n *node) samples() *layers.Value {
 	return x
 }
 
-// classLabels returns the integer that stands for each class.
-func (n *node) classLabels(name string) []int {
-	labels := n.ints(name, nil)
-	if a := n.attribute("classlabels_strings", onnx.AttrStrings); a != nil && len(a.Strings) > 0 {
-		return tensor.RowMajor(len(a.Strings))
-	}
-	if len(labels) == 0 {
-		n.Failf("its attribute %q is missing", name)
-	}
-	return labels
-}
-
-// classified gives a classifier's outputs from the number of each sample's class, [N,1], and the final scores.
-func (n *node) classified(labels []int, class, scores *layers.Value) []*value {
-	class = n.Cast(n.ReshapeTo(class, class.Extents()[0]), tensor.Int64)
-	if !slices.Equal(labels, tensor.RowMajor(len(labels))) {
-		class = n.Gather(layers.NewLiteral(tensor.FromInts(tensor.Int64, tensor.Shape{len(labels)}, labels...)), class, 0)
-	}
-	label := tensorValue(class)
-	if a := n.findAttribute("classlabels_strings"); a != nil && len(a.Strings) > 0 {
-		label = &value{err: fmt.Errorf("the labels of %s are strings, but Smelt has only numeric types; "+
-			"fit the model on integer labels", nodeLabel(n.proto))}
-	}
-	return []*value{label, tensorValue(n.Cast(scores, tensor.Float32))}
-}
-
-// bestClass numbers the first of the highest scores in each row.
-func (n *node) bestClass(scores *layers.Value) *layers.Value {
-	return n.One(layers.ArgReduce{Op: layers.Max, Axis: 1}, scores)
-}
-
-// twoSided turns the one score of a binary model into the columns total - score and score.
-func (n *node) twoSided(score *layers.Value, total float64) *layers.Value {
-	pair := func(a, b float64) *layers.Value {
-		return layers.NewLiteral(tensor.FromFloats(score.Type, tensor.Shape{2}, a, b))
-	}
-	return n.Add(n.Mul(score, pair(-1, 1)), pair(total, 0))
-}
-
 func (n *node) above(x *layers.Value, bound float64) *layers.Value {
 	return n.Apply(layers.Less, layers.Like(x, bound), x)
 }
 
-var postTransforms = []string{"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"}
+// postTransforms are in the order in which ONNX Runtime numbers them.
+var postTransforms = []string{"NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT"}
 
 func (n *node) postTransform() string { return n.choice("post_transform", postTransforms...) }
 
@@ -143,7 +114,11 @@ func (n *node) regressed(scores *layers.Value) *layers.Value {
 	return n.Cast(n.transformed(scores, n.postTransform()), tensor.Float32)
 }
 
+// transformed applies a post transform to each row of scores. Only PROBIT changes a row that has just one.
 func (n *node) transformed(x *layers.Value, transform string) *layers.Value {
+	if x.Shape[1] == 1 && transform != "PROBIT" {
+		return n.untransformed(x, transform)
+	}
 	switch transform {
 	case "SOFTMAX":
 		return n.One(layers.Softmax{Axis: 1}, x)
@@ -152,7 +127,9 @@ func (n *node) transformed(x *layers.Value, transform string) *layers.Value {
 	case "SOFTMAX_ZERO":
 		counts := n.above(n.Apply(layers.Abs, x), 1e-7)
 		shares := n.One(layers.Softmax{Axis: 1}, n.Apply(layers.Select, counts, x, layers.Like(x, math.Inf(-1))))
-		return n.Apply(layers.Select, counts, shares, layers.Like(x, 0))
+		// A row of nothing but zeros gives 0 / 0.
+		total := n.Cast(n.Reduce(layers.Max, counts, 1), x.Type)
+		return n.Div(n.Apply(layers.Select, counts, shares, layers.Like(x, 0)), total)
 	case "PROBIT":
 		// Winitzki's inverse of erf, which runtimes use here. It is off by up to 0.2%.
 		const a = 0.147
@@ -166,24 +143,28 @@ func (n *node) transformed(x *layers.Value, transform string) *layers.Value {
 	return x
 }
 
+// untransformed returns scores whose post transform ONNX Runtime does not apply.
+func (n *node) untransformed(x *layers.Value, transform string) *layers.Value {
+	if transform != "NONE" {
+		n.notef("node %q has one score, to which its post_transform %s does not apply, as in ONNX Runtime",
+			nodeName(n.proto), transform)
+	}
+	return x
+}
+
 // dotRows multiplies x by the rows of a list of floats.
 func (n *node) dotRows(x *layers.Value, name string, rows int) *layers.Value {
 	return n.MatMul(x, n.Transpose(n.table(name, x.Type, rows, x.Shape[1]), 1, 0))
 }
 
-func (n *node) linearScores(count int) *layers.Value {
-	return n.offsetBy("intercepts", n.dotRows(n.samples(), "coefficients", count))
-}
-
-func parseLinearClassifier(n *node) []*value {
-	labels, transform := n.classLabels("classlabels_ints"), n.postTransform()
-	if len(labels) != 2 || len(n.floats("coefficients")) != n.samples().Shape[1] {
-		scores := n.linearScores(len(labels))
-		return n.classified(labels, n.bestClass(scores), n.transformed(scores, transform))
+func parseLinearRegressor(n *node) *layers.Value {
+	targets := n.int("targets", 1)
+	y := n.dotRows(n.samples(), "coefficients", targets)
+	if given := len(n.floats("intercepts")); given == targets {
+		y = n.offsetBy("intercepts", y)
+	} else if given > 0 {
+		n.notef("node %q has %d intercepts for %d targets, so none is added, as in ONNX Runtime", nodeName(n.proto),
+			given, targets)
 	}
-	score, total := n.linearScores(1), 0.0
-	if transform == "NONE" {
-		total = 1
-	}
-	return n.classified(labels, n.above(score, 0), n.transformed(n.twoSided(score, total), transform))
+	return n.regressed(y)
 }

@@ -64,8 +64,9 @@ func TestBinaryClassifiers(t *testing.T) {
 			graph: trees(-2*third, 0, "post_transform", "LOGISTIC", "base_values", []float32{third}), in: x,
 			want: []float64{7, 9, 2. / 3, 1. / 3, 1. / 3, 2. / 3},
 		},
-		"raw margins":   {graph: trees(-1, 0.25), in: x, want: []float64{7, 9, 1, -1, -0.25, 0.25}},
-		"string labels": {graph: trees(0, 1, "classlabels_strings", []string{"a", "b"}), in: x, fails: "integer labels"},
+		"raw margins": {graph: trees(-1, 0.25), in: x, want: []float64{7, 9, 1, -1, -0.25, 0.25}},
+		"string labels": {graph: trees(0, 1, "classlabels_strings", []string{"a", "b"}), in: x,
+			want: []float64{0, 1, 1, 0, 0, 1}},
 		"a positive decision is for the first class": {graph: svm(), in: x, want: []float64{7, 9, -1, 1, 3, -3}},
 		"even odds": {
 			graph: svm("prob_a", []float32{-1}, "prob_b", []float32{1}), in: samplesOf(0), want: []float64{7, 0.5, 0.5},

@@ -66,13 +66,22 @@ func (n *node) intTable(name string, t tensor.Type) *layers.Value {
 }
 
 func parseImputer(n *node) *layers.Value {
-	x := n.in(0)
+	x, name := n.in(0), "imputed_value_floats"
+	var missing, fillers *layers.Value
 	if x.Type.IsFloat() {
-		missing := n.matches(x, layers.Like(x, n.float("replaced_value_float", 0)))
-		return n.Apply(layers.Select, missing, n.perFeature("imputed_value_floats", x), x)
+		missing = n.matches(x, layers.Like(x, n.float("replaced_value_float", 0)))
+		fillers = n.table(name, x.Type, len(n.floats(name)))
+	} else {
+		name = "imputed_value_int64s"
+		missing = n.matches(n.Cast(x, tensor.Int64), integer(n.int("replaced_value_int64", 0)))
+		fillers = n.intTable(name, x.Type)
 	}
-	missing := n.matches(n.Cast(x, tensor.Int64), integer(n.int("replaced_value_int64", 0)))
-	return n.Apply(layers.Select, missing, n.intTable("imputed_value_int64s", x.Type), x)
+	if count := fillers.Shape[0]; count > 1 && x.Rank() > 0 && count != x.Shape[min(1, x.Rank()-1)] {
+		n.notef("node %q has %d values for %s, so the first stands for all, as in ONNX Runtime", nodeName(n.proto),
+			count, x.Describe())
+		fillers = n.Slice(fillers, 0, 0, 1, 1)
+	}
+	return n.Apply(layers.Select, missing, n.overFeatures(fillers, name, x), x)
 }
 
 // refuseStrings refuses a node that has any of some lists of strings.
@@ -92,6 +101,18 @@ func (n *node) against(x, keys *layers.Value) *layers.Value {
 func parseOneHotEncoder(n *node) *layers.Value {
 	n.refuseStrings("cats_strings")
 	hot := n.against(n.Cast(n.in(0), tensor.Int64), n.intTable("cats_int64s", tensor.Int64))
+	// Of equal categories, the last counts.
+	categories, last := n.ints("cats_int64s", nil), map[int]int{}
+	for i, category := range categories {
+		last[category] = i
+	}
+	if len(last) < len(categories) {
+		counts := tensor.New(tensor.Bool, tensor.Shape{len(categories)})
+		for _, i := range last {
+			counts.SetInt(i, 1)
+		}
+		hot = n.Apply(layers.And, hot, layers.NewLiteral(counts))
+	}
 	y := n.Cast(hot, tensor.Float32)
 	if n.flag("zeros", true) {
 		return y
@@ -126,11 +147,11 @@ func parseLabelEncoder(n *node) *layers.Value {
 	} else if values.Type.IsFloat() {
 		fallback = layers.Scalar(tensor.Float32, n.float("default_float", float32(math.Copysign(0, -1))))
 	}
-	// The default is entry 0. Of equal keys, the last counts.
-	entries := layers.NewLiteral(tensor.FromInts(tensor.Int32, keys.Shape, tensor.RowMajor(count + 1)[1:]...))
-	found := n.Apply(layers.Select, n.against(x, n.Cast(keys, x.Type)), entries, layers.Like(entries, 0))
-	entry := n.ReshapeTo(n.Reduce(layers.Max, found, x.Rank()), x.Extents()...)
-	return n.Gather(n.Concat(0, n.Reshape(n.Cast(fallback, values.Type), 1), values), entry, 0)
+	// The default is the last entry. Of equal keys, the first counts.
+	entries := n.positions(tensor.Int32, count)
+	found := n.Apply(layers.Select, n.against(x, n.Cast(keys, x.Type)), entries, layers.Like(entries, float64(count)))
+	entry := n.ReshapeTo(n.Reduce(layers.Min, found, x.Rank()), x.Extents()...)
+	return n.Gather(n.Concat(0, values, n.Reshape(n.Cast(fallback, values.Type), 1)), entry, 0)
 }
 
 func parseArrayFeatureExtractor(n *node) *layers.Value {

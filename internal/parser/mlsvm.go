@@ -19,7 +19,7 @@ func init() {
 	})})
 }
 
-// supported sums the kernel of each sample and each support vector, by coefficients [vectors, scores], and adds rho.
+// supported sums the kernel of each sample and each support vector, by coefficients [vectors, scores].
 func (n *node) supported(x, coefficients *layers.Value) *layers.Value {
 	vectors := n.table("support_vectors", x.Type, coefficients.Shape[0], x.Shape[1])
 	parameters := append(n.floats("kernel_params"), 0, 0, 0)
@@ -35,7 +35,19 @@ func (n *node) supported(x, coefficients *layers.Value) *layers.Value {
 	case "SIGMOID":
 		x = n.Apply(layers.Tanh, n.Add(n.scaled(n.MatMul(x, columns), gamma), shift))
 	}
-	return n.offsetBy("rho", n.MatMul(x, coefficients))
+	return n.MatMul(x, coefficients)
+}
+
+// plusFirstRho offsets the scores of all but a one-against-one classifier. ONNX Runtime reads no further rho for them.
+func (n *node) plusFirstRho(scores *layers.Value) *layers.Value {
+	rho := n.floats("rho")
+	if len(rho) == 0 {
+		return scores
+	} else if slices.Min(rho) != slices.Max(rho) {
+		n.notef("node %q adds its first rho to every score, and leaves out the others, as ONNX Runtime does",
+			nodeName(n.proto))
+	}
+	return n.Add(scores, layers.Like(scores, rho[0]))
 }
 
 func parseSVMRegressor(n *node) *layers.Value {
@@ -44,23 +56,38 @@ func parseSVMRegressor(n *node) *layers.Value {
 	if vectors := n.int("n_supports", 0); vectors > 0 {
 		y = n.supported(x, n.table("coefficients", x.Type, vectors, 1))
 	} else {
-		y = n.offsetBy("rho", n.dotRows(x, "coefficients", 1))
+		y = n.dotRows(x, "coefficients", 1)
 	}
+	y = n.plusFirstRho(y)
 	if n.flag("one_class", false) {
 		y = n.Apply(layers.Select, n.above(y, 0), layers.Like(y, 1), layers.Like(y, -1))
 	}
-	return n.regressed(y)
+	return n.Cast(n.untransformed(y, n.postTransform()), tensor.Float32)
 }
 
 // classPair is one of the contests of a one-against-one classifier. A positive score is a vote for the first class.
 type classPair struct{ first, second int }
 
+func parseLinearSVMClassifier(n *node, x *layers.Value, c classes) []*value {
+	scores := n.plusFirstRho(n.dotRows(x, "coefficients", len(c.labels)))
+	class := n.bestClass(scores)
+	if len(c.labels) == 2 && len(n.floats("prob_a")) == 0 {
+		// The second class also wins whenever either score is high enough.
+		best := n.Reduce(layers.Max, scores, 1)
+		high := n.Apply(layers.LessEqual, layers.Like(best, 0.5), best)
+		if anyNegative(n.floats("coefficients")) {
+			high = n.above(best, 0)
+		}
+		class = n.Apply(layers.Select, high, layers.Like(class, 1), class)
+	}
+	return n.classified(c, class, n.transformed(scores, n.postTransform()))
+}
+
 func parseSVMClassifier(n *node) []*value {
-	x, labels, transform := n.samples(), n.classLabels("classlabels_ints"), n.postTransform()
-	classes := len(labels)
+	x, c, transform := n.samples(), n.classes("classlabels_ints"), n.postTransform()
+	classes := len(c.labels)
 	if !slices.ContainsFunc(n.ints("vectors_per_class", nil), func(count int) bool { return count != 0 }) {
-		scores := n.offsetBy("rho", n.dotRows(x, "coefficients", classes))
-		return n.classified(labels, n.bestClass(scores), n.transformed(scores, transform))
+		return parseLinearSVMClassifier(n, x, c)
 	}
 	if classes < 2 || len(n.floats("rho")) != classes*(classes-1)/2 {
 		n.Failf("its attribute rho needs a value for each pair of its %d classes", classes)
@@ -71,7 +98,7 @@ func parseSVMClassifier(n *node) []*value {
 			pairs = append(pairs, classPair{first, second})
 		}
 	}
-	scores := n.supported(x, n.pairCoefficients(x.Type, classes, pairs))
+	scores := n.offsetBy("rho", n.supported(x, n.pairCoefficients(x.Type, classes, pairs)))
 	wins := n.contests(n.Cast(n.above(scores, 0), x.Type), classes, pairs)
 	class := n.bestClass(n.Reshape(n.Reduce(layers.Add, wins, 2), x.Shape[0], classes))
 	switch {
@@ -79,10 +106,12 @@ func parseSVMClassifier(n *node) []*value {
 		odds := n.Add(n.Mul(scores, n.table("prob_a", x.Type, len(pairs))), n.table("prob_b", x.Type, len(pairs)))
 		chances := n.Clamp(n.Apply(layers.Sigmoid, n.Apply(layers.Neg, odds)), 1e-7, 1-1e-7)
 		scores = n.coupled(n.contests(chances, classes, pairs))
+	case classes == 2 && transform == "NONE":
+		return n.classified(c, class, n.twoSided(scores, 0))
 	case classes == 2:
-		scores = n.twoSided(scores, 0)
+		return n.classified(c, class, n.twoSided(scores, 1))
 	}
-	return n.classified(labels, class, n.transformed(scores, transform))
+	return n.classified(c, class, n.transformed(scores, transform))
 }
 
 // pairCoefficients spreads the coefficients to [vectors, pairs]. The model has a row for each opponent of a class.

@@ -13,12 +13,7 @@ func init() {
 	register(mlDomain, map[string]operator{
 		"TreeEnsemble":           single(parseTreeEnsemble),
 		"TreeEnsembleClassifier": parseTreeEnsembleClassifier,
-		"TreeEnsembleRegressor": single(func(n *node) *layers.Value {
-			nodes, roots := n.listedTrees("target")
-			y := n.forest(n.samples(), nodes, roots, n.int("n_targets", 1),
-				n.choice("aggregate_function", "SUM", "AVERAGE", "MIN", "MAX"))
-			return n.regressed(n.offsetBy("base_values", y))
-		}),
+		"TreeEnsembleRegressor":  single(parseTreeEnsembleRegressor),
 	})
 }
 
@@ -82,33 +77,6 @@ func (n *node) listedTrees(leafPrefix string) (nodes []treeNode, roots []int) {
 	return nodes, roots
 }
 
-func parseTreeEnsembleClassifier(n *node) []*value {
-	x, labels, transform := n.samples(), n.classLabels("classlabels_int64s"), n.postTransform()
-	nodes, roots := n.listedTrees("class")
-	scored := slices.Compact(n.ints("class_ids", nil))
-	if len(labels) != 2 || len(scored) != 1 {
-		scores := n.offsetBy("base_values", n.forest(x, nodes, roots, len(labels), "SUM"))
-		return n.classified(labels, n.bestClass(scores), n.transformed(scores, transform))
-	}
-
-	// A binary model has one score, which is the second class's even where its leaves name the first, as those of
-	// most converters do. It is a probability if no weight is negative and nothing squashes it, and otherwise a margin.
-	total, negative := 0.0, func(weight float64) bool { return weight < 0 }
-	if (transform == "NONE" || transform == "PROBIT") && !slices.ContainsFunc(n.floats("class_weights"), negative) {
-		total = 1
-	}
-	column := min(max(scored[0], 0), 1)
-	scores := n.forest(x, nodes, roots, column+1, "SUM")
-	if base := n.floats("base_values"); len(base) > column {
-		scores = n.Add(scores, layers.NewLiteral(tensor.FromFloats(x.Type, tensor.Shape{column + 1}, base[:column+1]...)))
-	}
-	class := n.above(n.Slice(scores, 1, column, 1, 1), total/2)
-	if column == 0 {
-		scores = n.twoSided(scores, total)
-	}
-	return n.classified(labels, class, n.transformed(scores, transform))
-}
-
 // numbered returns the name for which an integer attribute stands.
 func (n *node) numbered(name string, fallback int, names ...string) string {
 	code := n.int(name, fallback)
@@ -161,5 +129,10 @@ func parseTreeEnsemble(n *node) *layers.Value {
 	n.required("tree_roots", onnx.AttrInts)
 	y := n.forest(n.samples(), nodes, n.ints("tree_roots", nil), n.requiredInt("n_targets"),
 		n.numbered("aggregate_function", 1, "AVERAGE", "SUM", "MIN", "MAX"))
-	return n.Cast(n.transformed(y, n.numbered("post_transform", 0, postTransforms...)), n.in(0).Type)
+	transform := n.numbered("post_transform", 0, postTransforms...)
+	if transform == "LOGISTIC" || transform == "SOFTMAX" {
+		n.notef("node %q takes its post_transform for %s, as ONNX Runtime does; ONNX's text numbers LOGISTIC and "+
+			"SOFTMAX the other way round", nodeName(n.proto), transform)
+	}
+	return n.Cast(n.transformed(y, transform), n.in(0).Type)
 }

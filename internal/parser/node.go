@@ -19,15 +19,15 @@ type node struct {
 	opset int
 	// inputs has nil for an optional input that is left out.
 	inputs []*value
-	// asked is how many of the inputs the operator has looked for. Copies of the node share it.
-	asked *int
+	// used is shared by the copies of a node.
+	used *usage
 	// defaults are the attributes that a function gives to a call which omits them.
 	defaults []*onnx.Attribute
 }
 
 // has reports whether an optional input is given.
 func (n *node) has(i int) bool {
-	*n.asked = max(*n.asked, i+1)
+	n.used.inputs = append(n.used.inputs, i)
 	return i < len(n.inputs) && n.inputs[i] != nil
 }
 
@@ -48,6 +48,10 @@ func (n *node) in(i int) *layers.Value {
 	v := n.value(i)
 	if v.Sequence || len(v.tensors) != 1 {
 		n.Failf("its input %q must be a tensor, not a sequence or an empty optional", n.proto.Inputs[i])
+	}
+	if v.names != nil {
+		n.Failf("its input %q holds class labels that are strings, which can only be an output; "+
+			"fit the model on integer labels, or cut it before this node", n.proto.Inputs[i])
 	}
 	return v.tensors[0]
 }

@@ -11,14 +11,34 @@ import (
 func init() {
 	register(onnxDomain, map[string]operator{
 		"BatchNormalization":        several(parseBatchNorm),
-		"LayerNormalization":        several(parseLayerNorm),
-		"RMSNormalization":          single(parseRMSNorm),
+		"LayerNormalization":        stashed(several(parseLayerNorm)),
+		"RMSNormalization":          stashed(single(parseRMSNorm)),
 		"InstanceNormalization":     single(parseInstanceNorm),
-		"GroupNormalization":        single(parseGroupNorm),
+		"GroupNormalization":        stashed(single(parseGroupNorm)),
 		"MeanVarianceNormalization": formula(parseMeanVarianceNorm),
 		"LpNormalization":           formula(parseLpNorm),
 		"LRN":                       formula(parseLRN),
 	})
+}
+
+// stashed makes a normalisation compute in float64 if its stash_type asks for that. Otherwise it computes in at least
+// float32, which serves every other stash_type.
+func stashed(parse operator) operator {
+	return func(n *node) []*value {
+		if n.elementType("stash_type", tensor.Float32) != tensor.Float64 {
+			return parse(n)
+		}
+		call := *n
+		call.inputs = slices.Clone(n.inputs)
+		for i, v := range n.inputs {
+			if v != nil {
+				call.inputs[i] = tensorValue(n.Cast(n.wideFloats(n.in(i)), tensor.Float64))
+			}
+		}
+		results := parse(&call)
+		results[0] = tensorValue(n.Cast(results[0].tensors[0], n.in(1).Type))
+		return results
+	}
 }
 
 func (n *node) epsilon() float64 { return n.float("epsilon", 1e-5) }
@@ -50,13 +70,21 @@ func (n *node) deviation(variance *layers.Value) *layers.Value {
 	return n.Apply(layers.Sqrt, n.Add(variance, layers.Like(variance, n.epsilon())))
 }
 
+// isNoTest reports whether a node asks for training as they did before opset 7. One that says nothing is run for
+// inference, as in other runtimes.
+func (n *node) isNoTest() bool { return n.opset < 7 && !n.flag("is_test", true) }
+
 func parseBatchNorm(n *node) []*layers.Value {
 	x := n.wideFloats(n.in(0))
 	n.needRank(x, 1, tensor.MaxRank)
 	parameter := func(i int) *layers.Value { return n.Cast(n.perChannel(i, x), x.Type) }
 	scale, bias, mean, variance := parameter(1), parameter(2), parameter(3), parameter(4)
 	var running []*layers.Value
-	if n.flag("training_mode", false) || n.opset < 14 && (n.wants(1) || n.wants(2)) {
+	if n.flag("training_mode", false) || n.opset < 14 && (n.wants(1) || n.wants(2)) || n.isNoTest() {
+		// The shape of the parameters tells the rest of what spatial says.
+		if n.opset < 9 && !n.flag("spatial", true) && n.in(3).Rank() < x.Rank()-1 {
+			n.Failf("with spatial = 0, its parameters need an entry for each position of %s", x.Describe())
+		}
 		axes := slices.Concat([]int{0}, axesFrom(x, min(1+n.in(3).Rank(), x.Rank())))
 		momentum := n.float("momentum", 0.9)
 		update := func(i int, current *layers.Value) *layers.Value {
@@ -121,11 +149,20 @@ func parseGroupNorm(n *node) *layers.Value {
 }
 
 func parseMeanVarianceNorm(n *node, x *layers.Value) *layers.Value {
-	axes := n.axes(n.ints("axes", []int{0, 2, 3}), x.Rank())
+	// Before opset 9 the operator was experimental, and had two switches in the place of axes.
+	usual := []int{0, 2, 3}
+	if n.flag("across_channels", false) {
+		usual = []int{0, 1, 2, 3}
+	}
+	usual = slices.DeleteFunc(usual, func(axis int) bool { return axis >= x.Rank() })
+	axes := n.axes(n.ints("axes", usual), x.Rank())
 	if len(axes) == 0 {
 		axes = axesFrom(x, 0)
 	}
 	mean, variance := n.moments(x, axes...)
+	if !n.flag("normalize_variance", true) {
+		return n.Sub(x, mean)
+	}
 	return n.Div(n.Sub(x, mean), n.Add(n.Apply(layers.Sqrt, variance), layers.Like(x, n.float("epsilon", 1e-9))))
 }
 

@@ -41,6 +41,10 @@ func (n *node) globalPooling(x *layers.Value) layers.Pooling {
 
 func (n *node) averagePool(x *layers.Value) *layers.Value {
 	averaging := layers.Averaging{Pooling: n.pooling(x), CountPads: n.flag("count_include_pad", false)}
+	if averaging.CountPads && averaging.Ceil && n.proto.Domain == microsoftDomain {
+		// QLinearAveragePool also counts what a window overhangs.
+		averaging.Pooling = n.withOverhangAsPads(x, averaging.Pooling)
+	}
 	for axis, before := range averaging.Before {
 		if !averaging.CountPads && before+averaging.After[axis] > 0 {
 			n.needFixed(x, axis+2)
@@ -89,13 +93,19 @@ func (n *node) lpPool(x *layers.Value, pooling layers.Pooling) *layers.Value {
 	if !(p > 0) {
 		n.Failf("its attribute p is %g, but must be positive", p)
 	}
+	pooling = n.withOverhangAsPads(x, pooling)
+	pool := layers.AveragePool{Averaging: layers.Averaging{Pooling: pooling, CountPads: true}}
+	return n.power(n.scaled(n.One(pool, n.power(n.Apply(layers.Abs, x), p)), float64(pooling.Kernel.Size())), 1/p)
+}
+
+// withOverhangAsPads pads the end of each axis just as far as the last window reaches.
+func (n *node) withOverhangAsPads(x *layers.Value, pooling layers.Pooling) layers.Pooling {
 	shape := n.One(layers.MaxPool{Pooling: pooling}, x).Shape
 	for axis, count := range shape[2:] {
 		overhang := (count-1)*pooling.Strides[axis] + pooling.Span(axis) - pooling.Before[axis] - x.Shape[axis+2]
 		pooling.After[axis], pooling.Ceil = max(overhang, 0), false
 	}
-	pool := layers.AveragePool{Averaging: layers.Averaging{Pooling: pooling, CountPads: true}}
-	return n.power(n.scaled(n.One(pool, n.power(n.Apply(layers.Abs, x), p)), float64(pooling.Kernel.Size())), 1/p)
+	return pooling
 }
 
 // parseMaxUnpool takes its indices as MaxPool gives them: as positions in the whole output.

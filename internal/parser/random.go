@@ -107,15 +107,17 @@ func parseDropout(n *node) []*layers.Value {
 	if n.opset < 10 {
 		maskType = x.Type
 	}
-	// Before opset 12 nothing in the graph asks for training; runtimes ignore is_test.
-	training := n.scalarOf(n.inOr(2, layers.Scalar(tensor.Bool, 0)), tensor.Bool, "training_mode")
+	training := n.inOr(2, layers.NewLiteral(tensor.FromScalar(tensor.BoolScalar(n.isNoTest()))))
+	training = n.scalarOf(training, tensor.Bool, "training_mode")
+	usual := n.float("ratio", 0.5)
 	if training.IsConstant() && !n.isTrue(training) {
 		return []*layers.Value{x, n.limitedLike(n.Broadcast(layers.Scalar(maskType, 1), x.Shape...), x)}
 	}
 	wide := n.Cast(x, x.Type.Arithmetic())
-	ratio := n.scalarOf(n.Cast(n.inOr(1, layers.Like(wide, 0.5)), wide.Type), wide.Type, "ratio")
+	ratio := n.scalarOf(n.Cast(n.inOr(1, layers.Like(wide, usual)), wide.Type), wide.Type, "ratio")
 	share := n.Apply(layers.Select, training, n.Sub(layers.Like(wide, 1), ratio), layers.Like(wide, 1))
 	kept := n.drawBelow(share, x)
 	scaled := n.Mul(wide, n.Div(layers.Like(wide, 1), share))
-	return []*layers.Value{n.Cast(n.Apply(layers.Select, kept, scaled, layers.Like(wide, 0)), x.Type), kept}
+	y := n.Apply(layers.Select, kept, scaled, layers.Like(wide, 0))
+	return []*layers.Value{n.Cast(y, x.Type), n.Cast(kept, maskType)}
 }

@@ -193,7 +193,7 @@ func (n *node) namedActivation(name string, x *layers.Value, alpha, beta func(fa
 	case "thresholdedrelu":
 		return n.thresholdedRelu(x, alpha(1))
 	case "scaledtanh":
-		return n.scaled(n.Apply(layers.Tanh, n.scaled(x, beta(1))), alpha(1))
+		return n.scaledTanh(x, alpha(1), beta(1))
 	case "hardsigmoid":
 		return n.hardSigmoid(x, alpha(0.2), beta(0.5))
 	case "elu":

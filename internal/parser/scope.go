@@ -32,6 +32,8 @@ type value struct {
 	element tensor.Type
 	// err is why the value cannot be used, such as a constant of strings.
 	err error
+	// names is set if the tensor holds indices that stand for these strings, as a classifier's labels do.
+	names []string
 	// exact is set if the tensor holds integers of Deeploy's dialect.
 	exact *exact
 }
@@ -107,8 +109,9 @@ func (s *scope) parseNodes(nodes []*onnx.Node) {
 	}
 }
 
-func (s *scope) parseNode(proto *onnx.Node) {
-	n := &node{scope: s, proto: proto, opset: s.opsets[proto.Domain], asked: new(int)}
+// newNode looks up a node's inputs.
+func (s *scope) newNode(proto *onnx.Node) *node {
+	n := &node{scope: s, proto: proto, opset: s.opsets[proto.Domain], used: &usage{}}
 	for _, name := range proto.Inputs {
 		var v *value
 		if name != "" {
@@ -121,13 +124,18 @@ func (s *scope) parseNode(proto *onnx.Node) {
 		}
 		n.inputs = append(n.inputs, v)
 	}
+	return n
+}
+
+func (s *scope) parseNode(proto *onnx.Node) {
+	n := s.newNode(proto)
 	if n.opset == 0 && proto.Domain == onnxDomain {
 		s.Failf("the model imports no opset of the default domain, so the operator's meaning is open")
 	}
 	n.refuseUnhandledLengths()
 	results := n.parseWith(resolve(s.functions, s.Custom, proto))
-	if proto.Domain == onnxDomain && s.functions.calledBy(proto) == nil && !s.certain {
-		n.refuseSurplus()
+	if s.functions.calledBy(proto) == nil && !s.certain {
+		n.checkUsage()
 	}
 	for i, name := range proto.Outputs {
 		if name == "" {
@@ -137,15 +145,6 @@ func (s *scope) parseNode(proto *onnx.Node) {
 			s.Failf("its output %d, %q, is not supported", i, name)
 		}
 		s.define(name, n.withinBound(name, n.settle(results[i])))
-	}
-}
-
-// refuseSurplus refuses an input past those that the operator has, which would otherwise be dropped in silence.
-func (n *node) refuseSurplus() {
-	for i := *n.asked; i < len(n.inputs); i++ {
-		if n.inputs[i] != nil {
-			n.Failf("at opset %d it has no input %d, but gets %q; export it again", n.opset, i, n.proto.Inputs[i])
-		}
 	}
 }
 

@@ -123,7 +123,7 @@ func parseSequenceErase(n *node) []*value {
 
 func parseSequenceMap(n *node) []*value {
 	body, length := n.subgraph("body"), len(n.sequence(0))
-	*n.asked = len(n.inputs) // An empty sequence reads none of them.
+	n.has(len(n.inputs) - 1) // An empty sequence reads none of the others.
 	outputs := make([]*value, len(body.Outputs))
 	for k, output := range body.Outputs {
 		if outputs[k] = n.sequenceOf(0, nil)[0]; output.Type != nil {

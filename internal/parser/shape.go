@@ -135,7 +135,14 @@ func (n *node) unsqueeze(x *layers.Value, axes ...int) *layers.Value {
 func parseExpand(n *node) *layers.Value { return n.Expand(n.in(0), n.extents(1)...) }
 
 func parseTile(n *node) *layers.Value {
-	x, repeats := n.in(0), n.extents(1)
+	x := n.in(0)
+	var repeats []layers.Extent
+	if n.opset < 6 && n.has(2) { // a count, and its one axis
+		repeats = slices.Repeat([]layers.Extent{fixed(1)}, x.Rank())
+		repeats[n.axis(int(n.constScalar(2).Float()), x.Rank())] = fixed(int(n.constScalar(1).Float()))
+	} else {
+		repeats = n.extents(1)
+	}
 	if len(repeats) != x.Rank() {
 		n.Failf("it has %d repeats for %s; give one for each axis", len(repeats), x.Describe())
 	}
