@@ -45,6 +45,7 @@ type Binding struct {
 
 	parser  Parser
 	scratch *pipeline
+	vector  Vector
 }
 
 // splitRule limits where one axis of the output is cut. A negative axis counts from the end.
@@ -152,6 +153,7 @@ func (b *Binding) parse(l *layers.Layer) (*Plan, error) {
 		Out:     make([]Layout, len(l.Outputs)),
 		Splits:  make([]Split, l.Outputs[0].Rank()),
 		InPlace: b.InPlace,
+		Vector:  b.vector,
 	}
 	if order := orders[b.Layout]; order != nil {
 		plan.Out[0] = Layout{order(l.Outputs[0].Rank()), needs[b.LayoutNeed]}

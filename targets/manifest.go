@@ -26,6 +26,8 @@ type Family struct {
 	Folder  string
 	Parsers map[string]Parser
 	Passes  map[string]layers.Rule
+	// VectorKernels has the manifest of the vector layer at its root; see Vector.
+	VectorKernels *Family
 }
 
 type manifest struct {
@@ -80,10 +82,16 @@ func (f Family) Load(dir string, extend func(name string) (*Platform, error)) (*
 	parent = cmp.Or(parent, &Platform{templates: templates.New(), runtime: templates.Runtime{}})
 
 	// What is read again replaces the parent's values.
+	hasVector := m.Hardware.Vector != Vector{}
 	m = manifest{Hardware: parent.Hardware}
 	m.Hardware.Board.Files = nil
 	if err := file.Decode(&m); err != nil {
 		return nil, err
+	}
+	if hasVector || m.Hardware.Vector != parent.Vector {
+		if parent, err = f.vectorized(parent, m.Hardware.Vector, m.Name, file.At("vector")); err != nil {
+			return nil, err
+		}
 	}
 	l := loader{f, dir, &Platform{
 		Name: m.Name, Description: m.Description, Hardware: m.Hardware,

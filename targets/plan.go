@@ -14,6 +14,8 @@ type Parser func(l *layers.Layer, plan *Plan) error
 
 // Plan is what a binding asks for, and promises, for one layer.
 type Plan struct {
+	// Vector is given to the parsers of the vector layer: the traits of the platform that is to have the kernel.
+	Vector Vector
 	// In and Out have the layout of each operand.
 	In, Out []Layout
 	// Splits says, for each axis of the output, where a box may be cut.

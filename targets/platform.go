@@ -45,6 +45,8 @@ type Engine struct {
 	Platform string `yaml:"-"`
 
 	templates *template.Template
+	// vector is set in the engines of the vector layer.
+	vector Vector
 }
 
 // Match is a binding that accepts a layer, with its plan for it.

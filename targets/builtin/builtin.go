@@ -44,6 +44,7 @@ var manifests = []struct {
 	{"cortex-m7", cortexm.Family, "cortex-m7"},
 	{"cortex-m55", cortexm.Family, "cortex-m55"},
 	{"rv32", riscv.Family, "rv32"},
+	{"vector-c", simd.Family, "vector-c"},
 	{"x86-avx2", simd.Family, "x86-avx2"},
 	{"x86-avx512", simd.Family, "x86-avx512"},
 	{"aarch64", simd.Family, "aarch64"},
@@ -109,7 +110,7 @@ func lookup(name, base string, waiting []fs.FileInfo) (*targets.Platform, error)
 	if slices.ContainsFunc(waiting, func(other fs.FileInfo) bool { return os.SameFile(manifest, other) }) {
 		return nil, fmt.Errorf("targets extend each other in a circle, through %q", name)
 	}
-	family := targets.Family{Files: os.DirFS(folder), Folder: folder}
+	family := targets.Family{Files: os.DirFS(folder), Folder: folder, VectorKernels: simd.Kernels}
 	return family.Load(".", func(parent string) (*targets.Platform, error) {
 		platform, err := lookup(cmp.Or(parent, fallback), folder, append(waiting, manifest))
 		if errors.Is(err, ErrUnknown) {
@@ -121,6 +122,7 @@ func lookup(name, base string, waiting []fs.FileInfo) (*targets.Platform, error)
 
 // Add makes the platform at the root of a family one of the built-in ones. Call it before any other function.
 func Add(family targets.Family) error {
+	family.VectorKernels = simd.Kernels
 	platform, err := family.Load(".", extend)
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ func evenPart(n, most int) int {
 func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
 	const mostVectors, latency, loadCycles = 8, 4.4, 0.6
 	least = math.Inf(1)
-	for v := min(vectors, mostVectors, (m.registers-1)/(rows+1)); v > 0; v-- {
+	for v := min(vectors, mostVectors, (m.Registers-1)/(rows+1)); v > 0; v-- {
 		cycles := max(float64(rows*v)/2, float64(rows+v)*loadCycles, latency) + float64(rows+v)/16
 		if cycles *= float64((vectors + v - 1) / v); cycles < least {
 			span, least = v, cycles
@@ -49,8 +49,8 @@ func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
 
 func (m machine) tileAttention(rows, columns, depth, width int) attentionTile {
 	const mostRows, leastPacked = 14, 4
-	vectors := func(n int) int { return (n + m.lanes - 1) / m.lanes }
-	t := attentionTile{Packs: rows >= leastPacked, Lanes: m.lanes, Depth: vectors(depth) * m.lanes}
+	vectors := func(n int) int { return (n + m.Lanes - 1) / m.Lanes }
+	t := attentionTile{Packs: rows >= leastPacked, Lanes: m.Lanes, Depth: vectors(depth) * m.Lanes}
 	valueVectors, least := 0, math.Inf(1)
 	for r := 1; r <= min(max(rows, 1), mostRows); r++ {
 		keys, keyCycles := m.cheapestSpan(r, vectors(columns))
@@ -62,12 +62,12 @@ func (m machine) tileAttention(rows, columns, depth, width int) attentionTile {
 	}
 	row := make([]vectorAt, vectors(width))
 	for i := range row {
-		if row[i].Start = strconv.Itoa(i * m.lanes); (i+1)*m.lanes > width {
-			row[i].Count = strconv.Itoa(width % m.lanes)
+		if row[i].Start = strconv.Itoa(i * m.Lanes); (i+1)*m.Lanes > width {
+			row[i].Count = strconv.Itoa(width % m.Lanes)
 		}
 	}
 	t.Spans = slices.Collect(slices.Chunk(row, evenPart(len(row), valueVectors)))
-	t.Pitch = (vectors(columns) + t.KeyVectors - 1) / t.KeyVectors * t.KeyVectors * m.lanes
+	t.Pitch = (vectors(columns) + t.KeyVectors - 1) / t.KeyVectors * t.KeyVectors * m.Lanes
 	t.Scores = t.Rows * t.Depth
 	t.Keys = t.Scores + t.Rows*t.Pitch
 	if t.end = t.Keys; t.Packs {

@@ -29,9 +29,9 @@ func (m machine) parseCopy(l *layers.Layer, plan *targets.Plan) error {
 			return p
 		}
 		const least = 4
-		inner, isWide := slices.Index(p.X.Strides, 1), p.Y.Extent(-1).High() >= m.lanes/2
+		inner, isWide := slices.Index(p.X.Strides, 1), p.Y.Extent(-1).High() >= m.Lanes/2
 		if p.Rows = p.X.Stride(-1) == 1 && p.Y.Extent(-1).High() >= least; !p.Rows && isWide &&
-			inner >= 0 && inner < p.X.Rank()-1 && p.X.Shape[inner].High() >= max(m.lanes/2, least) {
+			inner >= 0 && inner < p.X.Rank()-1 && p.X.Shape[inner].High() >= max(m.Lanes/2, least) {
 			p.Inner = inner
 		}
 		return p

@@ -22,7 +22,7 @@ func (m machine) parseElementwise(l *layers.Layer, plan *targets.Plan) error {
 	switch {
 	case len(program) == 1:
 		return errors.New("it only copies")
-	case l.Outputs[0].Shape.Size() < m.lanes:
+	case l.Outputs[0].Shape.Size() < m.Lanes:
 		return errors.New("it has less than a vector")
 	case slices.ContainsFunc(program, callsLibrary):
 		return errors.New("it calls the C library for each element")

@@ -11,14 +11,6 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-// packedParsers are those of the engine "packed".
-func (m machine) packedParsers() map[string]targets.Parser {
-	return map[string]targets.Parser{
-		"packed_product":   m.parsePackedProduct,
-		"packed_depthwise": m.parsePackedDepthwise,
-	}
-}
-
 // packedPanels describes quantised weights as the kernels read them. A panel has Vectors vectors of columns. For each
 // block it holds their scales, then any zero points, and then words: one for each column, with PerWord of its weights
 // from the low bits up. A block ends with a whole word.
@@ -129,8 +121,8 @@ func (m machine) parsePackedProduct(l *layers.Layer, plan *targets.Plan) error {
 	if p.Segment, p.SegmentPitch = p.GroupInputs, p.GroupInputs; p.Blocks() > 1 && p.Block%p.PerWord() != 0 {
 		p.Segment, p.SegmentPitch = p.Block, p.BlockWords()*p.PerWord()
 	}
-	p.Rows, p.Vectors = m.packedTile(y.Shape.Size()/p.Outputs, wholeParts(p.GroupOutputs, m.lanes))
-	p.Columns = p.Vectors * m.lanes
+	p.Rows, p.Vectors = m.packedTile(y.Shape.Size()/p.Outputs, wholeParts(p.GroupOutputs, m.Lanes))
+	p.Columns = p.Vectors * m.Lanes
 	granule, reach := p.Columns, layers.Grouped(p.Axis, p.Columns, 1)
 	if p.Groups > 1 {
 		granule, reach = p.GroupOutputs, layers.Grouped(1, p.GroupOutputs, wholeParts(p.GroupOutputs, p.Columns))
@@ -170,7 +162,7 @@ func (m machine) packedTile(rows, vectors int) (tileRows, tileVectors int) {
 	least := 0
 	for v := min(vectors, mostVectors); v > 0; v-- {
 		// Each vector needs its words and its weights besides the sums.
-		for r := min(rows, mostRows, max((m.registers-1)/v-2, 1)); r > 0; r-- {
+		for r := min(rows, mostRows, max((m.Registers-1)/v-2, 1)); r > 0; r-- {
 			cost := wholeParts(rows, r) * wholeParts(vectors, v) * (max(v*(r+unpacking), latency) + (r+1)/2)
 			if least == 0 || cost < least {
 				least, tileRows, tileVectors = cost, r, v
@@ -188,14 +180,14 @@ func (m machine) parsePackedDepthwise(l *layers.Layer, plan *targets.Plan) error
 	if groups := p.Filter.Groups; groups == 1 || groups != p.Outputs || groups != l.Inputs[0].Shape[1] || p.Blocks() > 1 {
 		return errors.New("it is not depthwise, with one scale for each channel")
 	}
-	p.Vectors, p.Columns = 1, m.lanes
+	p.Vectors, p.Columns = 1, m.Lanes
 	plan.In[0] = targets.Layout{Order: tensor.ChannelsLast(l.Outputs[0].Rank()), Need: targets.Innermost}
 	plan.Out[0] = plan.In[0]
-	plan.Splits[1].Granule = m.lanes
+	plan.Splits[1].Granule = m.Lanes
 	plan.Scratch = func(box tensor.Shape) int {
-		return 4 * (p.RowWords()*p.PerWord() + 1) * wholeParts(box[1], m.lanes) * m.lanes
+		return 4 * (p.RowWords()*p.PerWord() + 1) * wholeParts(box[1], m.Lanes) * m.Lanes
 	}
-	plan.Pack = func() ([]targets.Packed, error) { return p.pack(p.Outputs, layers.Grouped(1, m.lanes, 1)) }
+	plan.Pack = func() ([]targets.Packed, error) { return p.pack(p.Outputs, layers.Grouped(1, m.Lanes, 1)) }
 	plan.Params = func(*targets.Call) any { return p }
 	return nil
 }

@@ -40,7 +40,7 @@ func (m machine) parseQDepthwise(vectors int) targets.Parser {
 		op, w := l.Op.(layers.QConv), l.Inputs[1].Shape
 		if op.Groups == 1 || op.Groups != w[0] || w[1] != 1 {
 			return errors.New("it is not depthwise with one output for each channel")
-		} else if vectors > qdivideUp(w[0], m.lanes) {
+		} else if vectors > qdivideUp(w[0], m.Lanes) {
 			return errors.New("it has too few channels")
 		}
 		f, err := m.newQFilter(l, plan)
@@ -50,7 +50,7 @@ func (m machine) parseQDepthwise(vectors int) targets.Parser {
 		d := qdepthwise{qdepthwiseParams: qdepthwiseParams{qfilter: f}, machine: m, shared: 1}
 		d.inputSize = l.Inputs[0].Type.Bytes(1)
 		if d.Columns.Stride == 1 {
-			d.foldColumns(l, plan, m.lanes)
+			d.foldColumns(l, plan, m.Lanes)
 		}
 		d.depth = qdivideUp(d.Rows.Taps, d.perWord())
 		if d.Rows.Taps > 1 && d.Rows.Dilation == 1 && d.Rows.Span(2) <= d.depth*d.perWord() {
@@ -58,8 +58,8 @@ func (m machine) parseQDepthwise(vectors int) targets.Parser {
 		}
 		packing := d.packing(w[0])
 		d.Words = d.Head + packing.steps*d.Lanes
-		plan.Splits[1].Granule = m.lanes
-		plan.Pack = func() ([]targets.Packed, error) { return d.pack(l, packing, layers.Grouped(1, m.lanes, 1)) }
+		plan.Splits[1].Granule = m.Lanes
+		plan.Pack = func() ([]targets.Packed, error) { return d.pack(l, packing, layers.Grouped(1, m.Lanes, 1)) }
 		plan.Scratch = d.scratch
 		plan.Params = func(call *targets.Call) any { return d.params(call, vectors) }
 		return nil
@@ -114,7 +114,7 @@ func (d *qdepthwise) params(call *targets.Call, vectors int) qdepthwiseParams {
 	work := qwork{
 		qshape: qshape{rows.Tile, columns.Out.High(), qdivideUp(p.Channels, p.Lanes)}, steps: d.depth * d.Columns.Taps,
 		loads: func(t qshape) float64 { return float64((t.rows + t.columns) * t.vectors) },
-		spare: func(t qshape) int { return t.rows*t.vectors + 2 + d.machine.registers/8 },
+		spare: func(t qshape) int { return t.rows*t.vectors + 2 + d.machine.Registers/8 },
 	}
 	most := qshape{rows.Tile, columns.largestTile(mostColumns), mostVectors}
 	tile := d.machine.fastestTile(work, most, func(t qshape) bool {

@@ -10,15 +10,7 @@ import (
 )
 
 // hasQuads reports whether the instruction set multiplies four bytes in each lane, and not only two int16.
-func (m machine) hasQuads() bool { return m.name != "x86-avx2" }
-
-// quadFlip is SMELT_FLIP, which staging adds to the inputs of quads.
-func (m machine) quadFlip() int {
-	if m.name == "aarch64" {
-		return 0
-	}
-	return 128
-}
+func (m machine) hasQuads() bool { return m.DotProduct == "int8" }
 
 // checkRequant refuses what integer.h cannot requantise.
 func checkRequant(r *layers.Requant) error {
@@ -54,18 +46,18 @@ func (m machine) newQFilter(l *layers.Layer, plan *targets.Plan) (qfilter, error
 	if err := errors.Join(err, checkRequant(op.Requant), targets.RequireConstants(l.Inputs[1:]...)); err != nil {
 		return qfilter{}, err
 	}
-	f := qfilter{qgrid: grid, Lanes: m.lanes, Size: 2, Head: m.lanes}
+	f := qfilter{qgrid: grid, Lanes: m.Lanes, Size: 2, Head: m.Lanes}
 	if m.hasQuads() && hasByteWeights(l) && x.Type == tensor.Int8 {
-		f.Size, f.flip = 1, m.quadFlip()
+		f.Size, f.flip = 1, m.InputFlip
 	}
 	if op.Requant != nil {
-		f.Head += m.lanes
+		f.Head += m.Lanes
 	}
 	if op.HasOffsets() {
-		f.Head += m.lanes
+		f.Head += m.Lanes
 	}
 	if op.Exact {
-		f.Head += m.lanes
+		f.Head += m.Lanes
 	}
 	return f, nil
 }

@@ -28,11 +28,11 @@ type qvector struct {
 
 // chunks walks a row a vector of bytes at a time. A rest that is not constant is taken so many bytes at a time.
 func (m machine) chunks(extent symbolic.Int, restStep int) []qchunk {
-	step := 4 * m.lanes
+	step := 4 * m.Lanes
 	chunk := func(open string, count int) qchunk {
 		c := qchunk{Open: open, Count: fmt.Sprint(count)}
-		for first := 0; first < count; first += m.lanes {
-			c.Vectors = append(c.Vectors, qvector{fmt.Sprint("v", len(c.Vectors)), first, fmt.Sprint(min(m.lanes, count-first))})
+		for first := 0; first < count; first += m.Lanes {
+			c.Vectors = append(c.Vectors, qvector{fmt.Sprint("v", len(c.Vectors)), first, fmt.Sprint(min(m.Lanes, count-first))})
 		}
 		return c
 	}
@@ -70,16 +70,16 @@ func (m machine) walkRows(l *layers.Layer, plan *targets.Plan, restStep int, inp
 }
 
 func (m machine) parseQAdd(l *layers.Layer, plan *targets.Plan) error {
-	return m.walkRows(l, plan, m.lanes)
+	return m.walkRows(l, plan, m.Lanes)
 }
 
 func (m machine) parseQMul(l *layers.Layer, plan *targets.Plan) error {
-	return errors.Join(checkRequant(new(l.Op.(layers.QMul).Requant)), m.walkRows(l, plan, m.lanes))
+	return errors.Join(checkRequant(new(l.Op.(layers.QMul).Requant)), m.walkRows(l, plan, m.Lanes))
 }
 
 func (m machine) parseLookup(l *layers.Layer, plan *targets.Plan) error {
 	plan.In[1] = targets.Layout{Order: tensor.RowMajor(1), Need: targets.Dense}
-	return m.walkRows(l, plan, 4*m.lanes, 0)
+	return m.walkRows(l, plan, 4*m.Lanes, 0)
 }
 
 // qpoolParams has the loops over the channels of a pixel. An average has the Divisors of its multipliers.
@@ -92,9 +92,9 @@ func (m machine) parseQMaxPool(l *layers.Layer, plan *targets.Plan) error {
 	if l.Inputs[0].Shape.Size() == 0 {
 		return errors.New("its input is empty")
 	}
-	plan.Splits[1].Granule = m.lanes
+	plan.Splits[1].Granule = m.Lanes
 	plan.Params = func(call *targets.Call) any {
-		p := qpoolParams{Chunks: m.chunks(call.Y().Extent(1), m.lanes)}
+		p := qpoolParams{Chunks: m.chunks(call.Y().Extent(1), m.Lanes)}
 		if op, ok := l.Op.(layers.QAveragePool); ok {
 			p.Divisors = op.Divisors(l.Inputs[0].Shape, l.Outputs[0].Shape)
 		}
@@ -120,8 +120,8 @@ func (m machine) parseQSoftmax(l *layers.Layer, plan *targets.Plan) error {
 	layout := targets.Layout{Order: order, Need: targets.Innermost}
 	plan.In[0], plan.Out[0] = layout, layout
 	plan.Splits[axis].Granule = length
-	plan.Scratch = func(tensor.Shape) int { return 4 * (length + 2*m.lanes) }
-	plan.Params = func(call *targets.Call) any { return m.chunks(call.Y().Extent(axis), m.lanes) }
+	plan.Scratch = func(tensor.Shape) int { return 4 * (length + 2*m.Lanes) }
+	plan.Params = func(call *targets.Call) any { return m.chunks(call.Y().Extent(axis), m.Lanes) }
 	plan.Pack = func() ([]targets.Packed, error) {
 		powers := tensor.New(tensor.Uint32, tensor.Shape{256})
 		copy(powers.Data, l.Op.(layers.QSoftmax).Powers().Data)
@@ -137,7 +137,7 @@ type byteCopyParams struct {
 	Across, Rows, Columns int
 }
 
-func parseByteCopy(l *layers.Layer, plan *targets.Plan) error {
+func (machine) parseByteCopy(l *layers.Layer, plan *targets.Plan) error {
 	const block, leastBlock = 16, 48
 	if program := l.Op.(layers.Elementwise).Program; len(program) != 1 || program[0].Op != layers.Arg {
 		return errors.New("it is no copy")

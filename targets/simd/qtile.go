@@ -146,7 +146,7 @@ func (m machine) fastestTile(w qwork, most qshape, allowed func(qshape) bool) qs
 		for rows := 1; rows <= min(most.rows, w.rows); rows++ {
 			for columns := 1; columns <= min(most.columns, w.columns); columns++ {
 				tile := qshape{rows, columns, vectors}
-				if rows*columns*vectors+w.spare(tile) > m.registers || !allowed(tile) {
+				if rows*columns*vectors+w.spare(tile) > m.Registers || !allowed(tile) {
 					continue
 				}
 				cycles := float64(w.vectors/vectors) * m.tileCycles(w, tile)
@@ -174,7 +174,7 @@ func (m machine) tileCycles(w qwork, tile qshape) float64 {
 		products, instructions, latency = 2*sums/3, 2*sums, 1
 	}
 	step := max(products, 0.8*loads, (instructions+loads+2)/issued, latency) + loads/16
-	if bytes := 4 * m.lanes * tile.vectors; bytes*w.steps > nearBytes {
+	if bytes := 4 * m.Lanes * tile.vectors; bytes*w.steps > nearBytes {
 		step = max(step, float64(bytes)/farBytesPerCycle)
 	}
 	return step*float64(w.steps) + perTile + perSum*sums + perStore*math.Ceil(sums/4)

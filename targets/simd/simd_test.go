@@ -8,12 +8,14 @@ import (
 	"github.com/smelt/smelt/layers"
 )
 
-var targetNames = []string{"x86-avx512", "x86-avx2", "aarch64"}
-
 // onEachTarget runs a suite, which it makes anew for each platform.
 func onEachTarget(t *testing.T, suite func() kerneltest.Suite) {
 	t.Parallel()
-	for _, name := range targetNames {
+	names := []string{"x86-avx512", "x86-avx2", "aarch64"}
+	if testenv.Full() { // Plain C is slow to build. In the short run, TestInstructionSetsFromFolders has it.
+		names = append(names, "vector-c")
+	}
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			s := suite()
 			s.Target = name

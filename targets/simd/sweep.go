@@ -24,10 +24,10 @@ func (m machine) pieces(loops targets.Loops, axis int, extent symbolic.Int) []pi
 	rest := whole
 	whole.Open = fmt.Sprintf("for (int k = 0; k + SMELT_LANES <= %v; k += SMELT_LANES) {", extent)
 	var all []piece
-	if extent.High() >= m.lanes {
+	if extent.High() >= m.Lanes {
 		all = append(all, whole)
 	}
-	switch left := extent.Mod(m.lanes); {
+	switch left := extent.Mod(m.Lanes); {
 	case left.Is(0) && len(all) > 0:
 		return all
 	case left.IsConst():
@@ -71,7 +71,7 @@ func (m machine) sweeps(c *targets.Call, axes []int) []sweep {
 		steps *= x.Shape[folded].High()
 	}
 	if slices.Contains(axes, axis) {
-		steps = steps / max(x.Shape[axis].High(), 1) * (x.Shape[axis].High()/m.lanes + 1)
+		steps = steps / max(x.Shape[axis].High(), 1) * (x.Shape[axis].High()/m.Lanes + 1)
 		return []sweep{{
 			Result: piece{Open: outer.Open(), Close: outer.Close(), Index: outer.Index},
 			Pieces: within(inner, m.pieces(outer.Nest(inner), axis, x.Shape[axis])), Long: steps > 2*longestSum,
@@ -95,7 +95,7 @@ func (m machine) vectorAxis(x targets.Operand, folded []int) int {
 	}
 	for axis, extent := range x.Shape {
 		n := max(extent.High(), 1)
-		cost := float64((n+m.lanes-1)/m.lanes) / float64(n)
+		cost := float64((n+m.Lanes-1)/m.Lanes) / float64(n)
 		if x.Strides[axis] != 1 {
 			cost++
 		}

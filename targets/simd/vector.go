@@ -10,17 +10,6 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-// vectorParsers are those of the engine "vector".
-func (m machine) vectorParsers() map[string]targets.Parser {
-	return map[string]targets.Parser{
-		"elementwise": m.parseElementwise,
-		"copy":        m.parseCopy,
-		"fold":        m.parseFold,
-		"fourier":     m.parseFourier,
-		"attention":   m.parseAttention,
-	}
-}
-
 // parseFold serves the layers that combine the elements along some axes.
 func (m machine) parseFold(l *layers.Layer, plan *targets.Plan) error {
 	var axes []int
@@ -36,7 +25,7 @@ func (m machine) parseFold(l *layers.Layer, plan *targets.Plan) error {
 			return errors.New("it multiplies")
 		}
 	}
-	if size := l.Inputs[0].Shape.Size(); size < m.lanes/2 {
+	if size := l.Inputs[0].Shape.Size(); size < m.Lanes/2 {
 		return fmt.Errorf("it has only %d elements", size)
 	}
 	for _, axis := range axes {
@@ -55,7 +44,7 @@ func (m machine) parseFourier(l *layers.Layer, plan *targets.Plan) error {
 	}
 	err := generic.Family.Parsers["fourier"](l, plan)
 	each := plan.Scratch
-	plan.Scratch = func(box tensor.Shape) int { return m.lanes * each(box) }
+	plan.Scratch = func(box tensor.Shape) int { return m.Lanes * each(box) }
 	plan.Splits[len(x)-2].Granule = l.Outputs[0].Shape[len(x)-2]
 	return err
 }

@@ -1,6 +1,9 @@
 version: 1
 name: aarch64
 description: 64-bit Arm with NEON, and with dot products unless this machine has the one without the other
+extends: vector-c
+
+vector: {lanes: 4, registers: 32, dot_product: int8, multiplies_by_lane: true}
 
 toolchain:
   compiler: aarch64-linux-gnu-gcc
@@ -15,4 +18,4 @@ run:
 
 engines:
   - name: neon
-    runtime: [../runtime/neon*.h]
+    runtime: [neon*.h]

@@ -1,22 +1,13 @@
-# What the platforms with vector units share. It extends each one's own manifest, and takes its name.
+# The vector layer. It comes between the engines of a manifest with the key `vector` and those that it extends.
 version: 1
-name: simd
-
-cores: 256
-default_cores: 1
-least_work: 65536
-alignment: 64
-
-toolchain:
-  # Kernels fuse a multiplication with an addition only where they say so.
-  flags: [-O2, -ffp-contract=off, -pthread]
+name: vector-kernels
 
 passes: [multiply_inputs_ahead]
 
 engines:
   - name: integer
     templates: [integer/*.tmpl]
-    runtime: [../runtime/integer*.h]
+    runtime: [runtime/integer*.h]
     bindings:
       - &qdepthwise
         name: qdepthwise
@@ -99,7 +90,7 @@ engines:
 
   - name: packed
     templates: [packed/*.tmpl]
-    runtime: [../runtime/packed.h]
+    runtime: [runtime/packed.h]
     bindings:
       - name: packed_matmul
         kind: PackedMatMul
@@ -134,7 +125,7 @@ engines:
 
   - name: float
     templates: [float/*.tmpl]
-    runtime: [../runtime/float.h]
+    runtime: [runtime/float.h]
     bindings:
       - name: float_dots
         kind: MatMul
@@ -200,7 +191,7 @@ engines:
 
   - name: vector
     templates: [vector/*.tmpl]
-    runtime: [../runtime/vector*.h]
+    runtime: [runtime/vector*.h, runtime/plain*.h]
     bindings:
       - name: elementwise
         kind: Elementwise

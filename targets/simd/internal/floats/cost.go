@@ -55,7 +55,7 @@ func (m Machine) chooseTile(p problem, k packing, limit shape) (best shape, leas
 		weights *= p.widthTaps
 	}
 	pixels := (m.Registers - weights - 1) / k.vectors
-	if m.LoadsScalars {
+	if m.MultipliesByLane {
 		pixels = min(pixels, (m.Registers-weights)/(k.vectors+1))
 	}
 	vectors := divideUp(p.columns*k.fold, m.Lanes)

@@ -14,29 +14,26 @@ import (
 
 // Machine is what the kernels know of an instruction set.
 type Machine struct {
-	// Lanes is the floats in a vector, and Registers how many vectors the processor holds.
-	Lanes, Registers int
-	// LoadsScalars tells that a product takes one factor from a lane, so that each pixel of a tile needs a register.
-	LoadsScalars bool
+	targets.Vector
 	// CheckProgram refuses an epilogue that vectors cannot compute.
 	CheckProgram func(layers.Program) error
 }
 
 // Parsers are those of the engine "float". A number in a name is the vectors in a panel, or the side of a patch.
-func (m Machine) Parsers() map[string]targets.Parser {
-	parsers := map[string]targets.Parser{
-		"float_dots":           m.parseDots,
-		"float_matmul":         m.parseMatMul(0),
-		"float_conv":           m.parseConv(0),
-		"float_conv_transpose": m.parseConvTranspose(0),
-		"float_depthwise":      m.parseDepthwise,
-		"float_pool":           m.parsePool,
-		"float_winograd":       m.parseWinograd(true),
-		"float_winograd_2":     m.parseWinograd(false),
+func Parsers(check func(layers.Program) error) map[string]targets.Parser {
+	all := map[string]targets.Parser{}
+	add := func(name string, parser func(Machine) targets.Parser) {
+		all[name] = func(l *layers.Layer, plan *targets.Plan) error { return parser(Machine{plan.Vector, check})(l, plan) }
 	}
-	for _, vectors := range []int{2, 3, 4} {
-		parsers[fmt.Sprint("float_matmul_", vectors)] = m.parseMatMul(vectors)
-		parsers[fmt.Sprint("float_conv_", vectors)] = m.parseConv(vectors)
+	add("float_dots", func(m Machine) targets.Parser { return m.parseDots })
+	add("float_depthwise", func(m Machine) targets.Parser { return m.parseDepthwise })
+	add("float_pool", func(m Machine) targets.Parser { return m.parsePool })
+	add("float_conv_transpose", func(m Machine) targets.Parser { return m.parseConvTranspose(0) })
+	add("float_winograd", func(m Machine) targets.Parser { return m.parseWinograd(true) })
+	add("float_winograd_2", func(m Machine) targets.Parser { return m.parseWinograd(false) })
+	for vectors, suffix := range map[int]string{0: "", 2: "_2", 3: "_3", 4: "_4"} {
+		add(fmt.Sprint("float_matmul", suffix), func(m Machine) targets.Parser { return m.parseMatMul(vectors) })
+		add(fmt.Sprint("float_conv", suffix), func(m Machine) targets.Parser { return m.parseConv(vectors) })
 	}
-	return parsers
+	return all
 }

@@ -2,6 +2,9 @@
 
 #include <immintrin.h>
 #define SMELT_LANES 16
+#if SMELT_LANES != SMELT_VECTOR_LANES
+#error "AVX-512 has 16 lanes; correct the key vector of target.yaml"
+#endif
 typedef __m512 smelt_vf;
 typedef __mmask16 smelt_vm;
 

@@ -1,4 +1,4 @@
-/* Helpers of the kernels on quantised weights. Each instruction set has its own header of the others:
+/* Helpers of the kernels on quantised weights. plain_float.h has the others, which an instruction set may replace:
  *
  *   smelt_vw             is a word of 32 bits for each lane
  *   smelt_vw_field       converts the jth signed field of some bits in each word. Both must be constants

@@ -1,4 +1,4 @@
-/* What the float products need of AVX2, beyond avx2.h. avx512_float.h says what each does. */
+/* What the float products need of AVX2, beyond avx2.h. plain_float.h says what each does. */
 
 static inline smelt_vf smelt_vf_hold(smelt_vf a)
 {

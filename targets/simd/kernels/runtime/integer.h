@@ -1,5 +1,5 @@
-/* Vectors of integers: what is built alike on every instruction set, from the operations that avx2_integer.h,
- * avx512_integer.h and neon_integer.h each define.
+/* Vectors of integers: what is built alike on every instruction set, from the operations in plain_integer.h,
+ * which each may replace.
  *
  * A smelt_vi is SMELT_LANES words of 32 bits, on which C's operators work. A word may also hold a quad of bytes or a
  * pair of int16. No address needs alignment. The operations smelt_vi_NAME are:

@@ -1,6 +1,4 @@
-/* What the float products need of NEON, beyond neon.h. avx512_float.h says what each does. */
-
-static inline smelt_vf smelt_vf_hold(smelt_vf a) { return a; }
+/* What the float products need of NEON, beyond neon.h. plain_float.h says what each does. */
 
 static inline smelt_vf smelt_vf_repeat(const float *p, int n)
 {

@@ -10,8 +10,6 @@ static SMELT_ALWAYS_INLINE smelt_vf smelt_vw_field(smelt_vw words, int bits, int
     return vcvtq_f32_s32(vreinterpretq_s32_u32(vreinterpretq_u32_s32(words) << (32 - (j + 1) * bits)) >> (32 - bits));
 }
 
-#define SMELT_TERNARY_STEP 1
-
 static inline smelt_vf smelt_ternary_terms(const float *p) { return vld1q_dup_f32(p); }
 
 /* The upper bit of a field negates, and the lower one keeps. */

@@ -2,6 +2,9 @@
 
 #include <arm_neon.h>
 #define SMELT_LANES 4
+#if SMELT_LANES != SMELT_VECTOR_LANES
+#error "NEON has 4 lanes; correct the key vector of target.yaml"
+#endif
 typedef float32x4_t smelt_vf;
 typedef uint32x4_t smelt_vm;
 
@@ -104,12 +107,6 @@ static inline smelt_vf smelt_vf_scale(smelt_vf a, smelt_vf n)
     return vmulq_f32(a, vreinterpretq_f32_u32(vshlq_n_u32(exponent, 23)));
 }
 
-static inline smelt_vf smelt_vf_scale_far(smelt_vf a, smelt_vf n)
-{
-    const smelt_vf half = vrndmq_f32(vmulq_n_f32(n, 0.5f));
-    return smelt_vf_scale(smelt_vf_scale(a, half), vsubq_f32(n, half));
-}
-
 static inline smelt_vf smelt_vf_at_least(smelt_vf a, smelt_vf low) { return vmaxq_f32(a, low); }
 
 static inline smelt_vf smelt_vf_at_most(smelt_vf a, smelt_vf high) { return vminq_f32(a, high); }
@@ -146,19 +143,3 @@ static inline smelt_vf smelt_vf_exponent(smelt_vf a)
 {
     return vsubq_f32(vcvtq_f32_u32(vshrq_n_u32(vreinterpretq_u32_f32(a), 23)), vdupq_n_f32(127));
 }
-
-/* Below 1, p is erf(b) / b - 1. Above, q is log(erfc(b)) / b. */
-static inline smelt_vf smelt_vf_erf(smelt_vf a)
-{
-    const smelt_vf one = smelt_vf_set(1), b = smelt_vf_at_most(smelt_vf_abs(a), smelt_vf_set(4)), s = smelt_vf_mul(b, b);
-    smelt_vf p = smelt_vf_horner(smelt_vf_horner(smelt_vf_set(7.88912294e-05f), s, -0.000802084222f), s, 0.00518953567f);
-    smelt_vf q = smelt_vf_horner(smelt_vf_horner(smelt_vf_set(-1.41336805e-05f), b, 0.000352330593f), b, -0.00376465381f);
-    p = smelt_vf_horner(smelt_vf_horner(p, s, -0.0268544443f), s, 0.112836003f);
-    q = smelt_vf_horner(smelt_vf_horner(q, b, 0.0240254961f), b, -0.106549092f);
-    p = smelt_vf_horner(smelt_vf_horner(p, s, -0.37612626f), s, 0.128379166f);
-    q = smelt_vf_horner(smelt_vf_horner(q, b, -0.634958327f), b, -1.12869716f);
-    q = smelt_vf_sub(one, smelt_vf_exp_near(smelt_vf_mul(q, b)));
-    return smelt_vf_with_sign(smelt_vf_select(smelt_vf_lt(b, one), smelt_vf_fma(p, b, b), q), a);
-}
-
-static inline smelt_vf smelt_vf_exp2_negative(smelt_vf a) { return smelt_vf_exp2_by_floor(a); }

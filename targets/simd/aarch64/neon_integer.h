@@ -1,7 +1,5 @@
 /* Vectors of integers on NEON. integer.h says what the operations mean. */
 
-#define SMELT_FLIP 0
-
 static SMELT_FOLDED smelt_vi smelt_vi_load_bytes(const void *p, int n)
 {
     smelt_vi a = {0}; /* if it follows the returns, GCC 12's sanitizer takes it for out of scope */
@@ -10,8 +8,6 @@ static SMELT_FOLDED smelt_vi smelt_vi_load_bytes(const void *p, int n)
     memcpy(&a, p, (size_t)n < sizeof a ? (size_t)n : sizeof a);
     return a;
 }
-
-static SMELT_FOLDED void smelt_vi_store_bytes(void *p, smelt_vi a, int n) { smelt_vi_store_part(p, a, 0, n); }
 
 static inline smelt_vi smelt_vi_widen(const void *p)
 {
@@ -34,6 +30,9 @@ static inline smelt_vi smelt_vi_pairs(smelt_vi sums, smelt_vi inputs, smelt_vi w
     return (smelt_vi)((smelt_vu)sums + (smelt_vu)products);
 }
 
+#if SMELT_FLIP != 0
+#error "NEON multiplies signed inputs; set input_flip to 0 in target.yaml"
+#endif
 static inline smelt_vi smelt_vi_quads(smelt_vi sums, smelt_vi inputs, smelt_vi weights)
 {
 #ifdef __ARM_FEATURE_DOTPROD
@@ -46,11 +45,6 @@ static inline smelt_vi smelt_vi_quads(smelt_vi sums, smelt_vi inputs, smelt_vi w
     const int32x4_t half = vpadalq_s16((int32x4_t)sums, vmull_s8(vget_low_s8(a), vget_low_s8(b)));
     return (smelt_vi)vpadalq_s16(half, vmull_high_s8(a, b));
 #endif
-}
-
-static inline smelt_vi smelt_vi_pairs_at(smelt_vi sums, const void *inputs, smelt_vi weights)
-{
-    return smelt_vi_pairs(sums, smelt_vi_repeat(inputs), weights);
 }
 
 /* SDOT can take one word of a register, which spares repeating it. As a float, it is loaded straight into one. */

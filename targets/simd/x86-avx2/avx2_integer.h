@@ -1,8 +1,6 @@
 /* Vectors of integers on AVX2. integer.h says what the operations mean. There are no products of quads, since
  * VPMADDUBSW saturates. */
 
-#define SMELT_FLIP 0x80
-
 static SMELT_FOLDED smelt_vi smelt_vi_load_bytes(const void *p, int n)
 {
     smelt_vi a = {0}; /* if it follows the returns, GCC 12's sanitizer takes it for out of scope */
@@ -12,8 +10,6 @@ static SMELT_FOLDED smelt_vi smelt_vi_load_bytes(const void *p, int n)
     memcpy(&a, p, (size_t)n < sizeof a ? (size_t)n : sizeof a);
     return a;
 }
-
-static SMELT_FOLDED void smelt_vi_store_bytes(void *p, smelt_vi a, int n) { smelt_vi_store_part(p, a, 0, n); }
 
 static inline smelt_vi smelt_vi_widen(const void *p)
 {
@@ -43,11 +39,6 @@ static inline smelt_vi smelt_vi_pairs(smelt_vi sums, smelt_vi inputs, smelt_vi w
     smelt_vi products;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(inputs), "x"(weights));
     return sums;
-}
-
-static inline smelt_vi smelt_vi_pairs_at(smelt_vi sums, const void *inputs, smelt_vi weights)
-{
-    return smelt_vi_pairs(sums, smelt_vi_repeat(inputs), weights);
 }
 
 static inline void smelt_vi_zip_quads(smelt_vi words[4], smelt_vi a, smelt_vi b, smelt_vi c, smelt_vi d)

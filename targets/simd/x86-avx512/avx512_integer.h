@@ -1,7 +1,5 @@
 /* Vectors of integers on AVX-512. integer.h says what the operations mean. */
 
-#define SMELT_FLIP 0x80
-
 static SMELT_FOLDED smelt_vi smelt_vi_load_bytes(const void *p, int n)
 {
     return n == SMELT_BYTES ? smelt_vi_load(p) : (smelt_vi)_mm512_maskz_loadu_epi8((1ull << n) - 1, p);
@@ -47,6 +45,9 @@ static inline smelt_vi smelt_vi_pairs(smelt_vi sums, smelt_vi inputs, smelt_vi w
     return sums;
 }
 
+#if SMELT_FLIP != 128
+#error "AVX-512 multiplies unsigned inputs; set input_flip to 128 in target.yaml"
+#endif
 static inline smelt_vi smelt_vi_quads(smelt_vi sums, smelt_vi inputs, smelt_vi weights)
 {
 #ifdef __AVX512VNNI__
@@ -60,16 +61,6 @@ static inline smelt_vi smelt_vi_quads(smelt_vi sums, smelt_vi inputs, smelt_vi w
 #endif
 }
 
-static inline smelt_vi smelt_vi_pairs_at(smelt_vi sums, const void *inputs, smelt_vi weights)
-{
-    return smelt_vi_pairs(sums, smelt_vi_repeat(inputs), weights);
-}
-
-static inline smelt_vi smelt_vi_quads_at(smelt_vi sums, const void *inputs, smelt_vi weights)
-{
-    return smelt_vi_quads(sums, smelt_vi_repeat(inputs), weights);
-}
-
 static inline void smelt_vi_zip_quads(smelt_vi words[4], smelt_vi a, smelt_vi b, smelt_vi c, smelt_vi d)
 {
     const __m512i p = smelt_vi_across((__m512i)a), q = smelt_vi_across((__m512i)b);
@@ -78,11 +69,6 @@ static inline void smelt_vi_zip_quads(smelt_vi words[4], smelt_vi a, smelt_vi b,
     const __m512i rs0 = _mm512_unpacklo_epi8(r, s), rs1 = _mm512_unpackhi_epi8(r, s);
     words[0] = (smelt_vi)_mm512_unpacklo_epi16(pq0, rs0), words[1] = (smelt_vi)_mm512_unpackhi_epi16(pq0, rs0);
     words[2] = (smelt_vi)_mm512_unpacklo_epi16(pq1, rs1), words[3] = (smelt_vi)_mm512_unpackhi_epi16(pq1, rs1);
-}
-
-static inline smelt_vi smelt_vi_zip_pairs(const void *a, const void *b)
-{
-    return (smelt_vi_widen(a) & 0xffff) | (smelt_vi)((smelt_vu)smelt_vi_widen(b) << 16);
 }
 
 static inline smelt_vi smelt_vi_drop_fourths(smelt_vi a)

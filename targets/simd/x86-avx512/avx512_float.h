@@ -1,13 +1,11 @@
-/* What the float products need of AVX-512, beyond avx512.h. */
+/* What the float products need of AVX-512, beyond avx512.h. plain_float.h says what each does. */
 
-/* a itself, but in a register: compilers would otherwise load it again for each use. */
 static inline smelt_vf smelt_vf_hold(smelt_vf a)
 {
     __asm__("" : "+v"(a));
     return a;
 }
 
-/* n floats over and over, for an n that is a power of two from 2 to SMELT_LANES. */
 static inline smelt_vf smelt_vf_repeat(const float *p, int n)
 {
     double pair;
@@ -18,7 +16,6 @@ static inline smelt_vf smelt_vf_repeat(const float *p, int n)
     return _mm512_castpd_ps(_mm512_set1_pd(pair));
 }
 
-/* The sums of neighbouring lanes of a, and then those of b. */
 static inline smelt_vf smelt_vf_add_pairs(smelt_vf a, smelt_vf b)
 {
     const __m512i even = _mm512_set_epi32(30, 28, 26, 24, 22, 20, 18, 16, 14, 12, 10, 8, 6, 4, 2, 0);

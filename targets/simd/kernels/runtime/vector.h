@@ -1,4 +1,4 @@
-/* What is built alike on every instruction set, from the operations that avx2.h, avx512.h and neon.h each define.
+/* What is built alike on every instruction set, from the operations in plain_float.h, which each may replace.
  *
  * A smelt_vf is SMELT_LANES floats, and a smelt_vm a truth for each lane. No address needs alignment. The operations
  * smelt_vf_NAME work lane by lane, and round as C does:

@@ -2,6 +2,9 @@
 
 #include <immintrin.h>
 #define SMELT_LANES 8
+#if SMELT_LANES != SMELT_VECTOR_LANES
+#error "AVX2 has 8 lanes; correct the key vector of target.yaml"
+#endif
 typedef __m256 smelt_vf;
 typedef __m256 smelt_vm;
 
@@ -105,12 +108,6 @@ static inline smelt_vf smelt_vf_scale(smelt_vf a, smelt_vf n)
     return _mm256_mul_ps(a, _mm256_castsi256_ps(_mm256_slli_epi32(exponent, 23)));
 }
 
-static inline smelt_vf smelt_vf_scale_far(smelt_vf a, smelt_vf n)
-{
-    const smelt_vf half = smelt_vf_floor(_mm256_mul_ps(n, _mm256_set1_ps(0.5f)));
-    return smelt_vf_scale(smelt_vf_scale(a, half), _mm256_sub_ps(n, half));
-}
-
 static inline smelt_vf smelt_vf_at_least(smelt_vf a, smelt_vf low) { return _mm256_max_ps(low, a); }
 
 static inline smelt_vf smelt_vf_at_most(smelt_vf a, smelt_vf high) { return _mm256_min_ps(high, a); }
@@ -122,16 +119,6 @@ static inline smelt_vm smelt_vf_lt(smelt_vf a, smelt_vf b) { return _mm256_cmp_p
 static inline smelt_vm smelt_vf_le(smelt_vf a, smelt_vf b) { return _mm256_cmp_ps(a, b, _CMP_LE_OQ); }
 
 static inline smelt_vf smelt_vf_select(smelt_vm m, smelt_vf a, smelt_vf b) { return _mm256_blendv_ps(b, a, m); }
-
-static inline smelt_vf smelt_vf_max(smelt_vf a, smelt_vf b)
-{
-    return smelt_vf_select(smelt_vf_eq(b, b), smelt_vf_at_least(a, b), b);
-}
-
-static inline smelt_vf smelt_vf_min(smelt_vf a, smelt_vf b)
-{
-    return smelt_vf_select(smelt_vf_eq(b, b), smelt_vf_at_most(a, b), b);
-}
 
 static inline float smelt_vf_sum(smelt_vf a)
 {
@@ -203,5 +190,3 @@ static inline smelt_vf smelt_vf_erf(smelt_vf a)
     }
     return smelt_vf_with_sign(p, a);
 }
-
-static inline smelt_vf smelt_vf_exp2_negative(smelt_vf a) { return smelt_vf_exp2_by_floor(a); }

@@ -10,8 +10,6 @@ static SMELT_ALWAYS_INLINE smelt_vf smelt_vw_field(smelt_vw words, int bits, int
     return _mm256_cvtepi32_ps(_mm256_srai_epi32(above ? _mm256_slli_epi32(words, above) : words, 32 - bits));
 }
 
-#define SMELT_TERNARY_STEP 1
-
 /* Each half has 0, the float, 0 and its negation. */
 static inline smelt_vf smelt_ternary_terms(const float *p)
 {

@@ -1,0 +1,79 @@
+package targets
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/smelt/smelt/internal/yamlfile"
+)
+
+// Vector holds the traits of a vector instruction set. A manifest that gives them gets the kernels of the vector layer,
+// which are tried after its own engines and before those of a platform without vectors that it extends.
+type Vector struct {
+	// Lanes is the floats in a vector, and Registers how many vectors the processor holds.
+	Lanes     int `yaml:"lanes"`
+	Registers int `yaml:"registers"`
+	// DotProduct is "int8" if one instruction adds four products of bytes to each lane. Otherwise it is "int16", and
+	// bytes are widened and multiplied in pairs.
+	DotProduct string `yaml:"dot_product"`
+	// InputFlip is 128 if the dot product of bytes takes unsigned inputs, and otherwise 0.
+	InputFlip int `yaml:"input_flip"`
+	// MultipliesByLane says that a multiply-add takes its scalar factor from a lane, so that each needs a register.
+	MultipliesByLane bool `yaml:"multiplies_by_lane"`
+}
+
+func (v Vector) check(at yamlfile.Node) error {
+	const leastRegisters, mostRegisters = 8, 64
+	switch {
+	case !slices.Contains([]int{4, 8, 16}, v.Lanes):
+		return at.At("lanes").Errorf("a vector needs lanes: 4, 8 or 16 floats")
+	case v.Registers < leastRegisters || v.Registers > mostRegisters:
+		return at.At("registers").Errorf("a vector needs registers, from %d to %d", leastRegisters, mostRegisters)
+	case v.DotProduct != "int8" && v.DotProduct != "int16":
+		return at.At("dot_product").Errorf("a vector needs a dot_product of int8 or int16")
+	case v.InputFlip != 0 && v.InputFlip != 128:
+		return at.At("input_flip").Errorf("input_flip is %d; use 128 for unsigned inputs, or 0", v.InputFlip)
+	}
+	return nil
+}
+
+// vectorized returns a copy of a platform whose vector kernels suit the traits, and belong to the platform that is
+// named. It adds those kernels if there are none yet.
+func (f Family) vectorized(parent *Platform, v Vector, name string, at yamlfile.Node) (*Platform, error) {
+	if err := v.check(at); err != nil {
+		return nil, err
+	}
+	p := *parent
+	if parent.Vector == (Vector{}) {
+		if f.VectorKernels == nil {
+			return nil, at.Errorf("the family has no VectorKernels; extend vector-c")
+		}
+		extended, err := f.VectorKernels.Load(".", func(string) (*Platform, error) { return parent, nil })
+		if err != nil {
+			return nil, err
+		}
+		p = *extended
+		for _, engine := range p.Engines[:len(p.Engines)-len(parent.Engines)] {
+			engine.vector = v
+		}
+	}
+	p.Engines = slices.Clone(p.Engines)
+	for i, engine := range p.Engines {
+		if engine.vector != (Vector{}) {
+			p.Engines[i] = engine.suitedTo(v, name)
+		}
+	}
+	p.runtime = maps.Clone(p.runtime)
+	p.runtime.Add(fmt.Sprintf("#define SMELT_VECTOR_LANES %d\n\n#define SMELT_FLIP %d\n", v.Lanes, v.InputFlip))
+	return &p, nil
+}
+
+func (e Engine) suitedTo(v Vector, platform string) *Engine {
+	e.vector, e.Platform, e.Bindings = v, platform, slices.Clone(e.Bindings)
+	for i, binding := range e.Bindings {
+		e.Bindings[i] = new(*binding)
+		e.Bindings[i].vector = v
+	}
+	return &e
+}
