@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/internal/tolerance"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -15,14 +16,17 @@ const (
 )
 
 // Tolerance lets a result differ from the expected value by Absolute + Relative * |expected|. Where a field is nil,
-// floats get 1e-3 and 1e-7, and integers 0.
+// floats get 1e-3 and 1e-7, and integers 0. An output all of which is tiny gets less than 1e-7, or zeros would pass.
 type Tolerance struct {
 	Relative, Absolute *float64
 }
 
-func (t Tolerance) of(elements tensor.Type) (relative, absolute float64) {
+func (t Tolerance) of(elements tensor.Type, want *tensor.Tensor) (relative, absolute float64) {
 	if elements.IsFloat() {
 		relative, absolute = defaultRelative, defaultAbsolute
+		if largest := tolerance.Largest(want); largest > 0 {
+			absolute = min(absolute, defaultRelative*largest)
+		}
 	}
 	if t.Relative != nil {
 		relative = *t.Relative
@@ -49,7 +53,7 @@ func (t Tolerance) compareValues(got, want *tensor.Tensor) error {
 	if !got.Shape.Equal(want.Shape) {
 		return fmt.Errorf("got %s, want %s", describe(got), describe(want))
 	}
-	relative, absolute := t.of(got.Type)
+	relative, absolute := t.of(got.Type, want)
 	wrong, worst, largest := 0, 0, 0.0
 	for i := range got.Size() {
 		gap := distance(got.At(i), want.At(i))

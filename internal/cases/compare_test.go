@@ -37,6 +37,9 @@ func TestCompare(t *testing.T) {
 	}{
 		"near":            {Tolerance{}, floats(1000.9, 5e-8), floats(1000, 0), ""},
 		"far":             {Tolerance{}, floats(1, 1001.5, 3), floats(1, 1000, 2.9), "the worst is at [1]"},
+		"tiny, as zeros":  {Tolerance{}, floats(0, 0), floats(5e-8, -2e-8), "2 of 2"},
+		"tiny and near":   {Tolerance{}, floats(5.001e-8, 1e-12), floats(5e-8, 0), ""},
+		"all zero":        {Tolerance{}, floats(5e-8), floats(0), ""},
 		"same specials":   {Tolerance{}, floats(nan, inf, -inf), floats(nan, inf, -inf), ""},
 		"got NaN":         {wide, floats(nan), floats(1), "1 of 1"},
 		"want NaN":        {wide, floats(1), floats(nan), "1 of 1"},

@@ -17,6 +17,7 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
+	"github.com/smelt/smelt/tensor"
 )
 
 // Suite is a test of one or more kernels.
@@ -140,10 +141,14 @@ func (s Suite) round(t *testing.T, target *targets.Platform, g *Gen, used map[st
 	image, err := runner.Build(t.Context(), d, runner.BuildOptions{Strict: true, Sanitize: sanitize, Flags: s.Flags})
 	g.Check(err)
 	defer func() { g.Check(image.Close()) }()
-	result, err := image.Run(t.Context(), batch.Inputs(), runner.RunOptions{})
+	differences, err := batch.Check(func(inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		result, err := image.Run(t.Context(), inputs, runner.RunOptions{})
+		g.Check(err)
+		return result.Outputs, nil
+	})
 	g.Check(err)
 
-	for i, difference := range batch.Compare(result.Outputs) {
+	for i, difference := range differences {
 		if err := errors.Join(difference, batch.Trials[i].CheckFootprint()); err != nil {
 			t.Errorf("case %d: %v: %v", i, batch.Trials[i], err)
 		}

@@ -197,6 +197,8 @@ func TestRoundingIsNoDifference(t *testing.T) {
 		"a wrong sum":            {layers.Add, append(floats(1), floats(-1)...), floats(0.001), true},
 		"a small wrong sum":      {layers.Add, append(floats(1e-4), floats(1e-4)...), floats(2.1e-4), true},
 		"beside a great element": {layers.Neg, floats(1e30, 1), floats(-1e30, -1.01), true},
+		"tiny, as zeros":         {layers.Neg, floats(1e-7, 3e-8), floats(0, 0), true},
+		"tiny and near":          {layers.Neg, floats(1e-7, 1e-14), floats(-1.00001e-7, 0), false},
 		"a tie":                  {layers.Floor, floats(3), floats(2), false},
 		"no tie":                 {layers.Floor, floats(3.1), floats(2), true},
 	} {

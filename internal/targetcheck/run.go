@@ -11,6 +11,7 @@ import (
 	"github.com/smelt/smelt/internal/runner"
 	"github.com/smelt/smelt/internal/trials"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/tensor"
 )
 
 // failure is a sample on which the binding is wrong.
@@ -102,9 +103,12 @@ func (c *checker) run(batch *trials.Batch, whole bool) (differences []error, ran
 		return nil, nil, err
 	}
 	defer func() { err = errors.Join(err, image.Close()) }()
-	result, err := image.Run(c.ctx, batch.Inputs(), c.Run)
-	if err != nil {
-		return nil, nil, err
-	}
-	return batch.Compare(result.Outputs), ran, nil
+	differences, err = batch.Check(func(inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		result, err := image.Run(c.ctx, inputs, c.Run)
+		if err != nil {
+			return nil, err
+		}
+		return result.Outputs, nil
+	})
+	return differences, ran, err
 }

@@ -65,14 +65,20 @@ type checker struct {
 	refusal error
 }
 
+func newChecker(
+	ctx context.Context, target *targets.Platform, engine *targets.Engine, binding *targets.Binding, o Options,
+) *checker {
+	alone, platform := *engine, *target
+	alone.Bindings = []*targets.Binding{binding}
+	platform.Engines, platform.Passes = []*targets.Engine{&alone, target.Engines[len(target.Engines)-1]}, nil
+	return &checker{Options: o, ctx: ctx, target: &platform, binding: binding, passed: map[[2]uint64]bool{}}
+}
+
 // Binding tests a binding alone, so that an earlier one cannot hide it.
 func Binding(
 	ctx context.Context, target *targets.Platform, engine *targets.Engine, binding *targets.Binding, o Options,
 ) Result {
-	alone, platform := *engine, *target
-	alone.Bindings = []*targets.Binding{binding}
-	platform.Engines, platform.Passes = []*targets.Engine{&alone, target.Engines[len(target.Engines)-1]}, nil
-	c := &checker{Options: o, ctx: ctx, target: &platform, binding: binding, passed: map[[2]uint64]bool{}}
+	c := newChecker(ctx, target, engine, binding, o)
 	result := Result{Kernel: engine.Name + "/" + binding.Name, Kind: binding.Kind}
 	if len(trials.For(binding.Kind)) == 0 {
 		result.Reason = "Smelt makes no random layers of this kind; test it on a model with 'smelt test'"

@@ -1,12 +1,15 @@
 package trials
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 
 	"github.com/smelt/smelt/internal/parser"
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/internal/tiling"
+	"github.com/smelt/smelt/internal/tolerance"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
@@ -23,6 +26,9 @@ type Trial struct {
 	tile   tensor.Shape
 	orders [][]int
 	random *rand.Rand
+	// inputs are those of the batch that are for this trial.
+	inputs []*tensor.Tensor
+	aimed  bool
 }
 
 // Batch is trials that run in one image.
@@ -32,6 +38,7 @@ type Batch struct {
 	gen     *Gen
 	byNode  map[string]*Trial
 	outputs []*layers.Value
+	runs    int
 }
 
 // NewBatch returns a batch of no trials.
@@ -43,8 +50,9 @@ func NewBatch() *Batch {
 func (b *Batch) Add(generate Generator, random *rand.Rand) *Trial {
 	g := b.gen
 	g.Rand, g.Nodes = random, []string{fmt.Sprint("case ", len(b.Trials))}
+	earlier := len(g.inputs)
 	results := generate(g)
-	t := &Trial{Layer: results[0].Producer, random: random}
+	t := &Trial{Layer: results[0].Producer, random: random, inputs: g.inputs[earlier:]}
 	b.Trials, b.byNode[g.Nodes[0]] = append(b.Trials, t), t
 	for _, y := range results {
 		order := Pick(g, tensor.RowMajor(y.Rank()), tensor.ChannelsLast(y.Rank()))
@@ -58,6 +66,7 @@ func (b *Batch) Add(generate Generator, random *rand.Rand) *Trial {
 
 // Model returns the graph of all trials.
 func (b *Batch) Model() *parser.Model {
+	b.aimBiases()
 	graph := b.gen.Finish(b.outputs...)
 	return &parser.Model{Graph: graph, Inputs: portsOf(graph.Inputs), Outputs: portsOf(graph.Outputs)}
 }
@@ -89,19 +98,40 @@ func Uncut(l *layers.Layer, _ *targets.Plan) tiling.Cut {
 	return tiling.Cut{Box: tensor.Whole(l.Outputs[0].Shape), Tile: l.Outputs[0].Shape}
 }
 
+// Check runs the model, on as many sets of inputs as its trials call for, and has the first differences that it finds.
+func (b *Batch) Check(run func(inputs []*tensor.Tensor) ([]*tensor.Tensor, error)) ([]error, error) {
+	for {
+		got, err := run(b.Inputs())
+		if err != nil {
+			return nil, err
+		}
+		if differences := b.Compare(got); errors.Join(differences...) != nil || !b.redraw() {
+			return differences, nil
+		}
+	}
+}
+
 // Compare has, for each trial, nil or how the model's outputs differ from the Go evaluation. A kernel must match it
 // inside its box, and write nothing outside.
 func (b *Batch) Compare(got []*tensor.Tensor) []error {
 	want, err := b.gen.Finish(b.outputs...).Evaluate(b.gen.inputs...)
 	b.gen.Check(err)
 	differences := make([]error, len(b.Trials))
+	first := 0
 	for i, t := range b.Trials {
-		for _, order := range t.orders {
-			if differences[i] == nil {
-				differences[i] = t.compare(got[0], want[0], order)
+		nudged := sync.OnceValue(func() tolerance.Nudged {
+			return tolerance.Nudge(b.gen.inputs, b.gen.Finish(b.outputs[first:][:len(t.orders)]...).Evaluate)
+		})
+		for k, order := range t.orders {
+			x, y := got[first+k], want[first+k]
+			explained := func(a tolerance.Allowance, position int) bool {
+				return nudged().Explains(a, k, position, x.At(position), y.At(position))
 			}
-			got, want = got[1:], want[1:]
+			if differences[i] == nil {
+				differences[i] = t.compare(x, y, order, explained)
+			}
 		}
+		first += len(t.orders)
 	}
 	return differences
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/internal/tiling"
+	"github.com/smelt/smelt/internal/tolerance"
+	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
@@ -33,19 +35,32 @@ func (g *Gen) cut(shape tensor.Shape, splits []targets.Split) tiling.Cut {
 	return c
 }
 
-func (t *Trial) compare(got, want *tensor.Tensor, order []int) error {
+// compare judges one output of a trial. An element that is further off than its allowance may yet be explained.
+func (t *Trial) compare(got, want *tensor.Tensor, order []int, explained func(tolerance.Allowance, int) bool) error {
 	if !got.Shape.Equal(want.Shape) {
 		return fmt.Errorf("the result is %v, but should be %v", got, want)
 	}
 	untouched := &tensor.Tensor{Type: got.Type, Shape: got.Shape, Data: bytes.Repeat([]byte{poison}, len(got.Data))}
 	back := inverse(order)
+	var op layers.Op
+	if t.Layer != nil {
+		op = t.Layer.Op
+	}
+	allowance := tolerance.For(op, want, 0)
+	isRight := func(position int) bool {
+		a, b := got.At(position), want.At(position)
+		if t.Exact || !a.Type.IsFloat() {
+			return a == b || math.IsNaN(a.Float()) && math.IsNaN(b.Float())
+		}
+		return isNear(a, b) && (allowance.Admits(a, b) || explained(allowance, position))
+	}
 	for position, permuted := range got.Shape.Indices() {
 		switch index, element := tensor.Permute(permuted, back), got.At(position); {
 		case t.box != nil && !t.box.Contains(index):
 			if element != untouched.At(position) {
 				return fmt.Errorf("it wrote to %v, outside its box", index)
 			}
-		case !agree(element, want.At(position)), t.Exact && element != want.At(position) && !math.IsNaN(element.Float()):
+		case !isRight(position):
 			return fmt.Errorf("%v is %v, but should be %v", index, element, want.At(position))
 		}
 	}
@@ -55,17 +70,8 @@ func (t *Trial) compare(got, want *tensor.Tensor, order []int) error {
 	return nil
 }
 
-// agree allows floats the error of sums in another order, which narrow types may round to the next value.
-func agree(got, want tensor.Scalar) bool {
-	if !got.Type.IsFloat() || got == want {
-		return got == want
-	}
-	tolerances := map[tensor.Type]float64{
-		tensor.Float64: 1e-12, tensor.Float32: 3e-5, tensor.Float16: 2e-3, tensor.BFloat16: 2e-2,
-	}
-	a, b := got.Float(), want.Float()
-	if math.IsNaN(b) || math.IsInf(b, 0) {
-		return math.IsNaN(a) && math.IsNaN(b)
-	}
-	return math.Abs(a-b) <= tolerances[got.Type]*max(math.Abs(b), 1)
+// isNear is the limit to what is put down to rounding, for trials have inputs of about 1.
+func isNear(got, want tensor.Scalar) bool {
+	limit := tolerance.Relative(want.Type) * max(math.Abs(want.Float()), 1)
+	return tolerance.Allowance{Absolute: limit}.Admits(got, want)
 }

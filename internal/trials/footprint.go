@@ -3,6 +3,7 @@ package trials
 import (
 	"fmt"
 
+	"github.com/smelt/smelt/internal/tolerance"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
@@ -39,8 +40,9 @@ func (t *Trial) CheckFootprint() error {
 	}
 	var b layers.Builder
 	y, changedY := b.Data(b.One(op, first...)), b.Data(b.One(op, second...))
+	allowance := tolerance.Allowance{Relative: tolerance.Relative(y.Type)}
 	for position, index := range y.Shape.Indices() {
-		if t.box.Contains(index) && !agree(y.At(position), changedY.At(position)) {
+		if t.box.Contains(index) && !allowance.Admits(changedY.At(position), y.At(position)) {
 			return fmt.Errorf("%v depends on data outside the footprint", index)
 		}
 	}
