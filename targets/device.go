@@ -30,6 +30,11 @@ type Launch struct {
 	Grid, Block [3]int
 	// SharedBytes is what each block gets besides the shared arrays that the kernel declares.
 	SharedBytes int
+	// ScratchBytes is the least size of `scratch`, which all blocks share.
+	ScratchBytes int
+	// Joins launches the kernel again once all blocks have ended, with a single block along y. That is how blocks
+	// can add up what they have left in `scratch` in a fixed order, and without atomics.
+	Joins bool
 }
 
 // HasDevice reports whether kernels run on a device.

@@ -18,7 +18,11 @@ func countLaunches(steps []schedule.Step) (count int) {
 		_, bodies := schedule.Parts(step)
 		inner := countLaunches(slices.Concat(bodies...))
 		switch step := step.(type) {
-		case *schedule.Call, *schedule.If:
+		case *schedule.Call:
+			if inner++; step.Launch != nil && step.Launch.Joins {
+				inner++
+			}
+		case *schedule.If:
 			inner++
 		case *schedule.For:
 			inner *= step.Count.High()

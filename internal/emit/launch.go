@@ -102,10 +102,17 @@ func (e *emitter) launch(call *schedule.Call) (string, error) {
 	if err := e.nameEntry(n); err != nil {
 		return "", err
 	}
-	return e.Target.Spell("launch", fields{
+	start := fields{
 		"Entry": n, "Grid": grid, "Block": block, "SharedBytes": l.SharedBytes, "Arguments": arguments, "Guard": d.guard,
 		"Nodes": call.Layer.Nodes,
-	})
+	}
+	first, err := e.Target.Spell("launch", start)
+	if err != nil || !l.Joins {
+		return first, err
+	}
+	start["Grid"], start["Nodes"] = [3]int{grid[0], 1, grid[2]}, nil
+	second, err := e.Target.Spell("launch", start)
+	return first + "\n" + second, err
 }
 
 // checkLaunch refuses what no GPU would start, which would otherwise show only in a run on one.

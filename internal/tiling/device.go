@@ -22,6 +22,7 @@ func (w *work) launch(call *schedule.Call, scratch *schedule.Buffer) error {
 		return fmt.Errorf("target %s cannot reach other ranks from its device; use a CPU target", w.target.Name)
 	}
 	if together := call.Kernel.Launch; together != nil {
+		scratch.Bytes = max(scratch.Bytes, together.ScratchBytes)
 		call.Launch = &schedule.Launch{Launch: *together, Body: w.readLengths([]schedule.Step{new(*call)})}
 		return nil
 	}

@@ -112,7 +112,7 @@ func (j *job) render(operands []operand, out box, scratch schedule.Ref) (*schedu
 			})
 		}
 	}
-	if j.match.Plan.Scratch != nil {
+	if j.match.Plan.Scratch != nil || j.match.Plan.Launch != nil {
 		scratch.Type = tensor.Uint8
 		step.Pointers = append(
 			step.Pointers,

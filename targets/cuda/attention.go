@@ -19,8 +19,8 @@ type attending struct {
 	// Batch, Head, Group and FirstRow are the block's. Causality hides all keys from FirstRow + Horizon on.
 	Batch, Head, Group, FirstRow symbolic.Int
 	Horizon                      int
-	// depth is the length of a query, and width that of a value.
-	depth, width int
+	// depth is the length of a query, and Width that of a value.
+	depth, Width int
 }
 
 func newAttending(c *targets.Call, rows, threads int) attending {
@@ -35,7 +35,7 @@ func newAttending(c *targets.Call, rows, threads int) attending {
 	a := attending{
 		Q: find(c.X(), "batch", "head", "row", "d"), K: find(c.In(1), "batch", "group", "key", "d"),
 		Y: find(c.Y(), "batch", "head", "row", "d"), V: find(c.In(2), "batch", "group", "key", "d"),
-		depth: c.X().Full[3], width: shape[3], Horizon: rows + c.Op.(layers.Attention).Past,
+		depth: c.X().Full[3], Width: shape[3], Horizon: rows + c.Op.(layers.Attention).Past,
 	}
 	heads, tiles := shape[1], gemm.CeilDiv(shape[2], rows)
 	a.grid = grid{Blocks: shape[0] * heads * tiles, Threads: threads}
@@ -83,6 +83,18 @@ func (s sharedKeys) Member() symbolic.Int { return s.thread().Mod(s.Team) }
 // KeysAtOnce is those of all teams.
 func (s sharedKeys) KeysAtOnce() int { return s.Teams * s.Keys.End.High() }
 
+// FirstKey is the block's. The Parts take turns, so that all have work however much of a cache is filled.
+func (s sharedKeys) FirstKey() symbolic.Int { return s.part().Times(s.KeysAtOnce()) }
+
+// KeyStep is the keys from one round of the block to its next.
+func (s sharedKeys) KeyStep() int { return max(s.Parts, 1) * s.KeysAtOnce() }
+
+// PartPitch is the floats that a part leaves: its sums of values, its greatest score and the total of its weights.
+func (s sharedKeys) PartPitch() int { return s.Width + 2 }
+
+// OwnParts is where those of the block's query begin.
+func (s sharedKeys) OwnParts() symbolic.Int { return s.block().Times(s.Parts * s.PartPitch()) }
+
 // Sums is the loop over a thread's sums of values.
 func (s sharedKeys) Sums() loop { return unrolled("j", s.ValueShare.Steps.End.High()*s.V.Width) }
 
@@ -92,11 +104,11 @@ func (s sharedKeys) Sum() symbolic.Int {
 }
 
 func parseAttentionRows(l *layers.Layer, plan *targets.Plan) error {
-	const longest, mostThreads, usualThreads, mostHeld = 256, 512, 128, 32
+	const longest, mostThreads, usualThreads, mostHeld, leastRounds = 256, 512, 128, 32, 2
 	cooperate(plan, func(c *targets.Call) sharedKeys {
 		s := sharedKeys{attending: newAttending(c, 1, 0)}
-		s.Team = min(powerOfTwo(max(s.depth/s.K.Width, s.width/s.V.Width)), warpSize)
-		s.KeyShare, s.ValueShare = newShare("d", s.depth, s.Team, s.K.Width), newShare("d", s.width, s.Team, s.V.Width)
+		s.Team = min(powerOfTwo(max(s.depth/s.K.Width, s.Width/s.V.Width)), warpSize)
+		s.KeyShare, s.ValueShare = newShare("d", s.depth, s.Team, s.K.Width), newShare("d", s.Width, s.Team, s.V.Width)
 		keys, threads := c.In(1).Full[2], mostThreads
 		if s.Blocks > 4*multiprocessors {
 			threads = usualThreads
@@ -105,6 +117,8 @@ func parseAttentionRows(l *layers.Layer, plan *targets.Plan) error {
 		s.Teams = s.Threads / s.Team
 		held := max(s.KeyShare.Steps.End.High()*s.K.Width, s.Sums().End.High())
 		s.Keys = unrolled("i", min(gemm.CeilDiv(keys, s.Teams), 4, mostHeld/held))
+		s.split(gemm.CeilDiv(keys, s.KeysAtOnce()), leastRounds)
+		s.scratchBytes = tensor.Float32.Bytes(s.Blocks * s.Parts * s.PartPitch())
 		return s
 	})
 	return requireAttention(l, plan, 1, longest)
@@ -167,7 +181,7 @@ func newKeyTiles(c *targets.Call, s tileShape) keyTiles {
 			Threads: t.Threads, Widens: s.staged == tensor.Float32, padded: padded,
 		}
 	}
-	t.Keys, t.Values = stage(t.K, "keys", t.depth, s.depthGranule), stage(t.V, "values", t.width, s.widthGranule)
+	t.Keys, t.Values = stage(t.K, "keys", t.depth, s.depthGranule), stage(t.V, "values", t.Width, s.widthGranule)
 	t.Queries = stage(t.Q, "queries", t.depth, s.depthGranule)
 	t.Queries.Counter, t.Queries.End, t.Queries.Rows = "row", c.X().Extent(2).String(), s.rows
 	t.Depth = unrolled("d", t.Keys.padded).unrolledBy(2)

@@ -23,12 +23,34 @@ func cooperate[P launcher](plan *targets.Plan, params func(*targets.Call) P) {
 	plan.Launch = func(c *targets.Call) targets.Launch { return c.Params.(P).launch() }
 }
 
-// grid is a launch in one dimension.
-type grid struct{ Blocks, Threads, sharedBytes int }
+// grid is a launch of Blocks along x. If there are Parts, so many blocks along y share the work of each, and leave
+// their results in the scratch memory. A second launch, with one block along y, joins those.
+type grid struct {
+	Blocks, Threads, Parts    int
+	sharedBytes, scratchBytes int
+}
 
 func (g grid) launch() targets.Launch {
-	return targets.Launch{Grid: [3]int{g.Blocks}, Block: [3]int{g.Threads}, SharedBytes: g.sharedBytes}
+	return targets.Launch{
+		Grid: [3]int{g.Blocks, g.Parts}, Block: [3]int{g.Threads}, SharedBytes: g.sharedBytes,
+		ScratchBytes: g.scratchBytes, Joins: g.Parts > 0,
+	}
 }
+
+// split shares the rounds of each block's main loop among Parts, if the blocks would leave much of the GPU idle for
+// longer than a second launch takes. It returns the rounds of a part, which are no fewer than the least.
+func (g *grid) split(rounds, least int) int {
+	const blocksEach, worthSplitting = 2, 4
+	if 3*g.Blocks > 2*multiprocessors || rounds < worthSplitting*least {
+		return rounds
+	}
+	each := max(gemm.CeilDiv(rounds, blocksEach*multiprocessors/g.Blocks), least)
+	g.Parts = gemm.CeilDiv(rounds, each)
+	return each
+}
+
+// part numbers the block among those that share its work.
+func (g grid) part() symbolic.Int { return below("blockIdx.y", g.Parts) }
 
 func (g grid) block() symbolic.Int { return below("blockIdx.x", g.Blocks) }
 

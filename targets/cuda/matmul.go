@@ -24,7 +24,12 @@ type productKernel struct {
 	// The zero points are nil where there is none to take off.
 	LeftZero, RightZero *access
 	Results             results
-	downRows            bool
+	// Tiles is the blocks of each batch. PartDepth is the depth of each of the Parts, and PartSums the sums that those
+	// of one batch leave.
+	Tiles, PartDepth, PartSums int
+	// round is the depth that a block covers in each round of its main loop.
+	round    int
+	downRows bool
 }
 
 // Parameters spells those of the function that finishes a sum. An index that is always 0 gets no name.
@@ -64,10 +69,19 @@ func (p *product) kernel(t tiling, c *targets.Call) *productKernel {
 	if zeros, ok := c.Packed["zeros"]; ok && k.Codes != nil {
 		k.Codes.Zeros = &zeros
 	}
-	tiles := gemm.CeilDiv(k.Size.rows, k.Tile.rows) * gemm.CeilDiv(k.Size.columns, k.Tile.columns)
-	k.Blocks = tiles * extentOf(p.batch)
-	k.Batch, k.OwnTile = k.block().Div(tiles), k.block().Mod(tiles)
+	k.Tiles = gemm.CeilDiv(k.Size.rows, k.Tile.rows) * gemm.CeilDiv(k.Size.columns, k.Tile.columns)
+	k.Blocks = k.Tiles * extentOf(p.batch)
+	k.Batch, k.OwnTile = k.block().Div(k.Tiles), k.block().Mod(k.Tiles)
+	k.splitDepth(extentOf(p.batch))
 	return k
+}
+
+// splitDepth is split-K.
+func (k *productKernel) splitDepth(batches int) {
+	const leastRounds, sumBytes = 4, 4
+	k.PartDepth = k.round * k.split(gemm.CeilDiv(k.Size.depth, k.round), leastRounds)
+	k.PartSums = k.Parts * k.Size.rows * k.Size.columns
+	k.scratchBytes = batches * k.PartSums * sumBytes
 }
 
 func isZero(v *layers.Value) bool {

@@ -85,6 +85,7 @@ func TestNVCCKeepsProductsInRegistersAndOnTensorCores(t *testing.T) {
 	}
 	batch, random, f := trials.NewBatch(), rand.New(rand.NewPCG(1, 1)), &forcing{}
 	batch.Add(largeProducts, random)
+	batch.Add(deepMatMul(tensor.Float32, 1, 4096, 8), random)
 	kernels := []string{"matmul_tensor_128", "qmatmul_tensor_128", "conv_tiles_128", "packed_matmul_vector"}
 	if testenv.Full() {
 		f.bindings = productBindings(t)

@@ -38,9 +38,9 @@ func TestNVCCKeepsRowsAndAttentionInRegisters(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	generators := []kerneltest.Generator{hungryLayers(tensor.Float16)}
+	generators := []kerneltest.Generator{hungryLayers(tensor.Float16), longSum, longArgMax(false, false)}
 	if testenv.Full() {
-		generators = slices.Concat(generators, rowsAndWindows, runsOfElements,
+		generators = slices.Concat(generators, splitLayers, rowsAndWindows, runsOfElements,
 			[]kerneltest.Generator{hungryLayers(tensor.Float32), hungryLayers(tensor.BFloat16)})
 	}
 	batch, random := trials.NewBatch(), rand.New(rand.NewPCG(1, 1))

@@ -116,12 +116,24 @@ func newRows(c *targets.Call) rows {
 	r.teams = formTeams(shape.Size()/r.Length, r.Length/r.X.Width, abreast)
 	r.Share = newShare("k", r.Length, r.Team, r.X.Width)
 	r.Share.End = "length"
+	if !keepsRows {
+		r.splitRows()
+	}
 	own := r.Share.Steps.End.High() * r.X.Width
 	r.Holds, r.Total = keepsRows && own <= mostHeld, totalType(c.X().Type, combine, own)
 	if !r.Holds {
 		r.Share.Steps = r.Share.Steps.unrolledBy(4)
 	}
 	return r
+}
+
+// splitRows gives each of the Parts a stretch of the row, of which it leaves a total or a position.
+func (r *rows) splitRows() {
+	const leastSteps, widestResult = 4, 8
+	each := r.split(r.Share.Steps.End.High(), leastSteps) * r.Team * r.X.Width
+	part := newShare("k", each, r.Team, r.X.Width)
+	r.Share.Steps, r.Share.First = part.Steps, r.part().Times(each).Add(part.First)
+	r.scratchBytes = r.Count * r.Parts * widestResult
 }
 
 func parseRows(l *layers.Layer, plan *targets.Plan) error {

@@ -26,7 +26,7 @@ func (s size) count() int { return s.rows * s.columns * s.depth }
 type tiling interface {
 	// suits refuses a product, or reports whether the tiling should be faster than those after it in the manifest.
 	suits(p *product) (bool, error)
-	// arrange sets the function, the tile, the team and the threads, and may shorten the operands' runs.
+	// arrange sets the function, the tile, the team, the threads and the round, and may shorten the operands' runs.
 	arrange(p *product, k *productKernel)
 }
 
@@ -89,7 +89,7 @@ func (t tiles) arrange(p *product, k *productKernel) {
 	depth := min(t.depth, max(powerOfTwo(p.Depth()), leastDepth))
 	k.Function, k.Tile, k.Team = "smelt_tiled_product", size{t.side, t.side, depth}, t.threads
 	k.Team.depth = min(k.Team.depth, depth/leastShare)
-	k.Threads, k.Options = k.Team.count(), []any{k.downRows}
+	k.Threads, k.Options, k.round = k.Team.count(), []any{k.downRows}, depth
 	k.Left.limit(widestLoad, 4)
 	k.Right.limit(widestLoad, 4)
 	if p.IsPacked() {
@@ -128,6 +128,7 @@ func (t tensorCores) arrange(p *product, k *productKernel) {
 	}
 	stages := min(t.stages, gemm.CeilDiv(p.Depth(), k.Tile.depth)+1)
 	k.Threads, k.Options = warpSize*k.Team.count(), []any{k.downRows, stages, k.Results.Sum()}
+	k.round = k.Tile.depth
 	k.sharedBytes = max(stages*2*t.side*bytes, k.Team.depth*k.Team.rows*fragmentRows*(t.side+stripPadding)*4)
 }
 
@@ -143,7 +144,7 @@ func (vector) suits(p *product) (bool, error) {
 }
 
 func (vector) arrange(p *product, k *productKernel) {
-	const mostThreads, usualThreads, mostSums, mostFactors, abreast = 256, 128, 16, 32, 8
+	const mostThreads, usualThreads, mostSums, mostFactors, abreast, inFlight = 256, 128, 16, 32, 8, 4
 	s, batches := k.Size, extentOf(p.batch)
 	width := k.Right.Width
 	if p.IsPacked() {
@@ -167,11 +168,13 @@ func (vector) arrange(p *product, k *productKernel) {
 			}
 		}
 		k.Left.limit(width, 1)
+		k.round = lanes * width
 	} else {
 		k.Right.limit(1, powerOfTwo(mostSums/s.rows))
 		own = k.Right.Width
 		k.Team = size{1, abreast, min(powerOfTwo(max(s.depth, warpSize/abreast)), mostThreads/abreast)}
 		k.Left.limit(1, 1)
+		k.round = k.Team.depth * inFlight
 	}
 	k.Function, k.Tile = "smelt_vector_product", size{s.rows, own * k.Team.columns, s.depth}
 	k.Threads, k.Options = k.Team.count(), []any{depthFirst}
@@ -183,7 +186,8 @@ type naive struct{}
 func (naive) suits(*product) (bool, error) { return true, nil }
 
 func (naive) arrange(_ *product, k *productKernel) {
-	const threads = 128
+	const threads, round = 128, 32
+	k.round = round
 	columns := min(powerOfTwo(k.Size.columns), warpSize)
 	if k.downRows {
 		columns = min(columns, threads/min(powerOfTwo(k.Size.rows), warpSize))

@@ -48,3 +48,19 @@ static __device__ __forceinline__ float smelt_weight(float score, float greatest
 {
     return expf(score - (greatest == -INFINITY ? 0 : greatest));
 }
+
+/* Weighs the sums for one element of a query's result. Each part has Width sums, its greatest score and its total. */
+template <int Parts, int Width>
+static __device__ __forceinline__ float smelt_join_values(const float *parts, int d, float &total)
+{
+    constexpr int pitch = Width + 2;
+    float greatest = -INFINITY, sum = 0;
+    SMELT_UNROLL_BY(8) for (int i = 0; i < Parts; i++) greatest = fmaxf(greatest, parts[i * pitch + Width]);
+    total = 0;
+    SMELT_UNROLL_BY(8) for (int i = 0; i < Parts; i++) {
+        const float weight = smelt_weight(parts[i * pitch + Width], greatest);
+        total += weight * parts[i * pitch + Width + 1];
+        sum += weight * parts[i * pitch + d];
+    }
+    return sum;
+}

@@ -107,4 +107,8 @@ static __device__ __forceinline__ auto smelt_matrix_at(Address address)
 template <int Rows, int Columns, int Depth>
 struct smelt_size {
     static constexpr int rows = Rows, columns = Columns, depth = Depth;
+
+    /* The stretch of the depth that this block sums. */
+    static __device__ constexpr int first_k() { return 0; }
+    static __device__ constexpr int end_k() { return Depth; }
 };

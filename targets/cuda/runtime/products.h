@@ -16,6 +16,34 @@ static __device__ __forceinline__ void smelt_place_tile(int block, int &row, int
     column = block % patch / height * Tile::columns;
 }
 
+/* Split-K: the blocks along y each sum a Part of the depth, which is a whole number of their rounds. */
+template <typename Whole, int Part>
+struct smelt_in_parts : Whole {
+    static constexpr int parts = (Whole::depth + Part - 1) / Part, results = Whole::rows * Whole::columns;
+
+    static __device__ int first_k() { return blockIdx.y * Part; }
+    static __device__ int end_k() { return smelt_min(first_k() + Part, Whole::depth); }
+};
+
+/* Takes the place of `finish` in the first launch of a split product. */
+template <typename Size, typename Sum>
+static __device__ __forceinline__ auto smelt_keep_part(Sum *parts)
+{
+    Sum *const own = parts + blockIdx.y * Size::results;
+    return [=](int row, int column, Sum sum) { own[row * Size::columns + column] = sum; };
+}
+
+/* The second launch adds up the parts of each result in their order. */
+template <typename Size, int Blocks, int Threads, typename Sum, typename Finish>
+static __device__ __forceinline__ void smelt_join_parts(int block, const Sum *parts, Finish finish)
+{
+    SMELT_UNROLL_BY(1) for (int i = block * Threads + threadIdx.x; i < Size::results; i += Blocks * Threads) {
+        Sum sum = parts[i];
+        SMELT_UNROLL_BY(8) for (int part = 1; part < Size::parts; part++) sum += parts[part * Size::results + i];
+        finish(i / Size::columns, i % Size::columns, sum);
+    }
+}
+
 /* A tile that overhangs its matrix reads the last lines again, which spares its loads a test. */
 template <int Total, int Lines, typename Matrix>
 static __device__ __forceinline__ int smelt_line_inside(int line)
@@ -104,15 +132,16 @@ static __device__ __forceinline__ void smelt_tiled_product(int block, Left left,
     smelt_staging<Left, Size::rows, Size::depth, Tile::rows, Tile::depth, threads> next_left;
     smelt_staging<Right, Size::columns, Size::depth, Tile::columns, Tile::depth, threads> next_right;
     float sums[down][across] = {};
-    next_left.load(left, first_row, 0);
-    next_right.load(right, first_column, 0);
-    SMELT_UNROLL_BY(1) for (int next_k = Tile::depth; next_k < Size::depth + Tile::depth; next_k += Tile::depth) {
+    const int first_k = Size::first_k(), end_k = Size::end_k();
+    next_left.load(left, first_row, first_k);
+    next_right.load(right, first_column, first_k);
+    SMELT_UNROLL_BY(1) for (int next_k = first_k + Tile::depth; next_k < end_k + Tile::depth; next_k += Tile::depth) {
         float *const lefts = shared + next_k / Tile::depth % 2 * buffer;
         float *const rights = lefts + Tile::depth * left_pitch;
         next_left.store(lefts);
         next_right.store(rights);
         __syncthreads();
-        if (next_k < Size::depth) {
+        if (next_k < end_k) {
             next_left.load(left, first_row, next_k);
             next_right.load(right, first_column, next_k);
         }
@@ -163,7 +192,7 @@ static __device__ __forceinline__ void smelt_vector_product(int block, Left left
 
     float sums[Tile::rows * own] = {};
     SMELT_UNROLL_BY((deep * Tile::rows > 16 ? 1 : 4))
-    for (int k = slice * deep; k < Size::depth; k += Team::depth * deep) {
+    for (int k = Size::first_k() + slice * deep; k < Size::end_k(); k += Team::depth * deep) {
         typename Right::Run runs[loads];
         SMELT_UNROLL for (int c = 0; c < loads; c++) {
             runs[c] = right(smelt_line_inside<Size::columns, Tile::columns, Right>(first_column + c * apart), k);
@@ -208,6 +237,8 @@ static __device__ __forceinline__ void smelt_naive_product(int block, Left left,
     column += DownRows ? thread / Team::rows : thread % Team::columns;
     if (row >= Size::rows || column >= Size::columns) return;
     float sum = 0;
-    for (int k = 0; k < Size::depth; k++) sum = smelt_multiply_add(left(row, k)[0], right(column, k)[0], sum);
+    for (int k = Size::first_k(); k < Size::end_k(); k++) {
+        sum = smelt_multiply_add(left(row, k)[0], right(column, k)[0], sum);
+    }
     finish(row, column, sum);
 }

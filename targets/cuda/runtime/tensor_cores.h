@@ -63,7 +63,7 @@ struct smelt_no_zeros {
 };
 
 /*
- * A block computes a Tile, with Stages parts of the depth in its dynamic shared memory or on their way there. Team is
+ * A block computes a Tile, with Stages rounds of the depth in its dynamic shared memory or on their way there. Team is
  * its warps: down, across, and in slices of the depth. A warp loads its next fragments while it multiplies.
  *
  * For bytes, left_zero(row) times the column's sum is taken off each result, and so is right_zero(column) times the
@@ -83,7 +83,7 @@ static __device__ __forceinline__ void smelt_tensor_product(int block, Left left
     constexpr int down = Tile::rows / Strip::rows, across = Tile::columns / Team::columns / 8;
     constexpr int pitch = Tile::columns + 8;
     constexpr int deep = 32 / Lefts::size, steps = Tile::depth / Team::depth / deep;
-    constexpr int parts = (Size::depth + Tile::depth - 1) / Tile::depth;
+    const int rounds = (Size::end_k() - Size::first_k() + Tile::depth - 1) / Tile::depth;
     constexpr bool sum_columns = !smelt_same<LeftZero, smelt_no_zeros>::value;
     constexpr bool sum_rows = !smelt_same<RightZero, smelt_no_zeros>::value;
     static_assert(steps % 2 == 0, "the two sets of fragments take turns");
@@ -94,10 +94,11 @@ static __device__ __forceinline__ void smelt_tensor_product(int block, Left left
     int first_row, first_column;
     smelt_place_tile<Size, Tile>(block, first_row, first_column);
 
-    const auto fill = [&](int part, int stage) {
-        if (part < parts) {
+    const auto fill = [&](int round, int stage) {
+        if (round < rounds) {
             char *const tile = shared + stage * stage_bytes;
-            const int k = part * Tile::depth, depth_left = Size::depth % Tile::depth ? Size::depth - k : Tile::depth;
+            const int k = Size::first_k() + round * Tile::depth;
+            const int depth_left = Size::depth % Tile::depth ? Size::depth - k : Tile::depth;
             Lefts::template fill<Size::rows, threads>(tile, left, first_row, k, depth_left);
             Rights::template fill<Size::columns, threads>(tile + Lefts::bytes, right, first_column, k, depth_left);
         }
@@ -118,11 +119,11 @@ static __device__ __forceinline__ void smelt_tensor_product(int block, Left left
     /* The last row and column are for the sums of columns and of rows. */
     Sum sums[down + 1][across + 1][4] = {};
     const uint32_t ones[4] = {0x01010101, 0x01010101, 0x01010101, 0x01010101};
-    SMELT_UNROLL_BY(1) for (int part = 0; part < Stages - 1; part++) fill(part, part);
+    SMELT_UNROLL_BY(1) for (int round = 0; round < Stages - 1; round++) fill(round, round);
     smelt_await_copies<Stages - 2>();
     __syncthreads();
     load(0, 0);
-    SMELT_UNROLL_BY(1) for (int part = 0, stage = 0, spent = Stages - 1; part < parts; part++) {
+    SMELT_UNROLL_BY(1) for (int round = 0, stage = 0, spent = Stages - 1; round < rounds; round++) {
         SMELT_UNROLL for (int step = 0; step < steps; step++) {
             if (step == steps - 1) {
                 smelt_await_copies<Stages - 2>();
@@ -131,7 +132,7 @@ static __device__ __forceinline__ void smelt_tensor_product(int block, Left left
                 stage = stage + 1 < Stages ? stage + 1 : 0;
             }
             load(stage, (step + 1) % steps);
-            if (step == 0) fill(part + Stages - 1, spent);
+            if (step == 0) fill(round + Stages - 1, spent);
             SMELT_UNROLL for (int i = 0; i < down + sum_columns; i++) {
                 SMELT_UNROLL for (int j = 0; j < across + (sum_rows && i < down); j++) {
                     const uint32_t *const fragment = j < across ? b[step % 2] + 2 * j : ones;
