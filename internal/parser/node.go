@@ -80,6 +80,8 @@ type valuesNeeded struct {
 	inputs []string
 	// boundable tells that a bound would do.
 	boundable bool
+	// isCondition tells that it chooses a branch or ends a loop.
+	isCondition bool
 }
 
 func (e *valuesNeeded) Error() string {
@@ -106,7 +108,7 @@ func (n *node) constant(v *layers.Value) *tensor.Tensor {
 }
 
 func (n *node) valuesNeeded(v *layers.Value) *valuesNeeded {
-	needed := &valuesNeeded{tensor: v.Name}
+	needed := &valuesNeeded{tensor: v.Name, isCondition: v.Type == tensor.Bool}
 	if inputs, fixable := n.sources(v); fixable {
 		for _, input := range inputs {
 			if name := n.inputNames[input]; !slices.Contains(needed.inputs, name) {

@@ -3,7 +3,6 @@
 package parser
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -82,7 +81,12 @@ func Parse(file *onnx.Model, o Options) (*Model, error) {
 	if err := checkOperators(file, functions, o.Custom); err != nil {
 		return nil, err
 	}
-	parse := func(g growth) (*Model, error) { return parseFreezing(file, functions, o, g) }
+	parse := func(g growth) (*Model, error) {
+		return parseFreezing(Inputs(file), o, func(frozen []string) (*Model, error) {
+			p := newParser(file, functions, o, g, frozen)
+			return &p.Model, layers.Try(p.parse)
+		})
+	}
 	growing, growthErr := parseGrowing(guessGrowth(file.Graph, o.States), parse)
 	if growing != nil && growthErr == nil {
 		return growing, nil
@@ -92,25 +96,6 @@ func Parse(file *onnx.Model, o Options) (*Model, error) {
 		return nil, growthErr
 	}
 	return model, err
-}
-
-// parseFreezing parses a model again and again, until no more inputs need to be frozen.
-func parseFreezing(file *onnx.Model, functions library, o Options, g growth) (*Model, error) {
-	var frozen []string
-	for {
-		p := newParser(file, functions, o, g, frozen)
-		err := layers.Try(p.parse)
-		var needed *valuesNeeded
-		if !errors.As(err, &needed) || o.Sample == nil || len(needed.inputs) == 0 {
-			return &p.Model, err
-		}
-		// Only the inputs that decide a shape are frozen, and that shows only when a node asks for one.
-		for _, input := range Inputs(file) {
-			if slices.Contains(needed.inputs, input.Name) {
-				frozen = append(frozen, input.Name)
-			}
-		}
-	}
 }
 
 func newParser(file *onnx.Model, functions library, o Options, g growth, frozen []string) *parser {
