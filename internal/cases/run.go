@@ -120,6 +120,11 @@ func (t *trial) runSet(ctx context.Context, set dataSet) error {
 	}
 	for i := range want.loose {
 		want.loose[i] = want.loose[i] || t.deployment.Outputs[i].Retyped
+		if requantize := t.deployment.Outputs[i].Requantize; requantize != nil {
+			if want.Data[i].Tensors[0], err = requantize(want.Data[i].Tensors[0]); err != nil {
+				return err
+			}
+		}
 	}
 	tensors, notices, err := inputs.Tensors(t.deployment.Inputs)
 	if err != nil {

@@ -77,6 +77,9 @@ func (m *Model) Compile(o Options) (*Deployment, error) {
 
 // Deploy generates the code of a parsed model.
 func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
+	if err := requantizeStates(parsed, o.States); err != nil {
+		return nil, err
+	}
 	d := &Deployment{
 		Name: cmp.Or(o.Name, "net"), Target: o.Target, Placement: o.Placement,
 		Inputs: parsed.Inputs, Outputs: parsed.Outputs, Frozen: parsed.Frozen, Notices: parsed.Notices,

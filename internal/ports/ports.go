@@ -24,6 +24,10 @@ type Port struct {
 	// Retyped says that the slots need not have the type that the model declares, as in Deeploy's dialect.
 	Retyped bool
 	Growth
+	// Zero is set for a quantised state. Repeated, these bytes are its real zero.
+	Zero []byte
+	// Requantize is set for an output that is not kept as the model gives it. It turns the one into the other.
+	Requantize func(*tensor.Tensor) (*tensor.Tensor, error)
 }
 
 // Growth says how a port takes part in caches that grow from run to run, inside buffers of a fixed capacity.

@@ -6,6 +6,9 @@
 #define STEPPER_STATE_BYTES NET_STATE_BYTES
 #define STEPPER_INPUT_COUNT 1
 #define STEPPER_OUTPUT_COUNT 1
+#define STEPPER_ERROR_DEVICE NET_ERROR_DEVICE
+#define STEPPER_ERROR_NO_DEVICE NET_ERROR_NO_DEVICE
+#define stepper_device_error net_device_error
 
 void stepper_reset(void *arena);
 void *stepper_input(void *arena, int index);
