@@ -6,6 +6,7 @@ import (
 	"github.com/smelt/smelt/internal/packed"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -13,17 +14,20 @@ import (
 // values. For each block it has a row of any zero points, a row for each step, and a row of any scales. The last row
 // is the biases, in 32 bits.
 type packedFormat struct {
-	packed.Product
-	// ScaleType and ZeroType are known once the weights are packed. Each is 0 if there is no such row.
-	ScaleType, ZeroType tensor.Type
+	// Type is that of the weights. ScaleType and ZeroType are 0 if there is no such row.
+	Type, ScaleType, ZeroType tensor.Type
+	Ternary                   bool
+	depth, Block              int
 }
 
-// Tail is the steps of a last block that is not whole.
-func (f *packedFormat) Tail() int { return f.Depth % f.Block }
+// Blocks counts them all. Tail is the steps of a last block that is not whole.
+func (f *packedFormat) Blocks() int      { return gemm.CeilDiv(f.depth, f.Block) }
+func (f *packedFormat) WholeBlocks() int { return f.depth / f.Block }
+func (f *packedFormat) Tail() int        { return f.depth % f.Block }
 
-// Position is the first bit of a value in a run of rows. Lanes that lie a vector apart share a word if they have
+// packedPosition is the first bit of a value in a run of rows. Lanes that lie a vector apart share a word if they have
 // 16 bits, and a byte if they have under 8, so that one load serves both vectors.
-func (*packedFormat) Position(bits, row, lane int) int {
+func packedPosition(bits, row, lane int) int {
 	const vector = floatLanes / 2
 	shared := bits
 	if bits == 16 || bits < 8 {
@@ -33,40 +37,35 @@ func (*packedFormat) Position(bits, row, lane int) int {
 	return (field/perLane*vector+lane%vector)*shared + field%perLane*bits
 }
 
-// appendRows adds rows to a panel, up to a whole word.
-func (f *packedFormat) appendRows(panel []uint32, bits, rows int, at func(row, lane int) uint32) []uint32 {
-	start := len(panel)
-	panel = append(panel, make([]uint32, ceilDiv(rows*floatLanes*bits, 32))...)
+// writeRows adds rows to a panel, up to a whole word.
+func writeRows(w *gemm.Writer, bits, rows int, at func(row, lane int) int) {
+	words := make([]int, gemm.CeilDiv(rows*floatLanes*bits, 32))
 	for row := range rows {
 		for lane := range floatLanes {
-			position := f.Position(bits, row, lane)
-			panel[start+position/32] |= at(row, lane) << (position % 32)
+			position := packedPosition(bits, row, lane)
+			words[position/32] |= at(row, lane) & (1<<bits - 1) << (position % 32)
 		}
 	}
-	return panel
+	w.Words(words...)
 }
 
-// pack lays out the panels, of which none straddles two runs of channels. The bias may be nil.
-func (f *packedFormat) pack(bias *layers.Value, run int, reach layers.Reach) ([]targets.Packed, error) {
-	m, err := f.Load()
-	biases := tensor.New(tensor.Float32, nil)
-	if err == nil && bias != nil {
-		biases, err = bias.Evaluate()
-	}
+func packWeights(p gemm.Product, weights packed.Product, withBias bool) ([]targets.Packed, error) {
+	m, err := weights.Load()
 	if err != nil {
 		return nil, err
 	}
-	f.ScaleType, f.ZeroType = m.ScaleType, m.ZeroType
-	biasOf := func(channel, _ int) float64 { return biases.Float(max(channel, 0) % biases.Size()) }
-	panels := f.Panels(floatLanes, run)
-	var words []uint32
+	bias, err := floatBiases(p, withBias)
+	if err != nil {
+		return nil, err
+	}
+	f := &packedFormat{m.Type, m.ScaleType, m.ZeroType, m.Ternary, p.Depth(), m.Block}
+	panels := p.Panels(floatLanes)
+	var w gemm.Writer
 	var codes [floatLanes][]uint16
-	for _, channels := range panels {
-		appendValues := func(t tensor.Type, of func(channel, block int) float64, block int) {
+	for _, channels := range panels.Channels() {
+		writeValues := func(t tensor.Type, of func(channel, block int) float64, block int) {
 			if t != 0 {
-				words = f.appendRows(words, t.Bits(), 1, func(_, lane int) uint32 {
-					return uint32(tensor.FloatScalar(t, of(channels[lane], block)).Bits & (1<<t.Bits() - 1))
-				})
+				writeRows(&w, t.Bits(), 1, func(_, lane int) int { return floatBits(t, of(channels[lane], block)) })
 			}
 		}
 		for lane, channel := range channels {
@@ -74,67 +73,55 @@ func (f *packedFormat) pack(bias *layers.Value, run int, reach layers.Reach) ([]
 		}
 		for block := range f.Blocks() {
 			first := block * f.Block
-			appendValues(f.ZeroType, m.Zero, block)
-			words = f.appendRows(words, f.Bits(), min(f.Block, f.Depth-first), func(step, lane int) uint32 {
-				return uint32(codes[lane][first+step])
+			writeValues(f.ZeroType, m.Zero, block)
+			writeRows(&w, f.Type.Bits(), min(f.Block, f.depth-first), func(step, lane int) int {
+				return int(codes[lane][first+step])
 			})
-			appendValues(f.ScaleType, m.Scale, block)
+			writeValues(f.ScaleType, m.Scale, block)
 		}
-		appendValues(tensor.Float32, biasOf, 0)
+		writeValues(tensor.Float32, func(channel, _ int) float64 { return bias(channel) }, 0)
 	}
-	s := make(stream, 0, 4*len(words))
-	for _, word := range words {
-		s.words(int(word))
-	}
-	return s.packed(len(panels), reach), nil
+	return packedPanels(w, panels.Count(), panels.Reach(), f), nil
 }
 
 // packedGemm is newGemm for the weights of a layer that packed.Of takes.
-func (u floatUnit) packedGemm(l *layers.Layer) (floatGemm, error) {
-	product, err := packed.Of(l)
+func (u floatUnit) packedGemm(l *layers.Layer) (floatGemm, packed.Product, error) {
+	weights, err := packed.Of(l)
 	if err != nil {
-		return floatGemm{}, err
+		return floatGemm{}, weights, err
 	}
-	if product.Ternary && u.vector == 1 {
-		return floatGemm{}, errors.New("its weights are ternary, which the generic kernel adds as quickly")
+	if weights.Ternary && u.vector == 1 {
+		return floatGemm{}, weights, errors.New("its weights are ternary, which the generic kernel adds as quickly")
 	}
-	format, err := formatOf(l.Inputs[0].Type, product.Epilogue)
-	gemm := floatGemm{floatFormat: format, Routine: u.gemm, Depth: product.Depth, Lanes: floatLanes}
-	gemm.Packed = &packedFormat{Product: product}
-	return gemm, err
+	routine, err := u.newGemm(gemm.Of(l))
+	routine.Lanes, routine.HalfWeights = floatLanes, false
+	return routine, weights, err
 }
 
 func (u floatUnit) parsePackedConv(l *layers.Layer, plan *targets.Plan) error {
-	gemm, err := u.packedGemm(l)
+	routine, weights, err := u.packedGemm(l)
 	if err != nil {
 		return err
 	}
-	c, err := parseShape(l, gemm.Packed.Filter)
+	c, err := parseConv(l)
 	if err != nil {
 		return err
 	}
-	if c.inputs = gemm.Depth / c.Kernel.Size(); c.Groups > 1 && c.outputs < floatLanes/2 {
+	if c.Groups > 1 && c.Outputs < floatLanes/2 {
 		return errors.New("its groups would leave most of each panel empty")
 	}
-	reach := u.planConv(c, gemm, plan)
-	plan.Pack = func() ([]targets.Packed, error) {
-		return gemm.Packed.pack(l.Inputs[gemm.Packed.Bias], c.outputs, reach)
-	}
+	u.planConv(c, routine, plan)
+	plan.Pack = func() ([]targets.Packed, error) { return packWeights(c.Product, weights, true) }
 	return nil
 }
 
 func (u floatUnit) parsePackedMatMul(l *layers.Layer, plan *targets.Plan) error {
-	gemm, err := u.packedGemm(l)
+	routine, weights, err := u.packedGemm(l)
 	if err != nil {
 		return err
 	}
-	p, err := u.planMatMul(l, floatMatMulParams{Gemm: gemm, Bias: gemm.Packed.Bias}, plan)
-	bias := l.Inputs[p.Bias]
-	if p.AddsBias {
-		bias = nil
-	}
-	plan.Pack = func() ([]targets.Packed, error) {
-		return gemm.Packed.pack(bias, gemm.Packed.Outputs, layers.Grouped(l.Outputs[0].Rank()-1, floatLanes, 1))
-	}
+	p := gemm.Of(l)
+	m, err := u.planMatMul(p, routine, false, plan)
+	plan.Pack = func() ([]targets.Packed, error) { return packWeights(p, weights, !m.AddsBias) }
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 // scaling is a layer's requantisation as both instruction sets do it: the high word of sum * multiplier, and then a
@@ -43,21 +44,17 @@ func scalingOf(r layers.Requant) (scaling, error) {
 // Size is the bytes of a result. The kernels' inputs have the same type.
 func (s scaling) Size() int { return s.Type.Bytes(1) }
 
-// HeldZero is the zero point as Helium's routines add it: to narrowed bytes, but to the high word for int16.
-func (s scaling) HeldZero() int {
-	if s.Size() == 1 {
-		return s.Zero
-	}
-	return s.Zero << s.After
+// multiplier is the gemm.Field that has a channel's as the kernels read it.
+func (s scaling) multiplier(f gemm.Filter) int { return f.Multiplier | f.Offset>>s.OffsetBits }
+
+// Addend rounds and adds the zero point when it is added to the high word.
+func (s scaling) Addend() int { return 1<<(s.After-1) + s.Zero<<s.After }
+
+// rounded is what the generic template "round" sees.
+type rounded struct {
+	Rounding layers.Rounding
+	Value    string
 }
 
-// multiplier is a channel's as the kernels read it.
-func (s scaling) multiplier(r *layers.Requant, channel int) int {
-	if s.OffsetBits == 0 {
-		return int(r.Multipliers[channel])
-	}
-	return int(r.Multipliers[channel] | r.Offsets[channel]>>s.OffsetBits)
-}
-
-// addend rounds and adds the zero point when it is added to the high word.
-func (s scaling) addend() int { return 1<<(s.After-1) + s.Zero<<s.After }
+// Round requantises a C expression of 64 bits that has been multiplied already.
+func (s scaling) Round(value string) rounded { return rounded{s.Rounding, value} }

@@ -93,6 +93,7 @@ engines:
         kind: QAdd
         signatures: ["(int8, int8) -> int8"]
         in_place: true
+        parser: helium_add
         template: helium_add.c.tmpl
       - name: add16
         kind: QAdd

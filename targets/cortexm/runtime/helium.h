@@ -1,4 +1,4 @@
-/* Helpers for Helium. GCC 12 does not make tail-predicated loops of intrinsics. Those named as in dsp.h replace them. */
+/* Helpers for Helium. GCC 12 makes no tail-predicated loops of intrinsics. Those named as in dsp.h replace them. */
 
 static inline void smelt_fill_bytes(int8_t *to, int value, int count)
 {
@@ -69,7 +69,8 @@ static inline void smelt_copy_halves(float *to, const uint16_t *from, int count)
 static inline float smelt_sum_floats(const float *floats, int count)
 {
     float sum;
-    __asm__ volatile("vmov.i32 q0, #0\n\twlstp.32 lr, %2, 2f\n1:\tvldrw.32 q1, [%1], #16\n\tvadd.f32 q0, q0, q1\n\tletp lr, 1b\n"
+    __asm__ volatile("vmov.i32 q0, #0\n\twlstp.32 lr, %2, 2f\n"
+                     "1:\tvldrw.32 q1, [%1], #16\n\tvadd.f32 q0, q0, q1\n\tletp lr, 1b\n"
                      "2:\tvadd.f32 s0, s0, s1\n\tvadd.f32 s2, s2, s3\n\tvadd.f32 %0, s0, s2"
                      : "=t"(sum), "+&r"(floats) : "r"(count) : "q0", "q1", "lr", "memory");
     return sum;

@@ -17,15 +17,17 @@ type vectorStep struct {
 	To, A, B string
 	// Spare is overwritten by a division, and Reciprocal has the bits of one over its divisor.
 	Spare      string
-	Reciprocal uint32
+	Reciprocal int
 	// Hoisted steps are done before the loop: constants, and inputs that have one element for a whole row.
 	Hoisted bool
 	// Ordered says that B is a constant, and no NaN.
 	Ordered bool
 }
 
-type floatMapParams struct {
+// heliumFloatMap is the plan of an element-wise program.
+type heliumFloatMap struct {
 	rows
+	Row heliumRow
 	// Steps is empty where the strides do not suit, or the registers are too few. Portable C then does it.
 	Steps []vectorStep
 }
@@ -47,9 +49,12 @@ func parseFloatMap(l *layers.Layer, plan *targets.Plan) error {
 		return errors.New("it has many inputs")
 	}
 	plan.Params = func(call *targets.Call) any {
-		p := floatMapParams{rows: vectorRows(call.Flat(), t.Bits(), t.Bits())}
-		if p.Bits > 0 && p.Flat.Y().Extent(p.Axis).High() >= shortestRow {
-			p.Steps = p.assignVectors(program)
+		p := heliumFloatMap{rows: vectorRows(call.Flat())}
+		if p.Row = p.onHelium(t.Bits(), t.Bits()); p.Row.Bits > 0 && p.Length().High() >= shortestRow {
+			p.Steps = p.Row.assignVectors(program)
+		}
+		if slices.ContainsFunc(p.Steps, func(s vectorStep) bool { return max(s.To, s.Spare) > "q3" }) {
+			p.Row.Saves = true
 		}
 		return p
 	}
@@ -80,8 +85,8 @@ func isVectorStep(program layers.Program, i int, t tensor.Type) bool {
 }
 
 // assignVectors gives each step a register that is none of its operands', or returns nil if there are too few.
-func (r rows) assignVectors(program layers.Program) []vectorStep {
-	free := []string{"q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7"}[:8-len(r.Strided())]
+func (r heliumRow) assignVectors(program layers.Program) []vectorStep {
+	free := vectors(0, 8-len(r.Strided()))
 	steps, lastUse := make([]vectorStep, len(program)), make([]int, len(program))
 	for i, step := range program {
 		steps[i] = vectorStep{
@@ -105,7 +110,7 @@ func (r rows) assignVectors(program layers.Program) []vectorStep {
 			a, b := steps[s.Args[0]], steps[s.Args[len(s.Args)-1]]
 			s.A, s.B, s.Ordered = a.To, b.To, b.Op == layers.Const && !math.IsNaN(b.Value.Float())
 			if s.Op == layers.Div {
-				s.Spare, s.Reciprocal = free[0], math.Float32bits(1/float32(b.Value.Float()))
+				s.Spare, s.Reciprocal = free[0], int(math.Float32bits(1/float32(b.Value.Float())))
 			}
 			for _, arg := range slices.Compact(slices.Clone(s.Args)) {
 				if lastUse[arg] == i && !steps[arg].Hoisted {
@@ -117,68 +122,10 @@ func (r rows) assignVectors(program layers.Program) []vectorStep {
 	return steps
 }
 
-// Saves says that the steps use registers that the caller expects to be kept.
-func (p floatMapParams) Saves() bool {
-	return len(p.Strided()) > 0 || slices.ContainsFunc(p.Steps, func(s vectorStep) bool {
-		return max(s.To, s.Spare) > "q3"
-	})
+// Extreme is the plan of a step Min or Max.
+func (p heliumFloatMap) Extreme(s vectorStep) extreme {
+	return extreme{p.Row.Bits, s.To, s.B, s.Op == layers.Max, s.Ordered}
 }
 
-type quantizeParams struct {
-	rows
-	// Steps computes what is rounded, and Zero is added to that.
-	Steps layers.Program
-	Zero  int
-}
-
-// parseQuantize takes the element-wise programs that end as a Quantize does, by rounding, adding and saturating.
-func parseQuantize(l *layers.Layer, plan *targets.Plan) error {
-	program := l.Op.(layers.Elementwise).Program
-	refusal, at, zero := errors.New("it does not end by quantising"), len(program)-1, 0.0
-	if program[at].Op != layers.Cast {
-		return refusal
-	}
-	if at = program[at].Args[0]; program[at].Op == layers.Add && program[program[at].Args[1]].Op == layers.Const {
-		at, zero = program[at].Args[0], program[program[at].Args[1]].Value.Float()
-	}
-	if round := program[at]; round.Op != layers.Round || round.Type != tensor.Float32 || round.Args[0] != at-1 ||
-		zero != float64(int16(zero)) {
-		return refusal
-	}
-	plan.Params = func(call *targets.Call) any {
-		return quantizeParams{scalarRows(call.Flat()), program[:at], int(zero)}
-	}
-	return nil
-}
-
-// parseDequantize takes the element-wise programs that are short enough to unroll: a Dequantize, and what is linear.
-func parseDequantize(l *layers.Layer, plan *targets.Plan) error {
-	linear := []layers.ScalarOp{layers.Arg, layers.Const, layers.Cast, layers.Add, layers.Sub, layers.Mul}
-	for _, step := range l.Op.(layers.Elementwise).Program {
-		if !slices.Contains(linear, step.Op) {
-			return errors.New("it does more than scale and shift")
-		}
-	}
-	return parseScalarRows(l, plan)
-}
-
-// parseNormalization asks for whole, contiguous rows.
-func parseNormalization(l *layers.Layer, plan *targets.Plan) error {
-	const longest = 4096 // so that plain sums stay accurate
-	x, axes := l.Inputs[0], []int(nil)
-	switch op := l.Op.(type) {
-	case layers.LayerNorm:
-		axes = op.Axes
-	case layers.RMSNorm:
-		axes = op.Axes
-	}
-	last := x.Rank() - 1
-	if !slices.Equal(axes, []int{last}) || x.Shape[last] > longest {
-		return errors.New("it does not normalise short rows")
-	}
-	for i, v := range l.Inputs {
-		plan.In[i] = targets.Layout{Order: tensor.RowMajor(v.Rank()), Need: targets.Innermost}
-	}
-	plan.Out[0], plan.Splits[last].Granule = plan.In[0], x.Shape[last]
-	return nil
-}
+// Bits are those of a step Const.
+func (s vectorStep) Bits() int { return int(s.Value.Bits) }
