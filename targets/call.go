@@ -169,6 +169,9 @@ func (m *Match) Render(c Call) (*Kernel, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kernel %s/%s: %w", m.Engine.Name, m.Binding.Name, err)
 	}
+	if m.Engine.Simplified {
+		body = templates.Simplify(body)
+	}
 	c.kernel.Body = templates.Indent(body, 1)
 	return c.kernel, nil
 }

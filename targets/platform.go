@@ -43,6 +43,9 @@ type Engine struct {
 	Bindings  []*Binding `yaml:"bindings"`
 	// Platform names the platform whose manifest has the engine.
 	Platform string `yaml:"-"`
+	// Simplified has loops of one round, x + 0 and the like taken out of the engine's kernels. The built-in engines are
+	// written for that; a user's C stays as it is.
+	Simplified bool `yaml:"-"`
 
 	templates *template.Template
 	// vector is set in the engines of the vector layer.

@@ -64,12 +64,21 @@ var added []string
 func init() {
 	for _, m := range manifests {
 		loaders[m.name] = sync.OnceValues(func() (*targets.Platform, error) {
-			return m.family.Load(m.dir, func(name string) (*targets.Platform, error) {
+			platform, err := m.family.Load(m.dir, func(name string) (*targets.Platform, error) {
 				if m.name == fallback {
 					return nil, nil
 				}
 				return extend(name)
 			})
+			if err != nil {
+				return nil, err
+			}
+			for _, engine := range platform.Engines {
+				if !engine.Simplified { // inherited ones are, and may be in use
+					engine.Simplified = true
+				}
+			}
+			return platform, nil
 		})
 	}
 }
