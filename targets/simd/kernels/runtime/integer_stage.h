@@ -118,7 +118,7 @@ static SMELT_FOLDED void smelt_stage_quads(uint8_t *to, const int8_t *a, const i
     for (; i + SMELT_BYTES <= n; i += SMELT_BYTES) {
         smelt_stage_some_quads(to + 4 * i, a + i, b + i, c + i, d + i, SMELT_BYTES);
     }
-    if (i < n) smelt_stage_some_quads(to + 4 * i, a + i, b + i, c + i, d + i, n - i);
+    if (n % SMELT_BYTES > 0) smelt_stage_some_quads(to + 4 * i, a + i, b + i, c + i, d + i, n % SMELT_BYTES);
 }
 
 /* Stages n pairs with an element from each of two rows. */
