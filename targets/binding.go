@@ -45,6 +45,7 @@ type Binding struct {
 
 	parser  Parser
 	scratch *pipeline
+	forced  bool
 	vector  Vector
 }
 
@@ -123,20 +124,27 @@ func (b *Binding) prepare(at yamlfile.Node, set *template.Template, parsers map[
 
 // Check returns the reason why the binding refuses a layer of its kind, or nil.
 func (b *Binding) Check(l *layers.Layer) error {
-	_, err := b.offer(l)
+	_, err := b.offer(l, Device{})
 	return err
 }
 
+// Forced returns a copy that takes every layer that it can compute, even where a later binding should be faster.
+func (b *Binding) Forced() *Binding {
+	forced := *b
+	forced.forced = true
+	return &forced
+}
+
 // offer returns the binding's plan if it is to have the layer by default.
-func (b *Binding) offer(l *layers.Layer) (*Plan, error) {
-	plan, err := b.parse(l)
-	if err == nil && plan.OnlyTuned {
+func (b *Binding) offer(l *layers.Layer, device Device) (*Plan, error) {
+	plan, err := b.parse(l, device)
+	if err == nil && plan.OnlyTuned && !b.forced {
 		return nil, errors.New("a later kernel should be faster; --autotune tries both")
 	}
 	return plan, err
 }
 
-func (b *Binding) parse(l *layers.Layer) (*Plan, error) {
+func (b *Binding) parse(l *layers.Layer, device Device) (*Plan, error) {
 	if !slices.ContainsFunc(b.Signatures, func(s Signature) bool { return s.Accepts(l) }) {
 		return nil, fmt.Errorf("it does not take %s", signatureOf(l))
 	}
@@ -154,6 +162,8 @@ func (b *Binding) parse(l *layers.Layer) (*Plan, error) {
 		Splits:  make([]Split, l.Outputs[0].Rank()),
 		InPlace: b.InPlace,
 		Vector:  b.vector,
+
+		Multiprocessors: max(device.Multiprocessors, 1),
 	}
 	if order := orders[b.Layout]; order != nil {
 		plan.Out[0] = Layout{order(l.Outputs[0].Rank()), needs[b.LayoutNeed]}

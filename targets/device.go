@@ -13,6 +13,8 @@ type Device struct {
 	Block int `yaml:"block"`
 	// Threads is the most that share a layer in that way.
 	Threads int `yaml:"threads"`
+	// Multiprocessors is how many blocks it takes to occupy the device.
+	Multiprocessors int `yaml:"multiprocessors"`
 	// Align is the multiple of bytes at which every buffer and constant begins.
 	Align int `yaml:"align"`
 	// Suffix ends the names of the sources, such as ".cu".
@@ -23,6 +25,9 @@ type Device struct {
 	Name      string   `yaml:"name"`
 	Files     []string `yaml:"files"`
 	Simulator string   `yaml:"simulator"`
+	// NativeFlags replace the toolchain's CPUFlags in an image for this machine's own device, if the compiler takes
+	// them. A manifest that gives CPUFlags does not inherit them.
+	NativeFlags []string `yaml:"native_flags"`
 }
 
 // Launch is the threads of a cooperative kernel. An extent of 0 counts as 1.
@@ -43,12 +48,14 @@ func (h *Hardware) HasDevice() bool { return h.Device.Block > 0 }
 var suffixPattern = regexp.MustCompile(`^\.\w+$`)
 
 func (h *Hardware) checkDevice(at yamlfile.Node) error {
-	const leastAlign = 16
+	const leastAlign, mostMultiprocessors = 16, 4096
 	switch d := h.Device; {
 	case d.Block == 0:
 		return nil
 	case d.Block < 0 || d.Threads < d.Block:
 		return at.Errorf("a device needs a block of 1 or more, and at least as many threads")
+	case d.Multiprocessors < 0 || d.Multiprocessors > mostMultiprocessors:
+		return at.Errorf("a device has from 1 to %d multiprocessors, not %d", mostMultiprocessors, d.Multiprocessors)
 	case d.Align < leastAlign || bits.OnesCount(uint(d.Align)) != 1:
 		return at.Errorf("a device's align must be a power of two, and at least %d", leastAlign)
 	case !suffixPattern.MatchString(d.Suffix):

@@ -83,7 +83,11 @@ func (f Family) Load(dir string, extend func(name string) (*Platform, error)) (*
 
 	// What is read again replaces the parent's values.
 	hasVector := m.Hardware.Vector != Vector{}
+	hasCPUFlags := m.Hardware.Toolchain.CPUFlags != nil
 	m = manifest{Hardware: parent.Hardware}
+	if hasCPUFlags {
+		m.Hardware.Device.NativeFlags = nil
+	}
 	m.Hardware.Board.Files = nil
 	if err := file.Decode(&m); err != nil {
 		return nil, err

@@ -16,6 +16,8 @@ type Parser func(l *layers.Layer, plan *Plan) error
 type Plan struct {
 	// Vector is given to the parsers of the vector layer: the traits of the platform that is to have the kernel.
 	Vector Vector
+	// Multiprocessors is given to parsers: those of the platform's device, and at least 1.
+	Multiprocessors int
 	// In and Out have the layout of each operand.
 	In, Out []Layout
 	// Splits says, for each axis of the output, where a box may be cut.

@@ -76,7 +76,7 @@ func (p *Platform) bind(l *layers.Layer, engines iter.Seq2[int, *Engine]) (*Matc
 			if binding.Kind != l.Op.Kind() {
 				continue
 			}
-			plan, err := binding.offer(l)
+			plan, err := binding.offer(l, p.Device)
 			if err == nil {
 				return &Match{engine, binding, plan, reasons}, nil
 			}
@@ -103,7 +103,7 @@ func (p *Platform) Rivals(l *layers.Layer, first *Match) []*Match {
 			if b == first.Binding || b.Kind != first.Binding.Kind || b.Tune != first.Binding.Tune {
 				continue
 			}
-			if plan, err := b.parse(l); err == nil && plan.replaces(first.Plan) {
+			if plan, err := b.parse(l, p.Device); err == nil && plan.replaces(first.Plan) {
 				rivals = append(rivals, &Match{Engine: engine, Binding: b, Plan: plan})
 			}
 		}

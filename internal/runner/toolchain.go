@@ -100,10 +100,20 @@ func findCompiler(platform *targets.Platform) ([]string, error) {
 	if command[0] = locate(command[0]); command[0] == "" {
 		return nil, missing
 	}
+	// A compiler that is older than the device cannot build for it, but the driver translates what it can build.
+	if device := platform.Device; platform.Native() && len(device.Files) > 0 && len(device.NativeFlags) > 0 {
+		if native := slices.Concat(command, device.NativeFlags, tools.Flags); probeOnce(platform, native) == nil {
+			return native, nil
+		}
+	}
 	command = slices.Concat(command, tools.CPUFlags, tools.Flags)
+	return command, probeOnce(platform, command)
+}
+
+func probeOnce(platform *targets.Platform, command []string) error {
 	probe, _ := probes.LoadOrStore(platform.Name+"\x00"+strings.Join(command, "\x00"),
 		sync.OnceValue(func() error { return probeLibrary(platform, command) }))
-	return command, probe.(func() error)()
+	return probe.(func() error)()
 }
 
 // probes holds a once-only function for each compiler command, since a test run builds thousands of images.

@@ -34,10 +34,14 @@ type Result struct {
 	Case, Reason string
 }
 
-// Own returns the engines of a target's own manifest.
+// Own returns the engines of a target's own manifest. One that only describes another device or its simulator has
+// those that it inherits, since it is there that they run.
 func Own(target *targets.Platform) []*targets.Engine {
-	return slices.DeleteFunc(slices.Clone(target.Engines),
-		func(e *targets.Engine) bool { return e.Platform != target.Name })
+	owner := target.Name
+	if target.HasDevice() {
+		owner = target.Engines[0].Platform
+	}
+	return slices.DeleteFunc(slices.Clone(target.Engines), func(e *targets.Engine) bool { return e.Platform != owner })
 }
 
 // sample is a layer that can be generated again.
@@ -65,11 +69,12 @@ type checker struct {
 	refusal error
 }
 
+// newChecker gives the binding even the layers that a rule would leave to a faster one.
 func newChecker(
 	ctx context.Context, target *targets.Platform, engine *targets.Engine, binding *targets.Binding, o Options,
 ) *checker {
 	alone, platform := *engine, *target
-	alone.Bindings = []*targets.Binding{binding}
+	alone.Bindings = []*targets.Binding{binding.Forced()}
 	platform.Engines, platform.Passes = []*targets.Engine{&alone, target.Engines[len(target.Engines)-1]}, nil
 	return &checker{Options: o, ctx: ctx, target: &platform, binding: binding, passed: map[[2]uint64]bool{}}
 }

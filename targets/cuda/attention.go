@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/smelt/smelt/layers"
@@ -47,7 +46,7 @@ func newAttending(c *targets.Call, rows, threads int) attending {
 }
 
 // requireAttention asks for contiguous queries, keys and values. Only the keys may have a run-time length.
-func requireAttention(l *layers.Layer, plan *targets.Plan, leastRows, longest int) error {
+func requireAttention(l *layers.Layer, plan *targets.Plan, longest int) error {
 	q, y := l.Inputs[0], l.Outputs[0]
 	for i := range 3 {
 		plan.In[i] = targets.Layout{Order: tensor.RowMajor(4)}
@@ -57,10 +56,7 @@ func requireAttention(l *layers.Layer, plan *targets.Plan, leastRows, longest in
 			return err
 		}
 	}
-	switch {
-	case q.Shape[2] < leastRows:
-		return fmt.Errorf("it has fewer than %d queries", leastRows)
-	case max(q.Shape[3], y.Shape[3]) > longest:
+	if max(q.Shape[3], y.Shape[3]) > longest {
 		return fmt.Errorf("its heads are longer than %d", longest)
 	}
 	return requireStatic(q, y)
@@ -110,18 +106,18 @@ func parseAttentionRows(l *layers.Layer, plan *targets.Plan) error {
 		s.Team = min(powerOfTwo(max(s.depth/s.K.Width, s.Width/s.V.Width)), warpSize)
 		s.KeyShare, s.ValueShare = newShare("d", s.depth, s.Team, s.K.Width), newShare("d", s.Width, s.Team, s.V.Width)
 		keys, threads := c.In(1).Full[2], mostThreads
-		if s.Blocks > 4*multiprocessors {
+		if s.Blocks > 4*plan.Multiprocessors {
 			threads = usualThreads
 		}
 		s.Threads = min(max(powerOfTwo(keys)*s.Team/2, warpSize), threads)
 		s.Teams = s.Threads / s.Team
 		held := max(s.KeyShare.Steps.End.High()*s.K.Width, s.Sums().End.High())
 		s.Keys = unrolled("i", min(gemm.CeilDiv(keys, s.Teams), 4, mostHeld/held))
-		s.split(gemm.CeilDiv(keys, s.KeysAtOnce()), leastRounds)
+		s.split(gemm.CeilDiv(keys, s.KeysAtOnce()), leastRounds, plan.Multiprocessors)
 		s.scratchBytes = tensor.Float32.Bytes(s.Blocks * s.Parts * s.PartPitch())
 		return s
 	})
-	return requireAttention(l, plan, 1, longest)
+	return requireAttention(l, plan, longest)
 }
 
 // staging copies Rows rows of an operand, from first_row or first_key on, into the shared array To. Zeros stand for
@@ -191,10 +187,9 @@ func newKeyTiles(c *targets.Call, s tileShape) keyTiles {
 // requireTiles leaves to attention_rows the layers that would keep only a few multiprocessors busy for long.
 func requireTiles(l *layers.Layer, plan *targets.Plan, rows int) error {
 	const leastRows = 16
-	if shape := l.Outputs[0].Shape; shape[0]*shape[1]*gemm.CeilDiv(shape[2], rows) < multiprocessors/4 {
-		return errors.New("it has too few queries to occupy a GPU in tiles")
-	}
-	return requireAttention(l, plan, leastRows, longestTiledHead)
+	shape := l.Outputs[0].Shape
+	plan.OnlyTuned = shape[2] < leastRows || shape[0]*shape[1]*gemm.CeilDiv(shape[2], rows) < plan.Multiprocessors/4
+	return requireAttention(l, plan, longestTiledHead)
 }
 
 func parseAttentionTiles(l *layers.Layer, plan *targets.Plan) error {

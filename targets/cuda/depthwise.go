@@ -30,7 +30,7 @@ type depthwiseKernel struct {
 }
 
 func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
-	p, err := productOf(l)
+	p, err := productOf(l, plan)
 	if err != nil {
 		return err
 	}

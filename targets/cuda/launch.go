@@ -12,9 +12,6 @@ const (
 	usualBlock = 256
 )
 
-// multiprocessors is how many blocks it takes to occupy a large GPU.
-var multiprocessors = 108
-
 // launcher is the parameters of a cooperative kernel.
 type launcher interface{ launch() targets.Launch }
 
@@ -39,7 +36,7 @@ func (g grid) launch() targets.Launch {
 
 // split shares the rounds of each block's main loop among Parts, if the blocks would leave much of the GPU idle for
 // longer than a second launch takes. It returns the rounds of a part, which are no fewer than the least.
-func (g *grid) split(rounds, least int) int {
+func (g *grid) split(rounds, least, multiprocessors int) int {
 	const blocksEach, worthSplitting = 2, 4
 	if 3*g.Blocks > 2*multiprocessors || rounds < worthSplitting*least {
 		return rounds

@@ -38,7 +38,7 @@ func (k *productKernel) Parameters() string {
 }
 
 func parseProduct(t tiling, l *layers.Layer, plan *targets.Plan) error {
-	p, err := productOf(l)
+	p, err := productOf(l, plan)
 	if err != nil {
 		return err
 	}
@@ -72,16 +72,16 @@ func (p *product) kernel(t tiling, c *targets.Call) *productKernel {
 	k.Tiles = gemm.CeilDiv(k.Size.rows, k.Tile.rows) * gemm.CeilDiv(k.Size.columns, k.Tile.columns)
 	k.Blocks = k.Tiles * extentOf(p.batch)
 	k.Batch, k.OwnTile = k.block().Div(k.Tiles), k.block().Mod(k.Tiles)
-	k.splitDepth(extentOf(p.batch))
+	k.splitDepth(p)
 	return k
 }
 
 // splitDepth is split-K.
-func (k *productKernel) splitDepth(batches int) {
+func (k *productKernel) splitDepth(p *product) {
 	const leastRounds, sumBytes = 4, 4
-	k.PartDepth = k.round * k.split(gemm.CeilDiv(k.Size.depth, k.round), leastRounds)
+	k.PartDepth = k.round * k.split(gemm.CeilDiv(k.Size.depth, k.round), leastRounds, p.multiprocessors)
 	k.PartSums = k.Parts * k.Size.rows * k.Size.columns
-	k.scratchBytes = batches * k.PartSums * sumBytes
+	k.scratchBytes = extentOf(p.batch) * k.PartSums * sumBytes
 }
 
 func isZero(v *layers.Value) bool {

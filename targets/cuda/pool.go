@@ -43,11 +43,11 @@ func parsePool(l *layers.Layer, plan *targets.Plan) error {
 	case layers.QAveragePool:
 		window, p.Shift, p.Divisors = op.Window, -op.InputZero, op.Divisors(l.Inputs[0].Shape, l.Outputs[0].Shape)
 	}
-	cooperate(plan, func(c *targets.Call) pooling { return p.over(c, window) })
+	cooperate(plan, func(c *targets.Call) pooling { return p.over(c, window, plan.Multiprocessors) })
 	return requirePointwise(l)
 }
 
-func (p pooling) over(c *targets.Call, window layers.Window) pooling {
+func (p pooling) over(c *targets.Call, window layers.Window, multiprocessors int) pooling {
 	// tapsEach is the least that makes a member worth its share of the final sum.
 	const tapsEach, mostUnrolled = 8, 9
 	taps, bounds := window.Kernel.Size(), slices.Clone(c.Y().Full)
@@ -61,7 +61,7 @@ func (p pooling) over(c *targets.Call, window layers.Window) pooling {
 		bounds[1] /= inRuns(most, p.X, p.Y)
 		abreast = bounds[1]
 	}
-	p.teams = formTeams(bounds.Size(), work, abreast)
+	p.teams = formTeams(bounds.Size(), work, abreast, multiprocessors)
 	p.Index = indexOf("row", bounds, orderOf(c.X()))
 	p.Index[1] = templates.Scaled(p.Index[1], p.Y.Width)
 	for axis := range bounds {

@@ -18,14 +18,15 @@ type product struct {
 	// batch, row and column have the axes of the output through which each counts.
 	batch, row, column []part
 	// codes is set if the weights are quantised and the input is not.
-	codes *packed.Product
+	codes           *packed.Product
+	multiprocessors int
 }
 
 // part is extent positions on an axis, which are step apart.
 type part struct{ axis, extent, step int }
 
-func productOf(l *layers.Layer) (*product, error) {
-	p := &product{Product: gemm.Of(l)}
+func productOf(l *layers.Layer, plan *targets.Plan) (*product, error) {
+	p := &product{Product: gemm.Of(l), multiprocessors: plan.Multiprocessors}
 	if err := errors.Join(requirePlain(l, l.Inputs...), requireBytes(l.Inputs[p.Joined:]...)); err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ type teams struct {
 }
 
 // formTeams is for rows of so many steps of work, of which so many lie side by side in memory.
-func formTeams(count, work, abreast int) teams {
+func formTeams(count, work, abreast, multiprocessors int) teams {
 	const mostThreads, usualThreads, usualSteps, sector = 512, 128, 8, 8
 	busy := multiprocessors * 1024
 	t := teams{Count: count, Stride: min(powerOfTwo(abreast), warpSize)}
@@ -89,7 +89,7 @@ func foldedAxes(op layers.Op) (axes []int, combine layers.ScalarOp, keepsRows bo
 	return op.(layers.RMSNorm).Axes, layers.Add, true
 }
 
-func newRows(c *targets.Call) rows {
+func newRows(c *targets.Call, multiprocessors int) rows {
 	const mostHeld = 32
 	folded, combine, keepsRows := foldedAxes(c.Op)
 	shape, order := c.X().Full, orderOf(c.X())
@@ -113,11 +113,11 @@ func newRows(c *targets.Call) rows {
 	} else if across := r.X.counters[0].innermost(); across.stride == 1 {
 		abreast = across.extent
 	}
-	r.teams = formTeams(shape.Size()/r.Length, r.Length/r.X.Width, abreast)
+	r.teams = formTeams(shape.Size()/r.Length, r.Length/r.X.Width, abreast, multiprocessors)
 	r.Share = newShare("k", r.Length, r.Team, r.X.Width)
 	r.Share.End = "length"
 	if !keepsRows {
-		r.splitRows()
+		r.splitRows(multiprocessors)
 	}
 	own := r.Share.Steps.End.High() * r.X.Width
 	r.Holds, r.Total = keepsRows && own <= mostHeld, totalType(c.X().Type, combine, own)
@@ -128,16 +128,16 @@ func newRows(c *targets.Call) rows {
 }
 
 // splitRows gives each of the Parts a stretch of the row, of which it leaves a total or a position.
-func (r *rows) splitRows() {
+func (r *rows) splitRows(multiprocessors int) {
 	const leastSteps, widestResult = 4, 8
-	each := r.split(r.Share.Steps.End.High(), leastSteps) * r.Team * r.X.Width
+	each := r.split(r.Share.Steps.End.High(), leastSteps, multiprocessors) * r.Team * r.X.Width
 	part := newShare("k", each, r.Team, r.X.Width)
 	r.Share.Steps, r.Share.First = part.Steps, r.part().Times(each).Add(part.First)
 	r.scratchBytes = r.Count * r.Parts * widestResult
 }
 
 func parseRows(l *layers.Layer, plan *targets.Plan) error {
-	cooperate(plan, newRows)
+	cooperate(plan, func(c *targets.Call) rows { return newRows(c, plan.Multiprocessors) })
 	return requirePointwise(l)
 }
 

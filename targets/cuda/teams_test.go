@@ -10,7 +10,6 @@ import (
 	"github.com/smelt/smelt/internal/testenv"
 	"github.com/smelt/smelt/internal/trials"
 	"github.com/smelt/smelt/layers"
-	"github.com/smelt/smelt/targets/cuda"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -24,15 +23,19 @@ func inBothOrders(t *testing.T, generators []kerneltest.Generator, kernels ...st
 	for round := range 2 * rounds {
 		order := []string{"forward", "reverse"}[round%2]
 		t.Run(order, func(t *testing.T) {
-			if t.Setenv("SMELT_CUDA_SIM_ORDER", order); order == "reverse" {
-				cuda.ShrinkGPU(t)
-			}
+			t.Setenv("SMELT_CUDA_SIM_ORDER", order)
 			next := 0
 			kerneltest.Suite{
 				Target: "cuda-sim", Cases: len(generators), Whole: true, ShareBuffers: true,
 				Generate: func(g *kerneltest.Gen) []*layers.Value {
 					next++
 					return generators[next%len(generators)](g)
+				},
+				Configure: func(_ *kerneltest.Gen, o *deployer.Options) {
+					if order == "reverse" {
+						o.Target = new(*o.Target)
+						o.Target.Device.Multiprocessors = 1
+					}
 				},
 				Observe: func(d *deployer.Deployment) {
 					for _, step := range d.Steps {

@@ -60,7 +60,7 @@ func (p *product) fillsDevice(side, balance int) bool {
 	s := p.size()
 	cost := func(side int) int {
 		blocks := extentOf(p.batch) * gemm.CeilDiv(s.rows, side) * gemm.CeilDiv(s.columns, side)
-		return gemm.CeilDiv(blocks, multiprocessors) * side * (side + balance)
+		return gemm.CeilDiv(blocks, p.multiprocessors) * side * (side + balance)
 	}
 	for smaller := leastSide; smaller < side; smaller *= 2 {
 		if cost(smaller) < cost(side) {
@@ -156,14 +156,14 @@ func (vector) arrange(p *product, k *productKernel) {
 	var own int // the columns of a thread
 	if depthFirst {
 		runs, lanes := gemm.CeilDiv(s.depth, width), warpSize
-		for lanes < min(runs, mostThreads) && batches*s.columns*lanes < 8*multiprocessors*usualThreads {
+		for lanes < min(runs, mostThreads) && batches*s.columns*lanes < 8*p.multiprocessors*usualThreads {
 			lanes *= 2
 		}
 		lanes = min(lanes, powerOfTwo(runs))
 		k.Team = size{1, max(usualThreads/lanes, 1), lanes}
 		// A thread with several columns loads the left operand once for all.
 		for own = 1; own < 4 && 2*own*s.rows <= mostSums; own *= 2 {
-			if batches*s.columns < 2*own*k.Team.columns*4*multiprocessors {
+			if batches*s.columns < 2*own*k.Team.columns*4*p.multiprocessors {
 				break
 			}
 		}

@@ -52,6 +52,20 @@ func TestTheRuleFillsTheDevice(t *testing.T) {
 	}
 }
 
+func TestASmallerGPUGetsLargerTiles(t *testing.T) {
+	platform, err := builtin.Lookup("cuda")
+	if err != nil {
+		t.Fatal(err)
+	}
+	target := *platform
+	target.Device.Multiprocessors = 8
+	var b layers.Builder
+	y := b.MatMul(b.Input("a", tensor.Float32, tensor.Shape{128, 768}), b.Input("b", tensor.Float32, tensor.Shape{768, 768}))
+	if match, err := target.Bind(y.Producer); err != nil || match.Binding.Name != "matmul_tiles_64" {
+		t.Errorf("the match is %v, %v", match, err)
+	}
+}
+
 func TestAutotuneOnTheSimulator(t *testing.T) {
 	t.Parallel()
 	platform, err := builtin.Lookup("cuda-sim")

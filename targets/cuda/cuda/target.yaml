@@ -11,7 +11,9 @@ device:
   qualifier: __attribute__((unused)) __host__ __device__
   block: 128
   threads: 1048576
+  multiprocessors: 108 # as on an A100
   align: 128
+  native_flags: [-arch=native]
 
 toolchain:
   compiler: nvcc
@@ -20,7 +22,7 @@ toolchain:
   flags: [-O2]
   libraries: []
   strict_flags: [-Werror, all-warnings, -Xcompiler, "-Wall,-Wextra,-Werror"]
-  probe: [--version]
+  probe: [--dryrun, -x, cu, -c, /dev/null]
 
 run:
   identify: [nvidia-smi, --query-gpu=name, "--format=csv,noheader"]
