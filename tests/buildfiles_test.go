@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -47,7 +48,13 @@ func checkBuildFile(t *testing.T, target string, commands []string) {
 	}
 	model, err := deployer.Load(filepath.Join(testenv.Root(), "examples", "digits", "int8", "model.onnx"))
 	check(err)
-	d, err := model.Compile(deployer.Options{Target: installed(t, target)})
+	platform, err := builtin.Lookup(target)
+	check(err)
+	canRun := platform.Run.Lacks == "" || runtime.GOARCH != "amd64" // Code for a later x86 processor is still built.
+	if canRun {
+		installed(t, target)
+	}
+	d, err := model.Compile(deployer.Options{Target: platform})
 	check(err)
 	files, err := project.New(d)
 	check(err)
@@ -66,6 +73,9 @@ func checkBuildFile(t *testing.T, target string, commands []string) {
 	}
 	for _, command := range commands {
 		run(strings.Fields(command))
+	}
+	if !canRun {
+		return
 	}
 	launch := []string{"{image}"}
 	if !d.Target.Native() {

@@ -94,7 +94,10 @@ func isSettingOf(g *layers.Graph, name string, t *tensor.Tensor, reason *valuesN
 	case t.Size() <= 1:
 		return true
 	}
-	return largestFree >= 0 && (!isComputedOn(g, t) || t.Type.IsInteger() && t.Size() < largestFree)
+	// A shape may enter the values too, as the divisor of a mean does.
+	const mostAxes = 8
+	isShape := t.Type.IsInteger() && len(t.Shape) == 1 && t.Size() <= min(mostAxes, largestFree-1)
+	return largestFree >= 0 && (isShape || !isComputedOn(g, t))
 }
 
 // isComputedOn reports whether the values of the outputs, and not only their shapes, depend on a literal.

@@ -37,6 +37,7 @@ func TestOnlySettingsAreFrozen(t *testing.T) {
 		"a matrix of floats":         {chooseAxis("s x -> y", "x"), []*tensor.Tensor{ones(tensor.Float32, 2, 2), x}, false},
 		"floats that are also data":  {chooseAxis("s x -> y x", "s"), []*tensor.Tensor{ones(tensor.Float32, 2), x}, false},
 		"tokens that are also data":  {chooseAxis("s x -> y x", "s"), []*tensor.Tensor{ones(tensor.Int64, 4), x}, false},
+		"a mask that is also data":   {chooseAxis("s x -> y x", "s"), []*tensor.Tensor{ones(tensor.Int64, 1, 3), x}, false},
 		"a number that picks a path": {branch, []*tensor.Tensor{ones(tensor.Float32)}, false},
 	} {
 		model := onnxtest.Model(c.graph)

@@ -95,7 +95,11 @@ func (e *valuesNeeded) Error() string {
 		ways = append(ways, fmt.Sprintf("fix what it depends on with --const %s=FILE",
 			strings.Join(e.inputs, "=FILE --const ")))
 	}
-	return fmt.Sprintf("%q decides a shape, but is known only at run time; %s", e.tensor, strings.Join(ways, ", or "))
+	subject := "a value"
+	if e.tensor != "" {
+		subject = fmt.Sprintf("%q", e.tensor)
+	}
+	return fmt.Sprintf("%s decides a shape, but is known only at run time; %s", subject, strings.Join(ways, ", or "))
 }
 
 // constant evaluates a value that must be known at compile time because it decides a shape.
