@@ -50,5 +50,15 @@ func (m *Model) EvaluateWithFixedLengths(inputs []*tensor.Tensor) ([]*tensor.Ten
 			return nil, err
 		}
 	}
+	for i, port := range m.Outputs {
+		if port.Requantize == nil {
+			continue
+		}
+		var err error
+		at := len(ports.Slots(m.Outputs[:i]))
+		if outputs[at], err = port.Requantize(outputs[at]); err != nil {
+			return nil, err
+		}
+	}
 	return outputs, nil
 }
