@@ -48,6 +48,16 @@ func (h *Hardware) BareMetal() bool {
 	})
 }
 
+// forgetPackages drops the Debian packages of the programs that a child replaces.
+func (h *Hardware) forgetPackages(child Hardware) {
+	if compiler := child.Toolchain.Compiler; compiler != "" && compiler != h.Toolchain.Compiler {
+		h.Toolchain.CompilerPackage, h.Toolchain.LibraryPackage = "", ""
+	}
+	if !child.Native() && (h.Native() || child.Run.Command[0] != h.Run.Command[0]) {
+		h.Run.Package = ""
+	}
+}
+
 // anchor makes the commands work from any folder: {target} becomes the manifest's, and so does the start of a
 // program's relative path.
 func (h *Hardware) anchor(folder string) {

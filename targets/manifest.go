@@ -84,7 +84,9 @@ func (f Family) Load(dir string, extend func(name string) (*Platform, error)) (*
 	// What is read again replaces the parent's values.
 	hasVector := m.Hardware.Vector != Vector{}
 	hasCPUFlags := m.Hardware.Toolchain.CPUFlags != nil
+	own := m.Hardware
 	m = manifest{Hardware: parent.Hardware}
+	m.Hardware.forgetPackages(own)
 	if hasCPUFlags {
 		m.Hardware.Device.NativeFlags = nil
 	}
