@@ -208,3 +208,12 @@ func TestLaunchesKeepToTheLimitsOfCUDA(t *testing.T) {
 		t.Errorf("%v: %s", err, output)
 	}
 }
+
+func TestWeightsFarPastTheFlash(t *testing.T) {
+	const side = 1 << 13
+	g := onnxtest.Graph("x -> y", onnxtest.Ints("shape", side, side),
+		onnxtest.Node("w = ConstantOfShape shape"), onnxtest.Node("y = MatMul x w"))
+	dir := t.TempDir()
+	writeFile(t, dir, "model.onnx", onnxtest.Encode(t, onnxtest.Model(g, 1, side)))
+	wantQuickRefusal(t, dir, "but flash has 4194304", "compile", "model.onnx", "--target", "cortex-m4", "-o", "out")
+}

@@ -10,18 +10,13 @@ import (
 	"github.com/smelt/smelt/internal/memory"
 	"github.com/smelt/smelt/internal/schedule"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/tensor"
 )
 
-// allocate gives each buffer in RAM its offset, with the state first, and checks that everything fits the target.
-func (d *Deployment) allocate(program *schedule.Program, o Options) error {
-	capacities, err := d.resizeMemories(o.Memory)
-	if err != nil {
-		return err
-	}
+// allocate gives each buffer in RAM its offset, with the state first, and returns the buffers that share the arena.
+func (d *Deployment) allocate(program *schedule.Program, o Options, capacities map[string]int) (pool, error) {
 	lifetimes := program.Lifetimes()
 	if err := d.checkScratchpad(lifetimes, o.Tiling.Scratchpad); err != nil {
-		return err
+		return nil, err
 	}
 	var arena pool
 	d.ArenaBytes = 1 // C has no empty arrays
@@ -47,29 +42,15 @@ func (d *Deployment) allocate(program *schedule.Program, o Options) error {
 		}
 	}
 	d.ArenaCapacity = capacities[schedule.RAM]
-	limit := cmp.Or(d.ArenaCapacity, tensor.MaxElements)
 	if o.spill {
-		if arena, err = d.spill(program, arena, limit-d.StateBytes, capacities); err != nil {
-			return err
+		var err error
+		if arena, err = d.spill(program, arena, d.ArenaCapacity-o.spare-d.StateBytes, capacities); err != nil {
+			return nil, err
 		}
 	}
 	end, bound, err := arena.place(d.StateBytes)
-	if err != nil {
-		return err
-	}
-	if d.ArenaBytes, d.ArenaLowerBound = max(d.ArenaBytes, end), bound; d.ArenaBytes > limit {
-		return fmt.Errorf("the arena is too large: it needs %d bytes, but ram has %d; the peak holds %s; "+
-			"give --memory ram=SIZE if the chip has more, or shrink the model", d.ArenaBytes, limit, arena.peak())
-	}
-	home := cmp.Or(d.Target.MemoryFor(targets.ForConstants).Name, schedule.Flash)
-	if d.Placement.ExternalWeights && home == schedule.Flash {
-		return nil
-	}
-	if limit := capacities[home]; limit > 0 && d.ConstantBytes > limit {
-		return fmt.Errorf("the constants are too large: they need %d bytes, but %s has %d; "+
-			"give --memory %[2]s=SIZE if the chip has more, or quantise the model", d.ConstantBytes, home, limit)
-	}
-	return nil
+	d.ArenaBytes, d.ArenaLowerBound = max(d.ArenaBytes, end), bound
+	return arena, err
 }
 
 // resizeMemories returns the capacity of each memory. A board grows with a greater capacity but does not shrink with

@@ -105,15 +105,12 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.Graph, d.emitted = graph, emit.Model{
-		Name: d.Name, Target: d.Target, Program: program, Inputs: d.Inputs, Outputs: d.Outputs,
-		ArenaBytes: d.ArenaBytes, StateBytes: d.StateBytes, MemoryBytes: d.memoryBytes(), Placement: d.Placement,
-	}
+	d.Graph, d.emitted = graph, d.emittable(program)
 	output, err := emit.Emit(d.emitted)
 	if err != nil {
 		return nil, err
 	}
-	d.Files, d.Steps = output.Files, describeSteps(program, output)
+	d.Files, d.Steps, d.Bounds = output.Files, describeSteps(program, output), output.Bounds
 	if len(parsed.Exchanges) > 0 {
 		d.provideForExchanges()
 	}

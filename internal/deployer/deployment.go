@@ -1,6 +1,7 @@
 package deployer
 
 import (
+	"github.com/smelt/smelt/internal/bounds"
 	"github.com/smelt/smelt/internal/emit"
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/internal/schedule"
@@ -44,8 +45,9 @@ type Options struct {
 	// KeepBuffers gives each buffer bytes of its own, so that a kernel's stray writes can be seen.
 	KeepBuffers bool
 
-	// spill lets tensors lie in the external memory.
+	// spill lets tensors lie in the external memory, until ram has room for so many bytes beside the arena.
 	spill bool
+	spare int
 
 	onDecompose func(*layers.Layer)
 }
@@ -64,6 +66,8 @@ type Deployment struct {
 	Notices []string
 
 	ArenaBytes, StateBytes, ConstantBytes int
+	// Bounds are the most that the built model takes of stack, static data and flash.
+	Bounds bounds.Bounds
 	// ArenaLowerBound is the most bytes that are live at one time.
 	ArenaLowerBound int
 	// ArenaCapacity is the most that the arena may take, or 0 where there is no limit.

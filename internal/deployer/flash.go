@@ -3,68 +3,90 @@ package deployer
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"slices"
-	"strings"
 
 	"github.com/smelt/smelt/internal/schedule"
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/targets"
 )
 
-// Nothing is built while compiling, so the size of code is estimated, on the high side of what GCC makes at -O2.
-const (
-	bytesPerInstruction = 4
-	bytesPerIdentifier  = 5
-	bytesPerCall        = 40
-	// libraryBytes stands for memcpy, memset, 64-bit division and their like, and mathBytes for a few functions of libm.
-	libraryBytes = 1536
-	mathBytes    = 4096
-)
-
-// flashUse is the estimated bytes of a program: in all, and of each layer if it shared nothing with another.
-type flashUse struct {
-	total   int
-	byLayer map[*layers.Layer]int
+// constantsHome returns the memory of the constants and its capacity, which is 0 if nothing limits them.
+func (d *Deployment) constantsHome(o Options) (name string, capacity int) {
+	name = cmp.Or(o.Target.MemoryFor(targets.ForConstants).Name, schedule.Flash)
+	i := slices.IndexFunc(o.Target.Memories, func(m targets.Memory) bool { return m.Name == name })
+	if i < 0 || d.Placement.ExternalWeights && name == schedule.Flash {
+		return name, 0
+	}
+	return name, cmp.Or(o.Memory[name], int(o.Target.Memories[i].Size))
 }
 
-func (d *Deployment) flashUseOf(program *schedule.Program) flashUse {
-	use := flashUse{libraryBytes, map[*layers.Layer]int{}}
-	counted, linked := map[any]bool{}, !d.Placement.ExternalWeights
-	schedule.Walk(program.Body, func(step schedule.Step) {
-		if c, ok := step.(*schedule.Copy); ok && linked && c.From.Buffer.Data != nil && !counted[c.From.Buffer] {
-			counted[c.From.Buffer], use.total = true, use.total+c.From.Buffer.Bytes
-		}
-		call, ok := step.(*schedule.Call)
-		if !ok {
+func (d *Deployment) checkConstants(o Options, qualifier string, bytes int) error {
+	home, limit := d.constantsHome(o)
+	if limit == 0 || bytes <= limit {
+		return nil
+	}
+	return fmt.Errorf("the constants are too large: they need %s%d bytes, but %s has %d; "+
+		"give --memory %[3]s=SIZE if the chip has more, or quantise the model", qualifier, bytes, home, limit)
+}
+
+// refuseHugeWeights refuses weights that cannot fit however they are packed, since packing takes many times their size.
+// Lesser ones are cheap to pack, and are left for an error that gives the exact need.
+func (d *Deployment) refuseHugeWeights(graph *layers.Graph, o Options) error {
+	const cheapBytes = 16 << 20
+	if _, limit := d.constantsHome(o); limit == 0 {
+		return nil
+	}
+	type weights struct {
+		checksum uint32
+		bytes    int
+	}
+	distinct, total := map[weights]bool{}, 0
+	graph.Walk(func(l *layers.Layer) {
+		if l.MACs() == 0 || len(l.Inputs) < 2 || !l.Inputs[1].Root().IsLiteral() {
 			return
 		}
-		count := func(part any, bytes int) {
-			if use.byLayer[call.Layer] += bytes; !counted[part] {
-				counted[part], use.total = true, use.total+bytes
-			}
+		w, stored := l.Inputs[1], l.Inputs[1].Root().Literal().Data
+		elements := w.Shape.Size()
+		if _, isProduct := l.Op.(layers.MatMul); isProduct { // a batch may repeat one matrix
+			elements = w.Shape[max(w.Rank()-2, 0):].Size()
 		}
-		count(call, bytesPerCall)
-		count(call.Kernel.Body, bytesPerIdentifier*len(templates.Identifiers(call.Kernel.Body)))
-		for _, routine := range call.Kernel.Routines {
-			count(routine.Symbol, bytesPerInstruction*strings.Count(routine.Source, "\n"))
+		key := weights{crc32.ChecksumIEEE(stored), w.Type.Bytes(elements)}
+		if match, err := o.Target.Bind(l); err != nil || match.Plan.Pack == nil { // then a broadcast stays a view
+			key.bytes = min(key.bytes, len(stored))
 		}
-		for _, p := range call.Pointers {
-			if linked && p.Buffer.Data != nil {
-				count(p.Buffer, p.Buffer.Bytes)
-			}
-			if p.Type.IsFloat() && !counted["math"] {
-				counted["math"], use.total = true, use.total+mathBytes
-			}
+		if w.Type.Bits() < 8 { // ternary weights may take less than their two bits
+			key.bytes /= 2
+		}
+		if !distinct[key] {
+			distinct[key], total = true, total+key.bytes
 		}
 	})
-	return use
+	if total <= cheapBytes {
+		return nil
+	}
+	return d.checkConstants(o, "at least ", total)
+}
+
+// flashByLayer has the bytes of each layer, if it shared nothing with another.
+func (a *attempt) flashByLayer() map[*layers.Layer]int {
+	bytes := map[*layers.Layer]int{}
+	for _, call := range a.program.Calls() {
+		bytes[call.Layer] += a.Bounds.CodeOf[a.functions[call.Call]]
+		for _, p := range call.Pointers {
+			if p.Buffer.Data != nil && !a.Placement.ExternalWeights {
+				bytes[call.Layer] += p.Buffer.Bytes
+			}
+		}
+	}
+	return bytes
 }
 
 // fitFlash gives up tuned kernels for compact ones until the model fits its flash: first those of the layers that do
 // the least work for the bytes that they would save.
 func (d *Deployment) fitFlash(graph *layers.Graph, o Options, fastest *attempt) (*attempt, error) {
-	capacity, tuned := o.Memory[schedule.Flash], d.flashUseOf(fastest.program)
-	if tuned.total <= capacity {
+	capacity := o.Memory[schedule.Flash]
+	if fastest.Bounds.Flash <= capacity {
 		return fastest, nil
 	}
 	var order []*layers.Layer
@@ -80,8 +102,8 @@ func (d *Deployment) fitFlash(graph *layers.Graph, o Options, fastest *attempt) 
 	if err != nil {
 		return nil, err
 	}
-	compact := d.flashUseOf(best.program)
-	saving := func(l *layers.Layer) int { return tuned.byLayer[l] - compact.byLayer[l] }
+	tuned, compact := fastest.flashByLayer(), best.flashByLayer()
+	saving := func(l *layers.Layer) int { return tuned[l] - compact[l] }
 	price := func(l *layers.Layer) float64 {
 		return float64(l.MACs()+l.Outputs[0].Shape.Size()) / float64(saving(l))
 	}
@@ -90,7 +112,10 @@ func (d *Deployment) fitFlash(graph *layers.Graph, o Options, fastest *attempt) 
 	if best, err = compacting(order); err != nil {
 		return nil, err
 	}
-	if least := min(d.flashUseOf(best.program).total, tuned.total); least > capacity {
+	if best.ramMisfit != nil && fastest.ramMisfit == nil { // compact kernels may need more stack
+		best = fastest
+	}
+	if least := min(best.Bounds.Flash, fastest.Bounds.Flash); least > capacity {
 		return nil, fmt.Errorf("the model is too large: with its most compact kernels it needs about %d bytes, of which "+
 			"%d are constants, but flash has %d; give --memory flash=%d if the chip has that, or shrink the model",
 			least, min(best.ConstantBytes, fastest.ConstantBytes), capacity, least)
@@ -101,7 +126,7 @@ func (d *Deployment) fitFlash(graph *layers.Graph, o Options, fastest *attempt) 
 		switch {
 		case err != nil:
 			return nil, err
-		case d.flashUseOf(a.program).total <= capacity:
+		case a.Bounds.Flash <= capacity && a.ramMisfit == nil:
 			best, enough = a, middle
 		default:
 			few = middle

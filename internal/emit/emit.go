@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/smelt/smelt/internal/bounds"
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/internal/schedule"
 	"github.com/smelt/smelt/internal/templates"
@@ -37,6 +38,8 @@ type Output struct {
 	Files map[string][]byte
 	// Functions names the C function of each call.
 	Functions map[*schedule.Call]string
+	// Bounds count the constants too, unless they are external. A target with a device has none.
+	Bounds bounds.Bounds
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
@@ -80,6 +83,7 @@ type emitter struct {
 	Device *device
 	// Threads says whether the target has a file with a function that starts tasks.
 	Threads bool
+	Bounds  bounds.Bounds
 
 	// scope has the variables that the statement being printed can see.
 	scope     []string
@@ -93,6 +97,16 @@ type emitter struct {
 
 // Emit prints the model.
 func Emit(m Model) (*Output, error) {
+	e, err := newEmitter(m)
+	if err != nil {
+		return nil, err
+	}
+	files, err := e.files()
+	return &Output{files, e.functions, e.Bounds}, err
+}
+
+// newEmitter prints the statements of a run, and so gathers the kernels and the constants.
+func newEmitter(m Model) (*emitter, error) {
 	e := &emitter{
 		Model: m, Macro: strings.ToUpper(m.Name), names: templates.Names{},
 		constants: map[*schedule.Buffer]*constant{}, kernels: map[string]*kernel{},
@@ -117,14 +131,11 @@ func Emit(m Model) (*Output, error) {
 		}
 		e.Parts = append(e.Parts, templates.Indent(text, 1))
 	}
-	files, err := e.files()
-	return &Output{files, e.functions}, err
+	return e, nil
 }
 
 // symbol returns a new external name.
 func (e *emitter) symbol(stem string) string { return e.Name + "_" + e.names.Unique(stem) }
-
-var mathPattern = regexp.MustCompile(`\b(float|double|NAN|INFINITY)\b`)
 
 func (e *emitter) files() (map[string][]byte, error) {
 	if e.Device != nil {
@@ -151,13 +162,9 @@ func (e *emitter) files() (map[string][]byte, error) {
 	} else if len(e.Constants) > 0 {
 		wanted["_weights.c"] = "weights.c.tmpl"
 	}
-	// The helpers that the code needs are known only once it is printed.
-	code, err := templates.Execute(sources, "code", e)
-	if err != nil {
+	if err := e.survey(); err != nil {
 		return nil, err
 	}
-	e.Helpers = e.Target.Helpers(code)
-	e.Math = mathPattern.MatchString(code + strings.Join(e.Helpers, ""))
 	return files, e.print(files, wanted)
 }
 
