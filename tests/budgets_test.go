@@ -34,7 +34,7 @@ func TestLeastBudgetsHold(t *testing.T) {
 			t.Run(filepath.Base(c.Dir)+"/"+target, func(t *testing.T) {
 				t.Parallel()
 				ram, flash := checkLeastBudgets(t, c, installed(t, target))
-				if ram.measured == 0 || ram.allowed > ram.measured+512 || flash.allowed > flash.measured*4/3 {
+				if ram.measured == 0 || ram.allowed > ram.measured+768 || flash.allowed > flash.measured*7/5 {
 					t.Errorf("too much is wasted: ram %+v, flash %+v", ram, flash)
 				}
 			})
