@@ -158,10 +158,10 @@ func checkStreaming(t *testing.T, seed uint64, o deployer.Options) bool {
 		t.Fatalf("seed %d: %v", seed, err)
 	}
 	least := leastRAM(t, compile, o)
-	capacity := least + (whole.ArenaBytes-least)*int(seed/2%3)/3
+	capacity := least + (whole.RAMBytes()-least)*int(seed/2%3)/3
 	o.Memory = map[string]int{"ram": capacity}
 	d, err := compile(o)
-	if err != nil || d.ArenaBytes > capacity {
+	if err != nil || d.RAMBytes() > capacity {
 		t.Fatalf("seed %d: %d bytes, of which %d should do, give %v", seed, capacity, least, err)
 	}
 	image, err := runner.Build(t.Context(), d, runner.BuildOptions{Strict: true, Sanitize: o.Target.Native()})

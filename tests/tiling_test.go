@@ -120,16 +120,17 @@ func digits(t *testing.T, kind string) cases.Case {
 }
 
 func TestThreeLevels(t *testing.T) {
-	for _, target := range []string{simulator, filepath.Join("testdata", "three_levels")} {
+	// On bare metal, ram also holds the stack.
+	for target, ram := range map[string]int{simulator: 128, filepath.Join("testdata", "three_levels"): 640} {
 		t.Run(filepath.Base(target), func(t *testing.T) {
 			t.Parallel()
-			o := deployer.Options{Target: installed(t, target), Memory: map[string]int{"ram": 128, "L1": 1200}}
+			o := deployer.Options{Target: installed(t, target), Memory: map[string]int{"ram": ram, "L1": 1200}}
 			checkTiled(
 				t,
 				digits(t, "int8"),
 				map[string]deployer.Options{"spilled": o},
 				func(d *deployer.Deployment) error {
-					if len(d.Levels) != 2 || d.Levels[1].Role != targets.External || d.ArenaBytes > 128 {
+					if len(d.Levels) != 2 || d.Levels[1].Role != targets.External || d.RAMBytes() > ram {
 						return fmt.Errorf("the arena has %d bytes, and the other levels are %v", d.ArenaBytes, d.Levels)
 					}
 					return onScratchpad(d)

@@ -75,8 +75,11 @@ func (d *Deployment) checkRAM(arena pool) error {
 		parts = fmt.Sprintf("; that is %d for the arena, %d for the stack and %d for the C library's data",
 			d.ArenaBytes, d.Bounds.Stack, d.Bounds.Static)
 	}
-	return fmt.Errorf("the arena is too large: it needs %d bytes, but ram has %d%s; the peak holds %s; "+
-		"give --memory ram=SIZE if the chip has more, or shrink the model", d.RAMBytes(), limit, parts, arena.peak())
+	if peak := arena.peak(); peak != "" {
+		parts += "; the peak holds " + peak
+	}
+	return fmt.Errorf("the arena is too large: it needs %d bytes, but ram has %d%s; "+
+		"give --memory ram=SIZE if the chip has more, or shrink the model", d.RAMBytes(), limit, parts)
 }
 
 // fit schedules and allocates the graph: as fast as the memories allow or, if the options ask, in the least RAM.
