@@ -52,6 +52,16 @@ install_conformance_cases() {
     --no-deps --no-compile --target "$package" "onnx==$conformance_version"
 }
 
+# A GPU is seldom to be had, so what will run on one is tried on the simulator: the first job of each step.
+rehearse_gpu_session() (
+  folder=$(mktemp -d)
+  trap 'rm -rf "$folder"' EXIT
+  scripts/gpu_pack.sh "$folder"
+  tar -xzf "$folder/smelt-gpu.tar.gz" -C "$folder"
+  cd "$folder/smelt-gpu"
+  "$tools/venv/bin/python" -m gpu_session --rehearse --sample 1
+)
+
 step bash scripts/install-toolchains.sh ${SMELT_FULL:+chromium}
 step install_golangci
 step install_python_tools
@@ -66,5 +76,6 @@ step "$tools/venv/bin/mypy" --cache-dir "$tools/mypy" .
 skipped=$(mktemp)
 trap 'rm -f "$skipped"' EXIT
 step env SMELT_REQUIRE_ALL=1 SMELT_SKIP_LOG="$skipped" go test -count=1 -timeout "$timeout" ./...
+step rehearse_gpu_session
 sort -u "$skipped" | sed 's/^/skipped /'
 echo "==> [${SECONDS}s] all checks passed"

@@ -1,4 +1,4 @@
-/* Times a compiled float16 product of two SIDE x SIDE matrices beside cuBLAS, for gpu_benchmark.py, and compares the
+/* Times a compiled float16 product of two SIDE x SIDE matrices beside cuBLAS, for gemm.py, and compares the
  * results. The simulator has no cuBLAS, so there a plain loop stands in for it. */
 #ifdef __CUDACC__
 #include <cublas_v2.h>
