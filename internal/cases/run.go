@@ -125,6 +125,7 @@ func (t *trial) runSet(ctx context.Context, set dataSet) error {
 				return err
 			}
 		}
+		want.Data[i].Relabel(t.deployment.Outputs[i].Names)
 	}
 	tensors, notices, err := inputs.Tensors(t.deployment.Inputs)
 	if err != nil {

@@ -21,6 +21,21 @@ type slot struct {
 	Region string
 	// Lengths has, for each axis, the offset of the int64 that holds its extent, or -1.
 	Lengths []int
+	// Names has the C literal of each class label for which the elements stand.
+	Names []string
+}
+
+// stringLiteral spells any bytes in C. Octal escapes have a fixed length, and leave no trigraph or comment.
+func stringLiteral(text string) string {
+	var literal strings.Builder
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || strings.IndexByte(`"\?*`, c) >= 0 {
+			fmt.Fprintf(&literal, `\%03o`, c)
+		} else {
+			literal.WriteByte(c)
+		}
+	}
+	return `"` + literal.String() + `"`
 }
 
 func (e *emitter) slots(direction string, described []ports.Port, placed []schedule.Port) []slot {
@@ -28,6 +43,9 @@ func (e *emitter) slots(direction string, described []ports.Port, placed []sched
 	for _, port := range described {
 		for element, tensor := range port.Slots {
 			s := slot{Slot: tensor, Index: len(slots), Tensor: port.Name}
+			for _, name := range port.Names {
+				s.Names = append(s.Names, stringLiteral(name))
+			}
 			if port.Sequence {
 				s.Tensor = fmt.Sprintf("%s[%d]", port.Name, element)
 			}

@@ -37,6 +37,13 @@ func DecodeData(data []byte, c ports.Container) (ports.Data, error) {
 			err = recognise(data, "tensor")
 		}
 		value.Name, tensors = orZero(t.Name), []*tensorProto{&t}
+		if err == nil && c.Labels && t.Element == stringElement {
+			labels, err := t.strings()
+			if err == nil {
+				value.Tensors, value.Names = []*tensor.Tensor{labels.Indices}, labels.Names
+			}
+			return value, err
+		}
 	}
 	if err != nil {
 		return ports.Data{}, err

@@ -131,7 +131,8 @@ func (d *decoder) initializer(t *tensorProto) (Initializer, error) {
 	} else if err != nil {
 		unread = nil
 	}
-	return Initializer{Name: orZero(t.Name), Tensor: value, Unread: unread}.orRefusal(err)
+	strings, _ := t.strings() // Damaged ones keep the error of their type.
+	return Initializer{Name: orZero(t.Name), Tensor: value, Strings: strings, Unread: unread}.orRefusal(err)
 }
 
 func (d *decoder) sparseInitializer(s *sparseTensorProto) (Initializer, error) {

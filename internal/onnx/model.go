@@ -41,6 +41,8 @@ type Initializer struct {
 	// Err is set, and Tensor is nil, if the elements are of a type that Smelt lacks, such as strings or complex
 	// numbers. That matters only if the value is used.
 	Err error
+	// Strings is set beside Err for a tensor of strings.
+	Strings *Strings
 	// Unread is the whole tensor if Err is set.
 	Unread Unread
 }

@@ -252,7 +252,15 @@ func parseMicrosoftRotaryEmbedding(n *node) *layers.Value {
 		n.Reshape(positions) // There must be just one.
 		positions = n.consecutive(x, positions)
 	}
-	return n.rotaryEmbedding(x, cos, n.in(3), positions)
+	// ONNX Runtime reads tables that are too wide as if their rows had the width that it needs.
+	table := func(t *layers.Value) *layers.Value {
+		pairs := n.int("rotary_embedding_dim", 0) / 2
+		if n.needRank(t, 2, 2); pairs < 1 || pairs >= t.Shape[1] {
+			return t
+		}
+		return n.Reshape(n.Slice(n.flatten(t), 0, 0, t.Shape[0]*pairs, 1), t.Shape[0], pairs)
+	}
+	return n.rotaryEmbedding(x, table(cos), table(n.in(3)), positions)
 }
 
 // refuseFlags fails if any of the named options is on.

@@ -18,7 +18,8 @@ type classes struct {
 func (n *node) classes(integers string) classes {
 	labels := n.ints(integers, nil)
 	if a := n.attribute("classlabels_strings", onnx.AttrStrings); a != nil && len(a.Strings) > 0 {
-		return classes{tensor.RowMajor(len(a.Strings)), a.Strings}
+		labels := onnx.IndexStrings(a.Strings)
+		return classes{labels.Indices.Ints(), labels.Names}
 	}
 	if len(labels) == 0 {
 		n.Failf("its attribute %q is missing", integers)
@@ -30,6 +31,8 @@ func (n *node) classes(integers string) classes {
 func (n *node) zeroAndOne(c classes) classes {
 	if slices.Equal(c.labels, []int{0, 1}) {
 		return c
+	} else if c.names != nil {
+		n.Failf("it needs two different class labels, but has %q", c.names)
 	}
 	n.notef("node %q gives the labels 0 and 1 rather than %v, as in ONNX Runtime", nodeName(n.proto), c.labels)
 	return classes{labels: []int{0, 1}}

@@ -2,6 +2,7 @@ package parser
 
 import (
 	"math"
+	"slices"
 
 	"github.com/smelt/smelt/internal/onnx"
 	"github.com/smelt/smelt/layers"
@@ -17,7 +18,7 @@ func init() {
 		"Normalizer":            single(parseNormalizer),
 		"Imputer":               single(parseImputer),
 		"OneHotEncoder":         single(parseOneHotEncoder),
-		"LabelEncoder":          single(parseLabelEncoder),
+		"LabelEncoder":          parseLabelEncoder,
 		"ArrayFeatureExtractor": single(parseArrayFeatureExtractor),
 		"FeatureVectorizer":     single(parseFeatureVectorizer),
 	})
@@ -134,24 +135,38 @@ func (n *node) encoderList(prefix string) *layers.Value {
 	return n.intTable(prefix+"_int64s", tensor.Int64)
 }
 
-func parseLabelEncoder(n *node) *layers.Value {
-	n.refuseStrings("classes_strings", "keys_strings", "values_strings")
-	x, keys, values := n.in(0), n.encoderList("keys"), n.encoderList("values")
-	count := keys.Shape[0]
-	if values.Shape[0] != count || count == 0 {
-		n.Failf("it has %d keys and %d values", count, values.Shape[0])
+// encodedValues returns what a LabelEncoder gives for each key, and then its default.
+func (n *node) encodedValues() *value {
+	if a := n.attribute("values_strings", onnx.AttrStrings); a != nil && len(a.Strings) > 0 {
+		fallback := "_Unused"
+		if n.hasAttribute("default_tensor") {
+			n.Failf("a default_tensor of strings is not supported; give default_string instead")
+		} else if given := n.attribute("default_string", onnx.AttrString); given != nil {
+			fallback = given.String
+		}
+		return labelValue(onnx.IndexStrings(append(slices.Clone(a.Strings), fallback)))
 	}
-	fallback := integer(n.int("default_int64", -1))
+	values, fallback := n.encoderList("values"), integer(n.int("default_int64", -1))
 	if n.hasAttribute("default_tensor") {
 		fallback = layers.NewLiteral(n.tensorAttribute("default_tensor"))
 	} else if values.Type.IsFloat() {
 		fallback = layers.Scalar(tensor.Float32, n.float("default_float", float32(math.Copysign(0, -1))))
 	}
-	// The default is the last entry. Of equal keys, the first counts.
+	return tensorValue(n.Concat(0, values, n.Reshape(n.Cast(fallback, values.Type), 1)))
+}
+
+func parseLabelEncoder(n *node) []*value {
+	n.refuseStrings("classes_strings", "keys_strings")
+	x, keys, values := n.in(0), n.encoderList("keys"), n.encodedValues()
+	count := keys.Shape[0]
+	if given := values.tensors[0].Shape[0] - 1; given != count || count == 0 {
+		n.Failf("it has %d keys and %d values", count, given)
+	}
+	// Of equal keys, the first counts.
 	entries := n.positions(tensor.Int32, count)
 	found := n.Apply(layers.Select, n.against(x, n.Cast(keys, x.Type)), entries, layers.Like(entries, float64(count)))
 	entry := n.ReshapeTo(n.Reduce(layers.Min, found, x.Rank()), x.Extents()...)
-	return n.Gather(n.Concat(0, values, n.Reshape(n.Cast(fallback, values.Type), 1)), entry, 0)
+	return []*value{values.mapped(func(table *layers.Value) *layers.Value { return n.Gather(table, entry, 0) })}
 }
 
 func parseArrayFeatureExtractor(n *node) *layers.Value {

@@ -50,8 +50,8 @@ func (n *node) in(i int) *layers.Value {
 		n.Failf("its input %q must be a tensor, not a sequence or an empty optional", n.proto.Inputs[i])
 	}
 	if v.names != nil {
-		n.Failf("its input %q holds class labels that are strings, which can only be an output; "+
-			"fit the model on integer labels, or cut it before this node", n.proto.Inputs[i])
+		n.Failf("its input %q is a tensor of strings, which are supported only as class labels on their way to an "+
+			"output; fit the model on integer labels, or cut it before this node", n.proto.Inputs[i])
 	}
 	return v.tensors[0]
 }

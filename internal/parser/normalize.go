@@ -80,7 +80,7 @@ func parseBatchNorm(n *node) []*layers.Value {
 	parameter := func(i int) *layers.Value { return n.Cast(n.perChannel(i, x), x.Type) }
 	scale, bias, mean, variance := parameter(1), parameter(2), parameter(3), parameter(4)
 	var running []*layers.Value
-	if n.flag("training_mode", false) || n.opset < 14 && (n.wants(1) || n.wants(2)) || n.isNoTest() {
+	if n.flag("training_mode", false) || n.isNoTest() || n.opset < 14 && (n.wants(1) || n.wants(2)) {
 		// The shape of the parameters tells the rest of what spatial says.
 		if n.opset < 9 && !n.flag("spatial", true) && n.in(3).Rank() < x.Rank()-1 {
 			n.Failf("with spatial = 0, its parameters need an entry for each position of %s", x.Describe())

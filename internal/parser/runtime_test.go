@@ -135,6 +135,12 @@ func TestContribOperatorsAsInONNXRuntime(t *testing.T) {
 				"ceil_mode", 1, "count_include_pad", 1),
 			in: inputs{bytesOf(tensor.Shape{1, 1, 3}, 2, 4, 8), one, one}, want: []float64{3, 4},
 		},
+		"rotary tables that are too wide": {
+			graph: alone("y = com.microsoft.RotaryEmbedding x at cos sin", "rotary_embedding_dim", 2, "num_heads", 1),
+			in: inputs{reals(tensor.Shape{1, 1, 4}, 1, 1, 1, 1), tensor.FromInts(tensor.Int64, tensor.Shape{1, 1}, 1),
+				reals(square, 1, 2, 3, 4), reals(square)},
+			want: []float64{2, 2, 1, 1},
+		},
 		"the mean across channels alone": {
 			graph: alone("y = MeanVarianceNormalization x", "across_channels", 1, "normalize_variance", 0),
 			in:    inputs{reals(tensor.Shape{1, 2, 1, 2}, 0, 2, 4, 10)}, want: []float64{-4, -2, 0, 6},

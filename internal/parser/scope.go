@@ -86,7 +86,10 @@ func (s *scope) defineInitializers(g *onnx.Graph) {
 		if override := s.Consts[initializer.Name]; override != nil && g == s.file.Graph {
 			data = override
 		}
-		if data == nil {
+		if data == nil && initializer.Strings != nil {
+			s.values[initializer.Name] = labelValue(initializer.Strings)
+			continue
+		} else if data == nil {
 			s.values[initializer.Name] = &value{err: initializer.Err}
 			continue
 		}
@@ -133,7 +136,7 @@ func (s *scope) parseNode(proto *onnx.Node) {
 		s.Failf("the model imports no opset of the default domain, so the operator's meaning is open")
 	}
 	n.refuseUnhandledLengths()
-	results := n.parseWith(resolve(s.functions, s.Custom, proto))
+	results := n.parseWith(n.keepingLabels(resolve(s.functions, s.Custom, proto)))
 	if s.functions.calledBy(proto) == nil && !s.certain {
 		n.checkUsage()
 	}

@@ -15,7 +15,13 @@ import (
 func Inputs(file *onnx.Model) []ports.Port { return declaredPorts(suppliedInputs(file.Graph)) }
 
 // Outputs gives the name and container of each output.
-func Outputs(file *onnx.Model) []ports.Port { return declaredPorts(file.Graph.Outputs) }
+func Outputs(file *onnx.Model) []ports.Port {
+	declared := declaredPorts(file.Graph.Outputs)
+	for i, output := range file.Graph.Outputs {
+		declared[i].Labels = output.Type != nil && output.Type.Unsupported == "string"
+	}
+	return declared
+}
 
 // suppliedInputs leaves out the weights, which old models list among their inputs.
 func suppliedInputs(g *onnx.Graph) []onnx.ValueInfo {
@@ -167,7 +173,11 @@ func (s *scope) finish() {
 			s.Failf("output %q is not defined by any node, input or initializer", output.Name)
 		}
 		s.Check(v.err)
-		port := ports.Port{Name: output.Name, Container: v.Container, Retyped: v.exact != nil}
+		port := ports.Port{Name: output.Name, Container: v.Container, Retyped: v.exact != nil, Names: v.names}
+		if v.names != nil {
+			s.notef("output %q gives each class label as its index in a list of %d names, which is in the header",
+				output.Name, len(v.names))
+		}
 		tensors := s.outputTensors(v, output)
 		for _, y := range tensors {
 			port.Slots = append(port.Slots, ports.Slot{Type: y.Type, Shape: y.Shape, Dynamic: y.IsDynamic()})

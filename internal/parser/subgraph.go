@@ -62,7 +62,8 @@ func unflatten(forms []*value, tensors []*layers.Value) []*value {
 // sameForms reports whether two lists of values have the same containers, with tensors that are alike.
 func sameForms(a, b []*value, alike func(x, y *layers.Value) bool) bool {
 	return slices.EqualFunc(a, b, func(a, b *value) bool {
-		return a.Sequence == b.Sequence && a.Absent == b.Absent && slices.EqualFunc(a.tensors, b.tensors, alike)
+		return a.Sequence == b.Sequence && a.Absent == b.Absent && slices.Equal(a.names, b.names) &&
+			slices.EqualFunc(a.tensors, b.tensors, alike)
 	})
 }
 
@@ -72,8 +73,8 @@ func sameShape(x, y *layers.Value) bool { return x.Type == y.Type && x.Shape.Equ
 
 // plain returns the tensors of values that must be nothing else.
 func (s *scope) plain(values []*value, what string) []*layers.Value {
-	if slices.ContainsFunc(values, func(v *value) bool { return v.Sequence || len(v.tensors) != 1 }) {
-		s.Failf("%s must be a tensor, not a sequence or an empty optional", what)
+	if slices.ContainsFunc(values, func(v *value) bool { return v.Sequence || len(v.tensors) != 1 || v.names != nil }) {
+		s.Failf("%s must be a tensor of numbers, not strings, a sequence or an empty optional", what)
 	}
 	return flatten(values)
 }

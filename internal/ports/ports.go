@@ -4,6 +4,7 @@ package ports
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/smelt/smelt/tensor"
 )
@@ -14,6 +15,8 @@ type Container struct {
 	Optional bool
 	// Absent marks an optional that holds nothing, as opposed to an empty sequence.
 	Absent bool
+	// Labels marks an output that the model declares as strings. Its tensor holds indices into a list of names.
+	Labels bool
 }
 
 // Port is one input or output of a model.
@@ -23,6 +26,8 @@ type Port struct {
 	Slots []Slot
 	// Retyped says that the slots need not have the type that the model declares, as in Deeploy's dialect.
 	Retyped bool
+	// Names are the class labels for which the elements of an output stand, if those are strings.
+	Names []string
 	Growth
 	// Zero is set for a quantised state. Repeated, these bytes are its real zero.
 	Zero []byte
@@ -65,6 +70,25 @@ type Data struct {
 	Name string
 	Container
 	Tensors []*tensor.Tensor
+	// Names is set if the file holds strings, for which the elements stand.
+	Names []string
+}
+
+// Relabel makes the elements indices into other names. One that those lack becomes -1.
+func (d *Data) Relabel(names []string) {
+	if d.Names == nil {
+		return
+	}
+	places := map[string]int64{}
+	for i, name := range slices.Backward(names) {
+		places[name] = int64(i) + 1
+	}
+	for _, t := range d.Tensors {
+		for i := range t.Size() {
+			t.SetInt(i, places[d.Names[t.Int(i)]]-1)
+		}
+	}
+	d.Names = nil
 }
 
 // Slots lists the slots of the ports, in the order of the generated interface.
