@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def supported() -> set[tuple[str, str]]:
     """The domain and type of each operator in the manual."""
-    lists = re.findall(r"^## `(.*?)` \(\d+\)\n\n(.*?)\.$", (ROOT / "docs/operators.md").read_text(), re.S | re.M)
+    lists = re.findall(r"^## `([\w.]+)` \(\d+\)\n\n(.*?)\.$", (ROOT / "docs/operators.md").read_text(), re.S | re.M)
     return {("" if domain == "ai.onnx" else domain, op) for domain, ops in lists for op in re.split(r",\s+", ops)}
 
 
@@ -27,9 +27,10 @@ def main() -> None:
         if (schema.domain, schema.name) in wanted:
             fact = " ".join([str(len(schema.inputs)), *sorted(schema.attributes)])
             facts[schema.domain, schema.name, schema.since_version] = fact
+    sources = f"onnx {onnx.__version__} and onnxruntime {onnxruntime.__version__}"
     lines = [
-        f"# Written by scripts/operator_schemas.py from onnx {onnx.__version__} and onnxruntime {onnxruntime.__version__}.",
-        "# Each line has an operator, the first opset in which the line holds, the number of inputs, and the attributes.",
+        f"# Written by scripts/operator_schemas.py from {sources}.",
+        "# Each line has an operator, the first opset in which it holds, the number of inputs, and the attributes.",
     ]
     previous = None
     for (domain, op, since), fact in sorted(facts.items()):

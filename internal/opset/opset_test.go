@@ -56,6 +56,7 @@ func TestRaisingKeepsTheMeaning(t *testing.T) {
 	for _, m := range []*onnx.Model{
 		modelOf(7, "Upsample", 1, scales(1, 1, 1.5, 2)),
 		modelOf(7, "Upsample", 1, scales(1, 1, 2, 2), &onnx.Attribute{Name: "mode", Kind: onnx.AttrString, String: "linear"}),
+		modelOf(8, "MeanVarianceNormalization", 1, onnx.IntAttribute("across_channels", 1)),
 		modelOf(9, "Slice", 1, ints("starts", 1), ints("ends", 3), ints("axes", 1)),
 		modelOf(9, "TopK", 2, onnx.IntAttribute("k", 2), onnx.IntAttribute("axis", 1)),
 		modelOf(10, "Clip", 1, float("max", 0.5)),
@@ -94,6 +95,7 @@ func TestWhatCannotBeRaisedIsRefused(t *testing.T) {
 		"several widths": halves,
 		"rounds up":      modelOf(7, "Upsample", 1, scales(1, 1, 0.5, 2)),
 		"caller":         modelOf(11, "Softmax", 1, &onnx.Attribute{Name: "axis", Ref: "axis"}),
+		"always divide":  modelOf(8, "MeanVarianceNormalization", 1, onnx.IntAttribute("normalize_variance", 0)),
 		"each group":     modelOf(18, "GroupNormalization", 1),
 	} {
 		if err := Raise(m, 21); err == nil || !strings.Contains(err.Error(), mention) {

@@ -45,6 +45,15 @@ func TestMeaningsByVersion(t *testing.T) {
 			formulaOf("MeanVarianceNormalization", with{"axes": []int64{}, "epsilon": 1.0}, list(0, 2)),
 			list(-0.5, 0.5),
 		},
+		"tiles along one axis": {formulaOf("Tile", nil, list(1, 2), ints(2), ints(0)).inOpset(1), list(1, 2, 1, 2)},
+		"no test is training": {
+			formulaOf("BatchNormalization", with{"is_test": 0, "epsilon": 0.0}, floats(tensor.Shape{2, 1}, 1, 5), list(1),
+				list(0), list(0), list(1)).inOpset(6),
+			floats(tensor.Shape{2, 1}, -1, 1),
+		},
+		"statistics in float64": {
+			formulaOf("RMSNormalization", with{"stash_type": 11}, list(1e30, -1e30), list(1, 1)), list(1, -1),
+		},
 		"a floored remainder": {formulaOf("Mod", nil, list(-1, 4), list(3, -2)), list(2, math.Copysign(0, -1))},
 		"a gate":              {formulaOf("SwiGLU", with{"alpha": 0.0}, list(4), list(3)), list(6)},
 		"a window to the left": {

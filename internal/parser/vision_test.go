@@ -108,13 +108,14 @@ func TestTransformerOperators(t *testing.T) {
 	type with = map[string]any
 	// Equal scores make each answer the mean of the values that its row sees.
 	q, v, ints := givenFloats(1, 2, 1)(), givenFloats(1, 2, 1)(2, 4), given(tensor.Int32, 1)
-	one := with{"q_num_heads": 1, "kv_num_heads": 1, "num_heads": 1, "softcap": 1.0}
+	one := with{"q_num_heads": 1, "kv_num_heads": 1, "softcap": 1.0}
 	formulaOf("Attention", one, q, q, v, given(tensor.Bool, 2, 2)(0, 1, 0, 0)).shouldGive(t, 4, 0)
 	formulaOf("Attention", one, q, q, v, givenFloats(2)(0, math.Log(3))).shouldGive(t, 3.5, 3.5)
-	formulaOf("com.microsoft.MultiHeadAttention", one, q, q, v, nil, ints(1)).shouldGive(t, 2, 2)
+	formulaOf("com.microsoft.MultiHeadAttention", with{"num_heads": 1}, q, q, v, nil, ints(1)).shouldGive(t, 2, 2)
 	formulaOf("com.microsoft.Attention", with{"num_heads": 1, "unidirectional": 1}, v, givenFloats(1, 3)(0, 0, 1)).
 		shouldGive(t, 2, 3)
 	cache := givenFloats(1, 1, 5, 1)
+	one = with{"num_heads": 1, "kv_num_heads": 1, "softcap": 1.0}
 	formulaOf("com.microsoft.GroupQueryAttention", one, q, q, v, cache(), cache(6, math.NaN(), 9, 9, math.NaN()),
 		ints(2), ints(3)).shouldGive(t, 4, 4)
 	formulaOf("com.microsoft.GroupQueryAttention", with{"num_heads": 1, "kv_num_heads": 1, "smooth_softmax": 1},
