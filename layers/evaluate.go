@@ -43,12 +43,6 @@ func (v *Value) evaluate(recurse evaluator) (*tensor.Tensor, error) {
 
 // Evaluate runs the graph in Go.
 func (g *Graph) Evaluate(inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
-	return g.EvaluateWith(func(*Layer, []*tensor.Tensor) {}, inputs...)
-}
-
-// EvaluateWith is Evaluate, and lets a function replace the results of each layer that is not constant.
-func (g *Graph) EvaluateWith(adjust func(*Layer, []*tensor.Tensor), inputs ...*tensor.Tensor,
-) ([]*tensor.Tensor, error) {
 	if len(inputs) != len(g.Inputs) {
 		return nil, fmt.Errorf("the graph takes %d inputs, but got %d", len(g.Inputs), len(inputs))
 	}
@@ -73,7 +67,6 @@ func (g *Graph) EvaluateWith(adjust func(*Layer, []*tensor.Tensor), inputs ...*t
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", l.Label(), err)
 		}
-		adjust(l, out)
 		for i, v := range l.Outputs {
 			known[v] = out[i]
 		}

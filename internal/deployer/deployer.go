@@ -81,7 +81,7 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 		return nil, err
 	}
 	d := &Deployment{
-		Name: cmp.Or(o.Name, "net"), Target: o.Target, Placement: o.Placement,
+		Name: cmp.Or(o.Name, "net"), Target: o.Target, Placement: o.Placement, Parsed: parsed,
 		Inputs: parsed.Inputs, Outputs: parsed.Outputs, Frozen: parsed.Frozen, Notices: parsed.Notices,
 	}
 	if err := emit.CheckName(d.Name); err != nil {

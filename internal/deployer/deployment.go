@@ -3,6 +3,7 @@ package deployer
 import (
 	"github.com/smelt/smelt/internal/bounds"
 	"github.com/smelt/smelt/internal/emit"
+	"github.com/smelt/smelt/internal/parser"
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/internal/schedule"
 	"github.com/smelt/smelt/internal/tiling"
@@ -75,6 +76,8 @@ type Deployment struct {
 	// Levels are the memories that a run uses besides the arena's: the scratchpad and the external one.
 	Levels []Level
 	Steps  []Step
+	// Parsed is the model before the first pass.
+	Parsed *parser.Model
 	// Graph is the one after the last pass.
 	Graph *layers.Graph
 

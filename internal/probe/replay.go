@@ -13,7 +13,8 @@ import (
 
 // Goals say what to learn from the values that a run computes.
 type Goals struct {
-	// Verify compares each layer with its Go evaluation. Outputs, if set, are the ordinary image's, to compare too.
+	// Verify compares each layer with its Go evaluation, and then the outputs with the model as it was parsed.
+	// Outputs, if set, are the ordinary image's, to compare too.
 	Verify  bool
 	Outputs []*tensor.Tensor
 	// Dump gathers the tensors that have names.
@@ -29,7 +30,10 @@ type Findings struct {
 	Unverified []*layers.Layer
 	// Difference is the first, or nil.
 	Difference *Difference
-	Tensors    []ports.Data
+	// Comparisons are those of the outputs with the whole model, which follow once all layers agree. If there is a
+	// Difference too, the last has found it.
+	Comparisons []Comparison
+	Tensors     []ports.Data
 }
 
 // Trace runs the subject, and replays the graph in Go on the values that the target computed. Each layer is thus judged
@@ -61,7 +65,10 @@ func (s Subject) Trace(ctx context.Context, goals Goals) (*Findings, error) {
 	}
 	r.checkOutputs(s.Deployment.Outputs, result.Outputs, outputs)
 	r.checkOutputs(s.Deployment.Outputs, goals.Outputs, outputs)
-	return &r.Findings, nil
+	if goals.Verify && r.Difference == nil {
+		r.Comparisons, r.Difference = compareWithModel(ctx, s.Deployment.Parsed, s.Inputs, result.Outputs)
+	}
+	return &r.Findings, ctx.Err()
 }
 
 type replay struct {

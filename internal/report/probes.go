@@ -51,6 +51,18 @@ type verification struct {
 	Agree      int         `json:"layers_verified"`
 	Unverified []layerName `json:"unverified"`
 	Difference *difference `json:"difference"`
+	// References are the evaluations of the whole model with which the outputs were compared.
+	References []reference `json:"references"`
+}
+
+type reference struct {
+	Name    probe.Reference `json:"name"`
+	Skipped string          `json:"skipped,omitempty"`
+}
+
+var referenceWords = map[probe.Reference]string{
+	probe.AsParsed:     "the model as parsed",
+	probe.FixedLengths: "the model with its lengths fixed",
 }
 
 type difference struct {
@@ -61,18 +73,30 @@ type difference struct {
 	Index  []int  `json:"index,omitzero"`
 	Got    any    `json:"got,omitempty"`
 	Want   any    `json:"want,omitempty"`
+	// Reference is set if each layer is right, and the graph is wrong.
+	Reference probe.Reference `json:"reference,omitempty"`
 }
 
 func describeFindings(d *deployer.Deployment, f *probe.Findings) *verification {
 	if f == nil {
 		return nil
 	}
-	v := &verification{Agree: f.Verified, Unverified: []layerName{}}
+	v := &verification{Agree: f.Verified, Unverified: []layerName{}, References: []reference{}}
+	for _, c := range f.Comparisons {
+		described := reference{Name: c.Reference}
+		if c.Skipped != nil {
+			described.Skipped = c.Skipped.Error()
+		}
+		v.References = append(v.References, described)
+	}
 	for _, l := range f.Unverified {
 		v.Unverified = append(v.Unverified, nameLayer(d, l))
 	}
 	if found := f.Difference; found != nil {
 		v.Difference = &difference{Tensor: found.Tensor, Wrong: found.Wrong, Size: found.Size}
+		if len(f.Comparisons) > 0 {
+			v.Difference.Reference = f.Comparisons[len(f.Comparisons)-1].Reference
+		}
 		if found.Layer != nil {
 			v.Difference.layerName = new(nameLayer(d, found.Layer))
 		}
@@ -102,6 +126,10 @@ func (d *difference) Error() string {
 	case d.Wrong == 0:
 		elements = "it has another shape"
 	}
+	if d.Reference != "" {
+		return fmt.Sprintf("each layer is right, but output %q differs from that of %s, so the compiler has changed "+
+			"the model's meaning; report this with the model: %s", d.Tensor, referenceWords[d.Reference], elements)
+	}
 	return fmt.Sprintf("each layer is right, but output %q is not; look for a wrong copy, a stray write or a race: %s",
 		d.Tensor, elements)
 }
@@ -114,6 +142,11 @@ func (v *verification) String() string {
 	text := fmt.Sprintf("%d layers agree with the Go evaluation", v.Agree)
 	if len(v.Unverified) > 0 {
 		text += fmt.Sprintf("; %d cannot be verified, the first being %v", len(v.Unverified), v.Unverified[0])
+	}
+	for _, r := range v.References {
+		if r.Skipped != "" {
+			text += fmt.Sprintf("; not all outputs could be compared with %s (%s)", referenceWords[r.Name], r.Skipped)
+		}
 	}
 	return text
 }
