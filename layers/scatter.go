@@ -60,22 +60,35 @@ func (b *Builder) ScatterElements(x, indices, updates *Value, axis int, combine 
 	if x.Type == tensor.Bool && (combine == Add || combine == Mul) {
 		combine = map[ScalarOp]ScalarOp{Add: Max, Mul: Min}[combine]
 	}
-	return b.One(ScatterElements{axis, combine}, b.indexing(axis, x, indices, updates)...)
+	return b.limitTo(b.One(ScatterElements{axis, combine}, b.indexing(axis, x, indices, updates)...), x.Extents())
 }
 
-// indexing returns a tensor, indices of its elements and any updates, with run-time lengths that agree.
+// indexing returns a tensor, indices of its elements and any updates. The last two get run-time lengths that agree.
+// On all axes but one the tensor may be longer than they are; it then loses its run-time length, once that is checked.
 func (b *Builder) indexing(except int, in ...*Value) []*Value {
 	if slices.ContainsFunc(in, func(v *Value) bool { return v.Rank() != in[0].Rank() }) {
 		return in
 	}
 	for axis := range in[0].Rank() {
 		var axes []axisOf
-		for i := range in {
-			if i > 0 || axis != except && in[0].Length(axis) != nil {
-				axes = append(axes, axisOf{i, axis})
-			}
+		for i := 1; i < len(in); i++ {
+			axes = append(axes, axisOf{i, axis})
 		}
 		b.agree(in, axes...)
+		own, indexed := in[0].Extents()[axis], in[1].Extents()[axis]
+		if axis == except || own == indexed {
+			continue
+		}
+		fits := b.Apply(LessEqual, indexed.Value(), own.Value())
+		if indexed.Length != nil && indexed.Bound > own.Bound {
+			shorter := Extent{own.Bound, b.Require(fits, indexed.Length)}
+			for i := 1; i < len(in); i++ {
+				in[i] = b.shorten(in[i], axis, shorter)
+			}
+		}
+		if own.Length != nil {
+			in[0] = b.Unlimit(b.Limit(in[0], axis, b.Require(fits, own.Length)), axis)
+		}
 	}
 	return in
 }

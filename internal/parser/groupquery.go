@@ -167,6 +167,7 @@ func (n *node) updatedCache(input int, fresh, past, places *layers.Value, total 
 	capacity := total
 	if n.has(input) {
 		n.needRank(n.in(input), 4, 4)
+		n.needFixed(n.in(input), 1, 3)
 		capacity = n.longer(n.in(input).Extents()[2], total)
 	}
 	if fresh.Extents()[2] == total || !n.has(input) && total.Length != nil {

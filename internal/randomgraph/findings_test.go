@@ -41,6 +41,30 @@ func build(r recipe) *Graph {
 	return g.Graph
 }
 
+// This needs no compiler, so it can afford far more graphs than the trials.
+func TestLengthsChangeNoResult(t *testing.T) {
+	met := map[string]bool{}
+	for seed := range uint64(100) {
+		g, err := Generate(seed, Options{Opset: 24, Lengths: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := new(campaign).expect(g); err != nil {
+			t.Errorf("%v\n%v", err, g)
+		}
+		operators, err := g.OperatorsWithLengths()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, operator := range operators {
+			met[operator] = true
+		}
+	}
+	if len(met) < 50 {
+		t.Errorf("only %d operators met a run-time length", len(met))
+	}
+}
+
 func TestFindings(t *testing.T) {
 	for name, f := range findings {
 		t.Run(name, func(t *testing.T) {

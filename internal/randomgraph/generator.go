@@ -40,6 +40,8 @@ type Options struct {
 	Images bool
 	// Wide asks for fewer nodes, with extents that span several of a tuned kernel's tiles.
 	Wide bool
+	// Lengths gives run-time lengths to the operands of all sorts of nodes.
+	Lengths bool
 }
 
 // generator is a graph while it grows.
@@ -98,10 +100,14 @@ func Generate(seed uint64, o Options) (*Graph, error) {
 			theme = themes[0]
 		}
 	})
+	if err == nil {
+		if g.chooseOutputs(); o.Lengths {
+			err = layers.Try(g.lengthen)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("graph %d: %w", seed, err)
 	}
-	g.chooseOutputs()
 	return g.Graph, nil
 }
 

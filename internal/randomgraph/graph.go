@@ -174,6 +174,15 @@ func (v *value) declared() onnx.ValueInfo {
 	return info
 }
 
+// Results are the outputs as their nodes gave them one by one, each on constants and so with no run-time length.
+func (g *Graph) Results() []*tensor.Tensor {
+	results := make([]*tensor.Tensor, len(g.outputs))
+	for i, name := range g.outputs {
+		results[i] = g.values[name].Tensor
+	}
+	return results
+}
+
 // Dispute names a known fault of ONNX Runtime that the graph meets, or is empty.
 func (g *Graph) Dispute() string {
 	for _, name := range g.outputs {

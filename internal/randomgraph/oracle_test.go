@@ -19,12 +19,14 @@ import (
 
 const dataSet = "test_data_set_0"
 
+var errRefused = errors.New("the parser refuses it")
+
 // evaluate runs the parsed graph in Go, before any pass.
 func evaluate(g *Graph) ([]*tensor.Tensor, error) {
 	file, inputs := g.Model()
 	parsed, err := parser.Parse(file, parser.Options{})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", errRefused, err)
 	}
 	return parsed.Graph.Evaluate(inputs...)
 }

@@ -26,6 +26,7 @@ var (
 	python     = flag.String("onnxruntime", "", "compare with ONNX Runtime, through this Python")
 	keep       = flag.String("keep", "", "a folder that gets each shrunk failure as a test case")
 	allWide    = flag.Bool("wide", false, "give all trials wide tensors, and not one in five")
+	allLengths = flag.Bool("lengths", false, "give all trials run-time lengths, and not one in three")
 	noC        = flag.Bool("evaluate", false, "build nothing, and evaluate in Go what the passes leave")
 )
 
@@ -34,7 +35,8 @@ type campaign struct {
 	// runtime is nil unless ONNX Runtime is the oracle.
 	runtime *onnxRuntime
 	// agreed counts graphs by their oracle and target.
-	agreed    map[string]map[string]int
+	agreed map[string]map[string]int
+	// operators has each that ran, and whether it met a run-time length.
 	operators map[string]bool
 	// kernels has each kernel of the targets, by engine and name, and whether a trial that passed has run it.
 	kernels    map[string]bool
@@ -87,6 +89,7 @@ func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
 		count = 3
 	}
 	s.rival = random.IntN(2) * random.IntN(60)
+	o.Lengths = *allLengths || random.IntN(3) == 0
 	var graphs []*Graph
 	var oracles []string
 	var want []*tensor.Tensor
@@ -123,8 +126,12 @@ func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
 		}
 		c.agreed[oracle][target.Name]++
 	}
+	withLengths, err := joined.OperatorsWithLengths()
+	if err != nil {
+		t.Error(err)
+	}
 	for _, operator := range joined.Operators() {
-		c.operators[operator] = true
+		c.operators[operator] = c.operators[operator] || slices.Contains(withLengths, operator)
 	}
 	c.tolerances = append(c.tolerances, joined.Tolerances()...)
 	c.noteKernels(target, steps)
@@ -145,6 +152,11 @@ func (c *campaign) noteKernels(target *targets.Platform, steps []deployer.Step) 
 func (c *campaign) expect(g *Graph) (outputs []*tensor.Tensor, oracle string, err error) {
 	const inGo = "the evaluation in Go"
 	evaluated, err := evaluate(g)
+	if err == nil {
+		if err = g.Compare(evaluated, g.Results()); err != nil {
+			err = fmt.Errorf("against the nodes one by one, with fixed shapes: %w", err)
+		}
+	}
 	if err != nil || c.runtime == nil {
 		return evaluated, inGo, err
 	}
@@ -185,7 +197,8 @@ func fail(t *testing.T, g *Graph, check func(*Graph) error) {
 	_, wholeErr := evaluate(g)
 	g = Shrink(g, func(part *Graph) bool {
 		_, err := evaluate(part)
-		return (err == nil || wholeErr != nil) && check(part) != nil
+		failsAlike := wholeErr != nil && errors.Is(err, errRefused) == errors.Is(wholeErr, errRefused)
+		return (err == nil || failsAlike) && check(part) != nil
 	})
 	t.Errorf("%v\n%v", check(g), g)
 	if *keep != "" {
@@ -208,6 +221,8 @@ func (c *campaign) report(t *testing.T) {
 	ran := func(name string) bool { return c.kernels[name] }
 	unreached := slices.DeleteFunc(slices.Sorted(maps.Keys(c.kernels)), ran)
 	t.Logf("%d of %d kernels ran; not %v", len(c.kernels)-len(unreached), len(c.kernels), unreached)
+	fixed := slices.DeleteFunc(slices.Sorted(maps.Keys(c.operators)), func(name string) bool { return c.operators[name] })
+	t.Logf("%d of %d operators met a run-time length; not %v", len(c.operators)-len(fixed), len(c.operators), fixed)
 	if slices.Sort(c.tolerances); len(c.tolerances) > 0 {
 		t.Logf("%d operators; the tolerance of a float32 output over its largest element: median %.1g, 90%% below %.1g",
 			len(c.operators), c.tolerances[len(c.tolerances)/2], c.tolerances[len(c.tolerances)*9/10])

@@ -16,6 +16,8 @@ def run(case: Path) -> None:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
+    # Without this, sums of uint8 times int8 saturate in 16 bits on processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(case / "model.onnx", options, providers=["CPUExecutionProvider"])
     data = case / "test_data_set_0"
