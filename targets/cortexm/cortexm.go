@@ -23,7 +23,7 @@ var Family = targets.Family{Files: files, Parsers: parsers()}
 
 func parsers() map[string]targets.Parser {
 	all := map[string]targets.Parser{
-		"tiled_conv":         scalar.Tile{Routine: "thumb_tile.S.tmpl", Pairs: 1, Lanes: 4, Single: 8}.Parse,
+		"tiled_conv":         armv6Tile.Parse,
 		"unrolled_depthwise": scalar.ParseUnrolledDepthwise,
 		"pool":               parsePool,
 		"softmax":            parseSoftmax,

@@ -12,8 +12,9 @@ import (
 //
 // Inputs and weights are made unsigned, so that a product has 16 bits and one multiplication gives those of two pixels.
 type Tile struct {
-	// Routine names the template of the inner loop, which sees a TileLoop.
+	// Routine names the template of the inner loop, which sees a TileLoop, or what any Plan makes of it.
 	Routine string
+	Plan    func(TileLoop) any
 	// Pairs of pixels are multiplied by Lanes channels. A layer with one pixel takes Single channels instead.
 	Pairs, Lanes, Single int
 }
@@ -30,6 +31,8 @@ type tiledParams struct {
 	ConvParams
 	Routine string
 	Loop    TileLoop
+	// Plan is what the Routine sees.
+	Plan any
 	// WeightZero is the zero point of the unsigned weights, unless it varies: "zeros" is then packed.
 	WeightZero int
 }
@@ -53,7 +56,10 @@ func (t Tile) Parse(l *layers.Layer, plan *targets.Plan) error {
 	loop.Lanes = (outputs + panels - 1) / panels
 	p := tiledParams{
 		ConvParams{Lanes: loop.Lanes, GroupInputs: w[1], GroupOutputs: outputs, Ragged: outputs%loop.Lanes != 0},
-		t.Routine, loop, op.WeightZeros[0] + 128,
+		t.Routine, loop, loop, op.WeightZeros[0] + 128,
+	}
+	if t.Plan != nil {
+		p.Plan = t.Plan(loop)
 	}
 	reach := p.SplitPanels(plan, op.Groups, panels)
 	plan.Params = func(*targets.Call) any { return p }
