@@ -104,6 +104,7 @@ func parseGatherBlockQuantized(n *node) *layers.Value {
 
 // gatherOrZero is Gather, but an index that is out of range gives zeros.
 func (n *node) gatherOrZero(x, indices *layers.Value, axis int) *layers.Value {
+	n.needFixed(x, axis)
 	extent := float64(x.Shape[axis])
 	nearest := n.Clamp(indices, -extent, extent-1)
 	inside, y := n.Apply(layers.Equal, nearest, indices), n.Gather(x, nearest, axis)

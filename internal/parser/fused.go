@@ -152,7 +152,9 @@ func parseFusedMatMul(n *node) *layers.Value {
 		if n.flag("trans"+name, false) && rows >= 0 {
 			if n.in(1).Rank() == 1 {
 				n.notef("node %q multiplies by a vector, so transA only reshapes, as in ONNX Runtime", nodeName(n.proto))
-				return n.Reshape(x, append(slices.Clone(x.Shape[:rows]), x.Shape[rows+1], x.Shape[rows])...)
+				e := x.Extents()
+				slices.Reverse(e[rows:])
+				return n.ReshapeTo(x, e...)
 			}
 			slices.Reverse(perm[rows:])
 		}

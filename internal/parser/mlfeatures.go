@@ -78,6 +78,7 @@ func parseImputer(n *node) *layers.Value {
 		fillers = n.intTable(name, x.Type)
 	}
 	if count := fillers.Shape[0]; count > 1 && x.Rank() > 0 && count != x.Shape[min(1, x.Rank()-1)] {
+		n.needFixed(x, min(1, x.Rank()-1))
 		n.notef("node %q has %d values for %s, so the first stands for all, as in ONNX Runtime", nodeName(n.proto),
 			count, x.Describe())
 		fillers = n.Slice(fillers, 0, 0, 1, 1)

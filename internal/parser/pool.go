@@ -43,6 +43,7 @@ func (n *node) averagePool(x *layers.Value) *layers.Value {
 	averaging := layers.Averaging{Pooling: n.pooling(x), CountPads: n.flag("count_include_pad", false)}
 	if averaging.CountPads && averaging.Ceil && n.proto.Domain == microsoftDomain {
 		// QLinearAveragePool also counts what a window overhangs.
+		n.needFixed(x, axesFrom(x, 2)...)
 		averaging.Pooling = n.withOverhangAsPads(x, averaging.Pooling)
 	}
 	for axis, before := range averaging.Before {
