@@ -4,19 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
-	"strconv"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
 // attentionTile is how attention uses the registers and its scratch. Offsets and pitches are in floats.
 type attentionTile struct {
-	// Rows of queries are taken at a time. They meet KeyVectors vectors of keys, and then each of the Spans of values.
-	Lanes, Rows, KeyVectors int
-	Spans                   [][]vectorAt
+	// Rows of queries are taken at a time. They meet KeyVectors vectors of keys, and then valueVectors of values.
+	Rows, KeyVectors, valueVectors, lanes int
 	// Packs tells that the keys are first transposed into scratch. Otherwise each score is a dot product.
 	Packs bool
 	// Depth and Pitch are the room for a query and for a row of scores.
@@ -25,14 +24,8 @@ type attentionTile struct {
 	Scores, Keys, end int
 }
 
-// vectorAt is where a vector begins in a row, and how many of its lanes lie in the row, or "" for all.
-type vectorAt struct{ Start, Count string }
-
-// evenPart returns the least tile that covers n in as few steps as the greatest.
-func evenPart(n, most int) int {
-	steps := max((n+most-1)/most, 1)
-	return max((n+steps-1)/steps, 1)
-}
+// Panel is the keys that a tile meets at once.
+func (t attentionTile) Panel() int { return t.KeyVectors * t.lanes }
 
 // cheapestSpan returns how many of some vectors a tile of rows had best sum at once, and its cycles for all of them.
 func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
@@ -40,7 +33,7 @@ func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
 	least = math.Inf(1)
 	for v := min(vectors, mostVectors, (m.Registers-1)/(rows+1)); v > 0; v-- {
 		cycles := max(float64(rows*v)/2, float64(rows+v)*loadCycles, latency) + float64(rows+v)/16
-		if cycles *= float64((vectors + v - 1) / v); cycles < least {
+		if cycles *= float64(gemm.CeilDiv(vectors, v)); cycles < least {
 			span, least = v, cycles
 		}
 	}
@@ -49,25 +42,19 @@ func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
 
 func (m machine) tileAttention(rows, columns, depth, width int) attentionTile {
 	const mostRows, leastPacked = 14, 4
-	vectors := func(n int) int { return (n + m.Lanes - 1) / m.Lanes }
-	t := attentionTile{Packs: rows >= leastPacked, Lanes: m.Lanes, Depth: vectors(depth) * m.Lanes}
+	vectors := func(n int) int { return gemm.CeilDiv(n, m.Lanes) }
+	t := attentionTile{Packs: rows >= leastPacked, lanes: m.Lanes, Depth: vectors(depth) * m.Lanes}
 	valueVectors, least := 0, math.Inf(1)
 	for r := 1; r <= min(max(rows, 1), mostRows); r++ {
 		keys, keyCycles := m.cheapestSpan(r, vectors(columns))
 		values, valueCycles := m.cheapestSpan(r, vectors(width))
-		cycles := (keyCycles*float64(depth) + valueCycles*float64(columns)) * float64((rows+r-1)/r)
+		cycles := (keyCycles*float64(depth) + valueCycles*float64(columns)) * float64(gemm.CeilDiv(rows, r))
 		if cycles < least {
 			t.Rows, t.KeyVectors, valueVectors, least = r, keys, values, cycles
 		}
 	}
-	row := make([]vectorAt, vectors(width))
-	for i := range row {
-		if row[i].Start = strconv.Itoa(i * m.Lanes); (i+1)*m.Lanes > width {
-			row[i].Count = strconv.Itoa(width % m.Lanes)
-		}
-	}
-	t.Spans = slices.Collect(slices.Chunk(row, evenPart(len(row), valueVectors)))
-	t.Pitch = (vectors(columns) + t.KeyVectors - 1) / t.KeyVectors * t.KeyVectors * m.Lanes
+	t.valueVectors = vec.EvenPart(vectors(width), valueVectors)
+	t.Pitch = gemm.RoundUp(columns, t.Panel())
 	t.Scores = t.Rows * t.Depth
 	t.Keys = t.Scores + t.Rows*t.Pitch
 	if t.end = t.Keys; t.Packs {
@@ -91,6 +78,6 @@ func (m machine) parseAttention(l *layers.Layer, plan *targets.Plan) error {
 	plan.Splits[3].Granule = y[3]
 	t := m.tileAttention(y[2], keys[2], keys[3], y[3])
 	plan.Scratch = func(tensor.Shape) int { return tensor.Float32.Bytes(t.end) }
-	plan.Params = func(*targets.Call) any { return t }
+	plan.Params = func(c *targets.Call) any { return m.attentionParams(c, t) }
 	return nil
 }

@@ -1,13 +1,15 @@
 package simd
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 
 	"github.com/smelt/smelt/internal/packed"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -17,177 +19,155 @@ import (
 type packedPanels struct {
 	packed.Product
 	Vectors, Columns int
-	// ScaleType and ZeroType are known once the weights are packed. ZeroType is 0 if there are no zero points.
-	ScaleType, ZeroType tensor.Type
+	// Spreads is set for a transposed convolution.
+	Spreads bool
+	packedHeading
 }
 
-func (p *packedPanels) PerWord() int { return 32 / p.Bits() }
-
-// BlockWords and RowWords count the words of a column.
-func (p *packedPanels) BlockWords() int { return wholeParts(p.Block, p.PerWord()) }
-
-func (p *packedPanels) RowWords() int {
-	whole := p.Blocks() - 1
-	return whole*p.BlockWords() + wholeParts(p.Depth-whole*p.Block, p.PerWord())
+// packedHeading is the start of a block, as packing has decided it. It has HeadingWords, of which the first ScaleWords
+// are scales. Scales and Zeros are the vector v of either, and Zeros is nil if there are no zero points.
+type packedHeading struct {
+	Scales                   vec.Access
+	Zeros                    *vec.Access
+	ScaleWords, HeadingWords int
 }
 
-// ScaleWords and ZeroWords count the words that a block's scales and zero points take.
-func (p *packedPanels) ScaleWords() int { return p.ScaleType.Bytes(p.Columns) / 4 }
-func (p *packedPanels) ZeroWords() int  { return p.ZeroType.Bytes(p.Columns) / 4 }
-
-func wholeParts(size, part int) int { return (size + part - 1) / part }
-
-// pack lays out the panels, of which none straddles two runs of columns.
-func (p *packedPanels) pack(run int, reach layers.Reach) ([]targets.Packed, error) {
-	m, err := p.Load()
-	if err != nil {
-		return nil, err
-	}
-	p.ScaleType, p.ZeroType = m.ScaleType, m.ZeroType
-	panels, heading := p.Panels(p.Columns, run), p.ScaleWords()+p.ZeroWords()
-	size := p.Blocks()*heading + p.RowWords()*p.Columns
-	data := tensor.New(tensor.Uint32, tensor.Shape{len(panels), size})
-	var codes []uint16
-	for i, panel := range panels {
-		for lane, row := range panel {
-			codes = m.Row(row, codes)
-			for block := range p.Blocks() {
-				to := data.Data[4*(i*size+block*(heading+p.BlockWords()*p.Columns)):]
-				(&tensor.Tensor{Type: p.ScaleType, Data: to}).SetFloat(lane, m.Scale(row, block))
-				if p.ZeroType != 0 {
-					(&tensor.Tensor{Type: p.ZeroType, Data: to[4*p.ScaleWords():]}).SetFloat(lane, m.Zero(row, block))
-				}
-				p.putWords(to[4*(heading+lane):], codes[block*p.Block:min((block+1)*p.Block, p.Depth)])
-			}
-		}
-	}
-	return []targets.Packed{{Name: "weights", Data: data, Reach: reach}}, nil
-}
-
-// putWords writes the weights of one column.
-func (p *packedPanels) putWords(to []byte, codes []uint16) {
-	bits, perWord := p.Bits(), p.PerWord()
-	for i := 0; i*perWord < len(codes); i++ {
-		var word uint32
-		for j, code := range codes[i*perWord : min((i+1)*perWord, len(codes))] {
-			word |= uint32(code) << (j * bits)
-		}
-		binary.LittleEndian.PutUint32(to[4*i*p.Columns:], word)
-	}
-}
-
-func newPackedPanels(l *layers.Layer) (*packedPanels, error) {
+func newPackedPanels(l *layers.Layer) (packedPanels, error) {
 	product, err := packed.Of(l)
 	if err != nil {
-		return nil, err
+		return packedPanels{}, err
 	}
-	p := &packedPanels{Product: product}
-	if err := inLanes(p.Epilogue); err != nil {
-		return nil, fmt.Errorf("its epilogue does not suit vectors: %w", err)
+	p := packedPanels{Product: product, Spreads: gemm.Of(l).Transposed}
+	if err := vec.CheckProgram(p.Epilogue); err != nil {
+		return p, fmt.Errorf("its epilogue does not suit vectors: %w", err)
 	}
-	if p.Blocks() > 1 && 2*p.Block < p.BlockWords()*p.PerWord() {
-		return nil, errors.New("its blocks are less than half a word")
+	if p.Blocks() > 1 && 2*p.Block < p.blockLength() {
+		return p, errors.New("its blocks are less than half a word")
 	}
 	return p, nil
 }
 
-// packedProduct is what packed_product.c.tmpl sees.
-type packedProduct struct {
-	*packedPanels
-	// Axis is that of the columns in the output, and of the depth in the input.
-	Axis int
-	// Rows is how many a tile has.
-	Rows int
-	// GroupInputs and GroupOutputs are the channels of one group, and Groups is 1 for a matrix product.
-	Groups, GroupInputs, GroupOutputs int
-	// Staged rows are copied to the scratch, in Segments that lie a SegmentPitch apart.
-	Staged                bool
-	Segment, SegmentPitch int
+func (p packedPanels) PerWord() int { return 32 / p.Bits() }
+
+// Length is the weights of a column, and blockLength those of a whole block, with the zeros that fill their last words.
+func (p packedPanels) Length() int {
+	whole := p.Blocks() - 1
+	return whole*p.blockLength() + gemm.RoundUp(p.Depth-whole*p.Block, p.PerWord())
 }
 
-func (m machine) parsePackedProduct(l *layers.Layer, plan *targets.Plan) error {
+func (p packedPanels) blockLength() int { return gemm.RoundUp(p.Block, p.PerWord()) }
+
+// RowWords counts the words of a column.
+func (p packedPanels) RowWords() int { return p.Length() / p.PerWord() }
+
+func (p packedPanels) heading(m *packed.Matrix) packedHeading {
+	vector := func(name string, t tensor.Type) vec.Access {
+		at := vec.Pointer{Name: name, Offset: vec.Variable("v").Times(p.Columns / p.Vectors)}
+		return vec.Access{At: at, Type: t, Stride: 1}
+	}
+	h := packedHeading{Scales: vector("block_scales", m.ScaleType), ScaleWords: m.ScaleType.Bytes(p.Columns) / 4}
+	if h.HeadingWords = h.ScaleWords; m.ZeroType != 0 {
+		h.Zeros, h.HeadingWords = new(vector("block_zeros", m.ZeroType)), h.ScaleWords+m.ZeroType.Bytes(p.Columns)/4
+	}
+	return h
+}
+
+// packed returns the panels with the heading that a call's weights have.
+func (p packedPanels) packed(c *targets.Call) packedPanels {
+	p.packedHeading = c.Packed["weights"].Format.(packedHeading)
+	return p
+}
+
+// pack plans the constant "weights", which has a row for each panel.
+func (p packedPanels) pack(plan *targets.Plan, panels gemm.Panels) {
+	reach := panels.Split(plan)
+	plan.Pack = func() ([]targets.Packed, error) {
+		m, err := p.Load()
+		if err != nil {
+			return nil, err
+		}
+		heading := p.heading(m)
+		w := make(gemm.Writer, 0, 4*panels.Count()*(p.Blocks()*heading.HeadingWords+p.RowWords()*p.Columns))
+		codes := make([][]uint16, p.Columns)
+		for _, rows := range panels.Channels() {
+			for lane, row := range rows {
+				codes[lane] = m.Row(row, codes[lane])
+			}
+			for block := range p.Blocks() {
+				p.writeBlock(&w, m, rows, codes, block)
+			}
+		}
+		data := w.Rows(tensor.Uint32, panels.Count())
+		return []targets.Packed{{Name: "weights", Data: data, Reach: reach, Format: heading}}, nil
+	}
+}
+
+// writeBlock writes one block of a panel, which has some rows of the matrix with their codes.
+func (p packedPanels) writeBlock(w *gemm.Writer, m *packed.Matrix, rows []int, codes [][]uint16, block int) {
+	for _, row := range rows {
+		w.Floats(m.ScaleType, m.Scale(row, block))
+	}
+	for i := 0; i < len(rows) && m.ZeroType != 0; i++ {
+		w.Floats(m.ZeroType, m.Zero(rows[i], block))
+	}
+	bits, end := p.Bits(), min((block+1)*p.Block, p.Depth)
+	for first := block * p.Block; first < end; first += p.PerWord() {
+		for _, own := range codes {
+			word := 0
+			for j, code := range own[first:min(first+p.PerWord(), end)] {
+				word |= int(code) << (j * bits)
+			}
+			w.Words(word)
+		}
+	}
+}
+
+// packedDepthwise is what packed_depthwise.c.tmpl sees.
+type packedDepthwise struct {
+	packedPanels
+	// For each of the Pixels and each vector of Channels, the taps of the Slide multiply X by the unpacked Filters.
+	Pixels, Channels vec.Nest
+	Slide            targets.Slide
+	X                vec.Access
+	Filters          vec.Pointer
+	// Unrolled has the axes of a window that is spelled out where it meets no padding.
+	Unrolled []targets.Span
+	Finish   vec.Computation
+}
+
+func (m machine) parsePackedDepthwise(l *layers.Layer, plan *targets.Plan) error {
+	const mostUnrolled = 25
 	panels, err := newPackedPanels(l)
 	if err != nil {
 		return err
 	}
-	x, y := l.Inputs[0], l.Outputs[0]
-	p := packedProduct{packedPanels: panels, Axis: y.Rank() - 1, Groups: max(panels.Filter.Groups, 1)}
-	order := tensor.RowMajor(y.Rank())
-	if len(p.Filter.Kernel) > 0 {
-		p.Axis, order = 1, tensor.ChannelsLast(y.Rank())
-	}
-	p.GroupInputs, p.GroupOutputs = x.Shape[p.Axis]/p.Groups, p.Outputs/p.Groups
-	plan.In[0], plan.Out[0] = targets.Layout{Order: order}, targets.Layout{Order: order, Need: targets.Innermost}
-	if p.Segment, p.SegmentPitch = p.GroupInputs, p.GroupInputs; p.Blocks() > 1 && p.Block%p.PerWord() != 0 {
-		p.Segment, p.SegmentPitch = p.Block, p.BlockWords()*p.PerWord()
-	}
-	p.Rows, p.Vectors = m.packedTile(y.Shape.Size()/p.Outputs, wholeParts(p.GroupOutputs, m.Lanes))
-	p.Columns = p.Vectors * m.Lanes
-	granule, reach := p.Columns, layers.Grouped(p.Axis, p.Columns, 1)
-	if p.Groups > 1 {
-		granule, reach = p.GroupOutputs, layers.Grouped(1, p.GroupOutputs, wholeParts(p.GroupOutputs, p.Columns))
-	}
-	plan.Splits[p.Axis].Granule = granule
-	plan.Scratch = func(tensor.Shape) int { return 4 * p.Rows * p.RowWords() * p.PerWord() }
-	plan.Pack = func() ([]targets.Packed, error) { return p.pack(p.GroupOutputs, reach) }
-	plan.Params = func(c *targets.Call) any {
-		p := p
-		p.Staged = x.Type != tensor.Float32 || c.X().Stride(p.Axis) != 1 || p.RowWords()*p.PerWord() != p.Depth ||
-			!isPointwise(c.Op)
-		return p
-	}
-	return nil
-}
-
-// isPointwise reports whether each row of a packed product is one position of its input.
-func isPointwise(op layers.Op) bool {
-	switch op := op.(type) {
-	case layers.PackedMatMul:
-		return true
-	case layers.PackedConv:
-		for axis, taps := range op.Kernel {
-			if taps > 1 || op.Before[axis] != 0 || op.After[axis] != 0 {
-				return false
-			}
-		}
-		return true
-	}
-	return false
-}
-
-// packedTile returns the rows and the vectors of the cheapest tile that fits the registers. Unpacking a vector of
-// weights costs about as much as three products with it.
-func (m machine) packedTile(rows, vectors int) (tileRows, tileVectors int) {
-	const mostRows, mostVectors, unpacking, latency = 8, 4, 3, 8
-	least := 0
-	for v := min(vectors, mostVectors); v > 0; v-- {
-		// Each vector needs its words and its weights besides the sums.
-		for r := min(rows, mostRows, max((m.Registers-1)/v-2, 1)); r > 0; r-- {
-			cost := wholeParts(rows, r) * wholeParts(vectors, v) * (max(v*(r+unpacking), latency) + (r+1)/2)
-			if least == 0 || cost < least {
-				least, tileRows, tileVectors = cost, r, v
-			}
-		}
-	}
-	return tileRows, tileVectors
-}
-
-func (m machine) parsePackedDepthwise(l *layers.Layer, plan *targets.Plan) error {
-	p, err := newPackedPanels(l)
-	if err != nil {
-		return err
-	}
-	if groups := p.Filter.Groups; groups == 1 || groups != p.Outputs || groups != l.Inputs[0].Shape[1] || p.Blocks() > 1 {
+	product := gemm.Of(l)
+	if !product.IsDepthwise() || panels.Blocks() > 1 {
 		return errors.New("it is not depthwise, with one scale for each channel")
 	}
-	p.Vectors, p.Columns = 1, m.Lanes
+	panels.Vectors, panels.Columns = 1, m.Lanes
 	plan.In[0] = targets.Layout{Order: tensor.ChannelsLast(l.Outputs[0].Rank()), Need: targets.Innermost}
 	plan.Out[0] = plan.In[0]
-	plan.Splits[1].Granule = m.Lanes
-	plan.Scratch = func(box tensor.Shape) int {
-		return 4 * (p.RowWords()*p.PerWord() + 1) * wholeParts(box[1], m.Lanes) * m.Lanes
+	plan.Scratch = func(box tensor.Shape) int { return 4 * (panels.Length() + 1) * gemm.RoundUp(box[1], m.Lanes) }
+	panels.pack(plan, product.PanelsAcrossGroups(m.Lanes))
+	plan.Params = func(c *targets.Call) any {
+		p, channels := packedDepthwise{packedPanels: panels.packed(c)}, c.Y().Extent(1)
+		pixel, channel := p.Pixels.Over(c.Y(), "i", 1), p.Channels.Span("c", vec.Zero, channels, m.Lanes)
+		p.Slide = c.Slide(p.Filter.Window, pixel.Texts())
+		p.Filters = vec.Pointer{Name: "scratch", Offset: channel.Times(p.Length() + 1)}
+		if !p.Spreads && p.Depth <= mostUnrolled {
+			p.Unrolled = c.X().Spans(p.Filter.Window, c.Y(), p.Slide.Index)
+		}
+		var count *symbolic.Int
+		if p.Outputs%m.Lanes != 0 {
+			count = vec.Left(channel, channels, m.Lanes)
+		}
+		index := pixel.With(1, channel)
+		bias, _ := product.Operands(c)
+		p.X = vec.Along(c.X(), atTaps(p.Slide, index), 1, count)
+		y := vec.Along(c.Y(), index, 1, count)
+		p.Finish = vec.Finish(new(vec.Along(*bias, index, 1, count)), c.X().Type, p.Epilogue, nil, y)
+		return p
 	}
-	plan.Pack = func() ([]targets.Packed, error) { return p.pack(p.Outputs, layers.Grouped(1, m.Lanes, 1)) }
-	plan.Params = func(*targets.Call) any { return p }
 	return nil
 }

@@ -13,7 +13,7 @@ type machine struct{ targets.Vector }
 
 // parsers lists those of all engines. A number in a name is the vectors in a panel; without one, the parser chooses.
 func parsers() map[string]targets.Parser {
-	all := floats.Parsers(inLanes)
+	all := floats.Parsers()
 	add := func(name string, parse func(machine, *layers.Layer, *targets.Plan) error) {
 		all[name] = func(l *layers.Layer, plan *targets.Plan) error { return parse(machine{plan.Vector}, l, plan) }
 	}

@@ -4,33 +4,41 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
 // qconvParams is what qconv.c.tmpl sees.
 type qconvParams struct {
-	qfilter
-	// Inputs and Outputs are the channels of a group. Groups with few outputs are joined, to fill a vector.
-	Inputs, Outputs int
-	// Narrow says that pairs of weights are stored as int8.
-	Narrow bool
-	// Words is the length of a row of the packed panels, and Vectors how many rows a group has.
-	Words, Vectors int
-
-	// The rest describes a box. It has Groups, of which it computes Computed channels each, and stages Channels.
-	Groups, Computed, Channels int
-	// Pitch is the bytes of a staged row.
-	Pitch  int
-	Loops  []qloop
+	// Size is the bytes of a staged element.
+	Size   int
+	Bands  vec.Nest
+	Row    stagedRow
+	Groups vec.Nest
 	Panels []qpanel
+}
+
+// stagedRow is a row of a band's inputs, on each round of the Loops. It is staged at Line, and has so many Elements.
+type stagedRow struct {
+	Loops    vec.Nest
+	Line     vec.Pointer
+	Elements symbolic.Int
+	// The row is all padding unless it is Inside. Otherwise it has padding Before and After its Pixels.
+	Inside        vec.Inside
+	Before, After vec.Run
+	From, To      vec.Pointer
+	Pixels        symbolic.Int
+	// In the input, pixels lie a Pitch apart, and their Channels a Step.
+	Pitch, Channels, Step int
 }
 
 // qconv plans a convolution as a product of staged inputs and packed weights.
 type qconv struct {
-	qconvParams
-	machine machine
-	layer   *layers.Layer
+	qproduct
+	panels gemm.Panels
 	// A row of the window is read as runs of so many words.
 	runs, runWords int
 	// budget is the bytes that a band of staged inputs may take.
@@ -39,123 +47,101 @@ type qconv struct {
 
 // parseQConv returns the parser for panels of so many vectors, or with 0 for those that seem fastest.
 func (m machine) parseQConv(vectors int) targets.Parser {
+	// With so few pixels, reading the weights takes longer than widening them.
+	const fewPixels = 12
 	return func(l *layers.Layer, plan *targets.Plan) error {
-		f, err := m.newQFilter(l, plan)
+		p, err := m.newQProduct(l, plan)
 		if err != nil {
 			return err
 		}
-		c := qconv{qconvParams: qconvParams{qfilter: f}, machine: m, layer: l}
-		reach := c.group(plan)
-		if vectors > c.Vectors {
+		c := qconv{qproduct: p}
+		if c.group(plan); vectors > c.panels.PerRun() {
 			return errors.New("it has too few channels")
 		}
 		// An image's few channels are staged from any layout.
 		if x := l.Inputs[0]; x.Shape[1] <= 4 {
 			plan.In[0] = targets.Layout{}
 		}
-		packing := c.packing()
-		c.Words = c.Head + packing.steps*c.stepWords(packing)
+		if y := l.Outputs[0].Shape; c.hasByteWeights() && y.Size() <= fewPixels*y[1] {
+			c.layout.Bits = 8
+		}
 		// A band should stay in the first cache, unless that has large weights read too often.
-		c.budget = min(max(16<<10, 4*c.Words*packing.vectors), 256<<10)
-		plan.Pack = func() ([]targets.Packed, error) { return c.pack(l, packing, reach) }
+		c.budget = min(max(16<<10, c.layout.Bytes(c.steps()*c.layout.KR)*c.panels.Count()), 256<<10)
+		c.pack(plan, c.panels, c.steps(), c.source)
 		plan.Scratch = c.scratch
-		plan.Params = func(call *targets.Call) any { return c.params(call, packing, vectors) }
+		plan.Params = func(call *targets.Call) any { return c.params(call, vectors) }
 		return nil
 	}
 }
 
-// group settles which channels share a vector, and returns the rows of the panels that a box reads.
-func (c *qconv) group(plan *targets.Plan) layers.Reach {
-	groups, w := c.layer.Op.(layers.QConv).Groups, c.layer.Inputs[1].Shape
-	joined := max(c.Lanes/(w[0]/groups), 1)
-	for groups%joined != 0 {
-		joined--
+// group settles which channels share a vector. Groups with few outputs are merged, to fill one.
+func (c *qconv) group(plan *targets.Plan) {
+	merged := max(c.Lanes/c.Outputs, 1)
+	for c.Groups%merged != 0 {
+		merged--
 	}
-	c.Groups, c.Inputs, c.Outputs = groups/joined, w[1]*joined, w[0]/groups*joined
-	c.Vectors = qdivideUp(c.Outputs, c.Lanes)
-	if c.Groups == 1 && c.Columns.Dilation == 1 && c.Columns.Stride <= c.Columns.Taps {
-		c.foldColumns(c.layer, plan, c.Lanes)
+	c.Product = c.MergeGroups(merged)
+	c.panels = c.Panels(c.Lanes)
+	if c.Groups == 1 && c.columns.Dilation == 1 && c.columns.Stride <= c.columns.Taps {
+		c.foldColumns(c.Layer, plan, c.Lanes)
 	}
-	columns := c.folded()
-	c.runs, c.runWords = columns.Taps, qdivideUp(c.Inputs, c.perWord())
+	columns := c.columns.Folded(c.fold)
+	c.runs, c.runWords = columns.Taps, gemm.CeilDiv(c.Inputs, c.layout.KR)
 	if c.Groups == 1 && columns.Dilation == 1 {
-		c.runs, c.runWords = 1, qdivideUp(columns.Taps*c.Inputs, c.perWord())
+		c.runs, c.runWords = 1, gemm.CeilDiv(columns.Taps*c.Inputs, c.layout.KR)
 	}
-	if groups == 1 {
-		plan.Splits[1].Granule = c.Lanes
-		return layers.Grouped(1, c.Lanes, 1)
-	}
-	plan.Splits[1].Granule = c.Outputs
-	return layers.Grouped(1, c.Outputs, c.Vectors)
 }
 
-func (c *qconv) packing() qpacking {
-	// With so few pixels, reading the weights takes longer than widening them.
-	const fewPixels = 12
-	y, w := c.layer.Outputs[0].Shape, c.layer.Inputs[1].Shape
-	p := qpacking{vectors: c.Groups * c.Vectors, steps: c.Rows.Taps * c.runs * c.runWords, size: c.Size}
-	if c.Narrow = c.Size == 2 && hasByteWeights(c.layer) && y.Size() <= fewPixels*y[1]; c.Narrow {
-		p.size = 1
+func (c *qconv) steps() int { return c.rows.Taps * c.runs * c.runWords }
+
+// source has the weights as [row of the window][run][element].
+func (c *qconv) source(pixel, k int) int {
+	length := c.runWords * c.layout.KR
+	row, column, input := k/length/c.runs, k/length%c.runs, k%length
+	if c.runs == 1 {
+		column, input = input/c.Inputs-pixel*c.columns.Stride, input%c.Inputs
 	}
-	p.channel = func(vector, lane int) int {
-		if within := vector%c.Vectors*c.Lanes + lane; within < c.Outputs*c.fold {
-			return vector/c.Vectors*c.Outputs + within%c.Outputs
-		}
+	if input >= c.Inputs || column < 0 || column >= c.columns.Taps {
 		return -1
 	}
-	ownOutputs := w[0] / c.layer.Op.(layers.QConv).Groups
-	p.weight = func(vector, lane, step, element int) int {
-		within, run, at := vector%c.Vectors*c.Lanes+lane, step/c.runWords, step%c.runWords*c.perWord()+element
-		row, column, input := run/c.runs, run%c.runs, at
-		if c.runs == 1 {
-			column, input = at/c.Inputs-within/c.Outputs*c.Columns.Stride, at%c.Inputs
-		}
-		if input -= within % c.Outputs / ownOutputs * w[1]; input < 0 || input >= w[1] ||
-			column < 0 || column >= c.Columns.Taps {
-			return -1
-		}
-		return (input*c.Rows.Taps+row)*c.Columns.Taps + column
-	}
-	return p
+	return (row*c.columns.Taps+column)*c.Inputs + input
 }
 
 // sharedTaps is how many taps of a row each step does. With few channels, loads bound the speed unless neighbouring
 // pixels share their inputs.
 func (c *qconv) sharedTaps() int {
 	const mostVectors, mostTaps = 2, 7
-	if a := c.Columns; c.machine.hasQuads() && c.runs == 1 && c.fold == 1 && c.Inputs%c.perWord() == 0 &&
-		c.Vectors <= mostVectors && a.Stride < a.Taps && a.Taps <= mostTaps {
+	if a := c.columns; c.hasQuads() && c.runs == 1 && c.fold == 1 && c.Inputs%c.layout.KR == 0 &&
+		c.panels.PerRun() <= mostVectors && a.Stride < a.Taps && a.Taps <= mostTaps {
 		return a.Taps
 	}
 	return 1
 }
 
 // stagedChannels is the inputs of a pixel that so many output channels need.
-func (c *qconv) stagedChannels(outputs int) int { return qdivideUp(outputs, c.Outputs) * c.Inputs }
+func (c *qconv) stagedChannels(outputs int) int { return gemm.CeilDiv(outputs, c.Outputs) * c.Inputs }
 
 // limit is the most bytes that a band takes. However large the window, it holds a row of a few pixels.
 func (c *qconv) limit(channels int) int {
 	const leastColumns = 6
-	return max(c.budget, c.Rows.Span(1)*c.folded().Span(leastColumns)*channels*c.Size)
+	return max(c.budget, c.rows.Span(1)*c.columns.Folded(c.fold).Span(leastColumns)*channels*c.size)
 }
 
 func (c *qconv) scratch(box tensor.Shape) int {
 	const spareVectors = 4 // for alignment, and for what staging writes past its end
-	rows, columns := c.extents(box)
 	channels := c.stagedChannels(box[1])
-	whole := c.Rows.Span(max(rows, 1)) * c.Columns.Span(max(columns, 1)) * channels * c.Size
+	whole := c.rows.Span(c.rows.extent(box)) * c.columns.Span(c.columns.extent(box)) * channels * c.size
 	return min(whole, c.limit(channels)) + spareVectors*4*c.Lanes
 }
 
-func (c *qconv) params(call *targets.Call, packing qpacking, vectors int) qconvParams {
+// cut chooses the tiles and the bands of a box with so many outputs, and returns the vectors of a tile.
+func (c *qconv) cut(grid *qgrid, outputs, vectors int) int {
 	const mostPixels, mostVectors = 16, 8
-	p, outputs := c.qconvParams, call.Y().Extent(1).High()
-	p.qgrid = c.in(call)
-	p.Groups, p.Computed, p.Channels = qdivideUp(outputs, c.Outputs), min(outputs, c.Outputs), c.stagedChannels(outputs)
-	rows, columns, pixel, limit := &p.Rows, &p.Columns, p.Channels*p.Size, c.limit(p.Channels)
-	taps := c.sharedTaps()
+	rows, columns, channels, taps := &grid.rows, &grid.columns, c.stagedChannels(outputs), c.sharedTaps()
+	pixel, limit := channels*c.size, c.limit(channels)
 	work := qwork{
-		qshape: qshape{rows.Out.High(), columns.Out.High(), qdivideUp(p.Computed, p.Lanes)}, steps: packing.steps,
+		qshape: qshape{rows.Out.High(), columns.Out.High(), gemm.CeilDiv(min(outputs, c.Outputs), c.Lanes)},
+		steps:  c.steps(),
 		loads: func(t qshape) float64 {
 			if taps > 1 {
 				return float64(t.rows*columns.Span(t.columns))/float64(taps) + float64(t.vectors)
@@ -165,30 +151,71 @@ func (c *qconv) params(call *targets.Call, packing qpacking, vectors int) qconvP
 		spare: func(t qshape) int { return taps*t.vectors + 2 },
 	}
 	most := qshape{rows.largestTile(mostPixels), columns.largestTile(mostPixels), mostVectors}
-	tile := c.machine.fastestTile(work, most, func(t qshape) bool {
+	tile := c.fastestTile(work, most, func(t qshape) bool {
 		return t.rows*t.columns <= mostPixels && rows.Span(t.rows)*columns.Span(t.columns)*pixel <= limit &&
 			(vectors == 0 || t.vectors == min(vectors, work.vectors))
 	})
-	rows.Tile, columns.Tile = tile.rows, tile.columns
-	if columns.Band = work.columns; rows.Span(rows.Tile)*columns.Span(work.columns)*pixel > limit {
-		columns.cutBands((limit/pixel/rows.Span(rows.Tile) - columns.Halo()) / columns.Stride)
+	rows.tile, columns.tile = tile.rows, tile.columns
+	if columns.band = work.columns; rows.Span(rows.tile)*columns.Span(work.columns)*pixel > limit {
+		columns.cutBands((limit/pixel/rows.Span(rows.tile) - columns.Halo()) / columns.Stride)
 	}
-	p.Pitch = columns.Span(columns.Band) * pixel
-	if rows.Band = work.rows; rows.Span(work.rows)*p.Pitch > limit {
-		rows.cutBands((limit/p.Pitch - rows.Halo()) / rows.Stride)
+	pitch := columns.Span(columns.band) * pixel
+	if rows.band = work.rows; rows.Span(work.rows)*pitch > limit {
+		rows.cutBands((limit/pitch - rows.Halo()) / rows.Stride)
+	}
+	return tile.vectors
+}
+
+func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
+	grid, outputs := c.in(call), call.Y().Extent(1).High()
+	vectors = c.cut(&grid, outputs, vectors)
+	p := qconvParams{Size: c.size}
+	x, y := grid.outer(&p.Bands, call)
+	rows, columns := grid.rows.bands(&p.Bands, "top", "height"), grid.columns.bands(&p.Bands, "left", "width")
+	channels := c.stagedChannels(outputs)
+	pixel := channels * c.size
+	pitch := columns.Span(columns.band) * pixel
+	p.Row = c.stage(&p.Bands, x, rows, columns, channels, pitch)
+	if channels > 1 {
+		p.Row.Step = call.X().Stride(1)
 	}
 
-	step := c.stepWords(packing)
-	p.Loops = []qloop{
-		{"i", rows.Taps, rows.Dilation * p.Pitch, c.runs * c.runWords * step},
-		{"j", c.runs, columns.Dilation * pixel, c.runWords * step},
-		{"k", c.runWords / taps, 4, step},
+	t, taps := c.tiler(grid, min(outputs, c.Outputs), c.steps()), c.sharedTaps()
+	t.loops = []qloop{
+		{"i", rows.Taps, rows.Dilation * pitch, c.runs * c.runWords},
+		{"j", c.runs, columns.Dilation * pixel, c.runWords},
+		{"k", c.runWords / taps, 4, 1},
 	}
-	p.Panels = qtiler{
-		qgrid: p.qgrid, lanes: p.Lanes, channels: p.Computed, together: storedTogether(call.Op.(layers.QConv).Requant),
-		input:   func(row, column, _ int) int { return row*rows.Stride*p.Pitch + column*columns.Stride*pixel },
-		weights: func(_, vector int) int { return vector*p.Words + p.Head },
-		inner:   qloop{Count: taps, Bytes: pixel, Weights: c.runWords / taps * step},
-	}.panels(tile.vectors)
+	t.inner = qloop{count: taps, bytes: pixel, steps: c.runWords / taps}
+	t.place = func(row, column, _ int) (int, int) { return row*rows.Stride*pitch + column*columns.Stride*pixel, 0 }
+	group := p.Groups.Count("group", gemm.CeilDiv(outputs, c.Outputs))
+	p.Panels = t.panels(vectors, func(p *qpanel, channel symbolic.Int) {
+		p.At = p.At.Add(group.Times(c.panels.PerRun() * t.words()))
+		r, column := rows.tiles(&p.Tiles, "r"), columns.tiles(&p.Tiles, "c")
+		p.In = p.In.Add(r.Times(rows.Stride * pitch)).Add(column.Times(columns.Stride * pixel)).
+			Add(group.Times(c.Inputs * c.size))
+		p.Out = y.Add(rows.start.Add(r).Times(rows.OutPitch)).Add(columns.start.Add(column).Times(columns.OutPitch)).
+			Add(group.Times(c.Outputs)).Add(channel)
+	})
 	return p
+}
+
+// stage plans the copy of a band's inputs to rows of so many channels that lie a pitch apart.
+func (c *qconv) stage(bands *vec.Nest, x vec.Pointer, rows, columns qband, channels, pitch int) stagedRow {
+	top, height := rows.inputs()
+	left, width := columns.inputs()
+	first, end := columns.unpadded(bands)
+	s := stagedRow{Elements: width.Times(channels), Pixels: end.Sub(first)}
+	s.Pitch, s.Channels, s.Step = columns.InPitch, channels, 1
+	r := s.Loops.Span("r", vec.Zero, height, 1)
+	if rows.Padded {
+		s.Inside.Require(top.Add(r), rows.In)
+	}
+	if columns.Padded {
+		s.Inside.Require(vec.Zero, s.Pixels)
+	}
+	s.Line = vec.Pointer{Name: "staged", Offset: r.Times(pitch)}
+	s.From = x.Add(top.Add(r).Times(rows.InPitch)).Add(left.Add(first).Times(columns.InPitch))
+	s.Before, s.To, s.After = vec.Margins(vec.Pointer{Name: "line"}, first, end, width, channels, channels*c.size)
+	return s
 }

@@ -7,54 +7,119 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
-// qmatmulParams is what qmatmul_pairs.c.tmpl sees. A panel is staged as a QConv's is packed, with rows of Words.
+// qmatmulParams is what qmatmul_pairs.c.tmpl sees.
 type qmatmulParams struct {
-	Lanes, Head, Words int
-	// Pitch is the bytes of a staged row of the first operand, and PanelBytes those of the widest panel.
-	Pitch, PanelBytes int
-	Rows              qaxis
-	Loops             []qloop
-	Panels            []qpanel
+	// The scratch has the widest panel, and then from Staged on a band of the first operand.
+	Staged int
+	// Each of the Rows of a band is staged From there To there, less its Zero point. It has Depth elements.
+	Bands, Rows vec.Nest
+	From, To    vec.Pointer
+	Zero        vec.Access
+	Depth       int
+	Panels      []stagedPanel
 }
 
+// stagedPanel is staged from the second operand, as a QConv's is packed.
+type stagedPanel struct {
+	qpanel
+	// Each of the Vectors has its Zeros, and its Head.
+	Vectors vec.Nest
+	Zeros   vec.Access
+	Head    vec.Pointer
+	// Each of the Steps joins an Even and an Odd row into Pairs. The odd one may not Exist.
+	Steps     vec.Nest
+	Even, Odd vec.Access
+	Exists    vec.Inside
+	Pairs     vec.Pointer
+}
+
+// qmatmul plans a product of two operands that are both staged as int16.
+type qmatmul struct {
+	machine
+	qtiler
+	depth int
+}
+
+const mostStagedRows, mostStagedVectors = 12, 4
+
 func (m machine) parseQMatMul(l *layers.Layer, plan *targets.Plan) error {
-	const mostRows, mostVectors, budget = 12, 4, 128 << 10
-	op, a, b, y := l.Op.(layers.QMatMul), l.Inputs[0], l.Inputs[1], l.Outputs[0]
-	depth := a.Shape[a.Rank()-1]
-	if depth == 0 || y.Shape.Size() == 0 || slices.ContainsFunc(l.Inputs, (*layers.Value).IsDynamic) {
+	p, b, y := gemm.Of(l), l.Inputs[1], l.Outputs[0]
+	if p.Depth() == 0 || y.Shape.Size() == 0 || slices.ContainsFunc(l.Inputs, (*layers.Value).IsDynamic) {
 		return errors.New("an operand is empty, or has a length that depends on the data")
 	}
-	steps := qdivideUp(depth, 2)
-	p := qmatmulParams{Lanes: m.Lanes, Head: 2 * m.Lanes, Words: (2 + steps) * m.Lanes, Pitch: 4 * steps}
-	p.Loops = []qloop{{"k", steps, 4, m.Lanes}}
-	band := max(budget/p.Pitch, mostRows)
-	panelBytes := func(columns int) int { return 4 * p.Words * min(mostVectors, qdivideUp(columns, m.Lanes)) }
+	q := qmatmul{machine: m, depth: p.Depth()}
+	q.layout, q.steps, q.requant = m.qlayout(2, gemm.Multiplier), gemm.CeilDiv(p.Depth(), 2), p.Requant
 	plan.In[1] = targets.Layout{Order: tensor.RowMajor(b.Rank()), Need: targets.Innermost}
 	plan.Splits[y.Rank()-1].Granule = m.Lanes
 	plan.Scratch = func(box tensor.Shape) int {
-		return panelBytes(box[len(box)-1]) + min(band, box[len(box)-2])*p.Pitch + 2*4*m.Lanes
+		return q.panelBytes(box[len(box)-1]) + min(q.band(), box[len(box)-2])*q.pitch() + 2*4*m.Lanes
 	}
-	plan.Params = func(call *targets.Call) any {
-		p, columns := p, call.Y().Extent(-1).High()
-		p.Rows, p.PanelBytes = qaxis{Out: call.Y().Extent(-2), YStride: call.Y().Stride(-2)}, panelBytes(columns)
-		tile := m.fastestTile(qwork{
-			qshape: qshape{p.Rows.Out.High(), 1, qdivideUp(columns, m.Lanes)}, steps: steps,
-			loads: func(t qshape) float64 { return float64(t.rows + t.vectors) },
-			spare: func(t qshape) int { return t.vectors + 2 },
-		}, qshape{p.Rows.largestTile(mostRows), 1, mostVectors}, func(qshape) bool { return true })
-		if p.Rows.Tile, p.Rows.Band = tile.rows, p.Rows.Out.High(); p.Rows.Band > band {
-			p.Rows.cutBands(band)
-		}
-		p.Panels = qtiler{
-			qgrid: qgrid{Rows: p.Rows, Columns: qaxis{Out: symbolic.Const(1), Tile: 1}, fold: 1},
-			lanes: m.Lanes, channels: columns, together: storedTogether(op.Requant),
-			input:   func(row, _, _ int) int { return row * p.Pitch },
-			weights: func(_, vector int) int { return vector*p.Words + p.Head },
-		}.panels(tile.vectors)
-		return p
+	plan.Params = func(call *targets.Call) any { return q.params(call) }
+	return checkRequant(p.Requant)
+}
+
+// pitch is the bytes of a staged row, and band the most rows that are staged at once.
+func (q qmatmul) pitch() int { return 4 * q.steps }
+func (q qmatmul) band() int  { return max((128<<10)/q.pitch(), mostStagedRows) }
+
+func (q qmatmul) panelBytes(columns int) int {
+	return 4 * q.words() * min(mostStagedVectors, gemm.CeilDiv(columns, q.Lanes))
+}
+
+func (q qmatmul) params(call *targets.Call) qmatmulParams {
+	y := call.Y()
+	q.qgrid, q.channels = qgrid{unitAxis(), unitAxis(), 1}, y.Extent(-1).High()
+	q.rows.Out, q.rows.OutPitch = y.Extent(-2), y.Stride(-2)
+	tile := q.fastestTile(qwork{
+		qshape: qshape{q.rows.Out.High(), 1, gemm.CeilDiv(q.channels, q.Lanes)}, steps: q.steps,
+		loads: func(t qshape) float64 { return float64(t.rows + t.vectors) },
+		spare: func(t qshape) int { return t.vectors + 2 },
+	}, qshape{q.rows.largestTile(mostStagedRows), 1, mostStagedVectors}, func(qshape) bool { return true })
+	if q.rows.tile, q.rows.band = tile.rows, q.rows.Out.High(); q.rows.band > q.band() {
+		q.rows.cutBands(q.band())
 	}
-	return checkRequant(op.Requant)
+
+	p := qmatmulParams{Staged: q.panelBytes(q.channels), Depth: q.depth}
+	outer := p.Bands.Over(y, "n", -1, -2)
+	rows := q.rows.bands(&p.Bands, "top", "height")
+	r := p.Rows.Span("r", vec.Zero, rows.extent, 1)
+	row := outer.With(-2, rows.start.Add(r))
+	p.From, p.Zero = vec.At(call.X(), row), vec.Along(call.In(2), row, -1, nil)
+	p.To = vec.Pointer{Name: "staged", Offset: r.Times(q.pitch())}
+
+	q.loops = []qloop{{"k", q.steps, 4, 1}}
+	q.place = func(row, _, _ int) (int, int) { return row * q.pitch(), 0 }
+	q.panels(tile.vectors, func(panel *qpanel, column symbolic.Int) {
+		r := rows.tiles(&panel.Tiles, "r")
+		panel.At = vec.Pointer{Name: "panels"}
+		panel.In, panel.Out = panel.In.Add(r.Times(q.pitch())), vec.At(y, outer.With(-2, rows.start.Add(r))).Add(column)
+		p.Panels = append(p.Panels, q.stage(call, *panel, outer.With(-1, column)))
+	})
+	return p
+}
+
+// stage plans the copy of a panel whose first column has an index.
+func (q qmatmul) stage(call *targets.Call, panel qpanel, index vec.Index) stagedPanel {
+	s := stagedPanel{qpanel: panel}
+	v := s.Vectors.Count("v", gemm.CeilDiv(panel.channels, q.Lanes))
+	s.Vectors.Unroll(vec.Short)
+	count := vec.Left(v.Times(q.Lanes), symbolic.Const(panel.channels), q.Lanes)
+	index = index.With(-1, index[len(index)-1].Add(v.Times(q.Lanes)))
+	s.Zeros, s.Head = vec.Along(call.In(3), index, -1, count), vec.Pointer{Name: "panels", Offset: v.Times(q.words())}
+
+	step := s.Steps.Count("k", q.steps)
+	row := func(k symbolic.Int) vec.Access {
+		return vec.Access{At: vec.At(call.In(1), index.With(-2, k)), Type: call.In(1).Type, Stride: 1, Count: count}
+	}
+	s.Even, s.Odd = row(step.Times(2)), row(step.Times(2).Plus(1))
+	if q.depth%2 != 0 {
+		s.Exists.Require(step.Times(2).Plus(1), symbolic.Const(q.depth))
+	}
+	s.Pairs = s.Head.Add(step.Plus(len(q.layout.Head)).Times(q.Lanes))
+	return s
 }

@@ -2,180 +2,227 @@ package simd
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
-// qloop is one of the loops in which a tile is summed. Each step moves on by so many bytes of staged inputs.
-type qloop struct {
-	Counter      string
-	Count, Bytes int
-	// Weights is by how many words the weights move on.
+// qpanel is a few vectors of channels on each round of its Loops; see the template "qtiles". Their weights are At a row
+// of the panels. Each of the Tiles reads staged inputs from In on, and writes from Out on.
+type qpanel struct {
+	Loops, Tiles vec.Nest
+	At, In, Out  vec.Pointer
+	Result       tensor.Type
+	// Quads has bytes multiplied, and not int16. ByVectors has each lane read an input of its own.
+	// Widens says that pairs of weights are stored as int8.
+	Quads, ByVectors, Widens bool
+	Sums                     []qsum
+	// On each round of the Steps, the Products use some vectors of Weights. They count from StepInputs and StepWeights.
+	Steps                   vec.Nest
+	StepInputs, StepWeights vec.Pointer
+	Weights                 []vec.Pointer
+	Products                []qmultiply
+	// CarryEvery, if set, is after how many rounds exact sums must move their upper bits to their carries.
+	CarryEvery int
+	// Factors are the vectors that the Stores requantise with.
+	Factors []qvector
+	Stores  []qstore
+
+	channels int
+}
+
+// qvector is a variable that is loaded from an address.
+type qvector struct {
+	Name string
+	At   vec.Pointer
+}
+
+// qsum is a vector of sums. It starts as a Copy of another or, if that is empty, from its Bias.
+type qsum struct {
+	Name, Copy  string
+	Bias, Carry vec.Pointer
+}
+
+// qmultiply adds to a sum some inputs times one of the step's vectors of weights.
+type qmultiply struct {
+	Sum     string
+	Input   vec.Pointer
 	Weights int
 }
 
-// qsum is a vector of sums.
-type qsum struct {
-	Name string
-	// Vector numbers its channels within the panel.
-	Vector int
-}
-
-// qproduct adds to a sum the inputs at so many bytes from a step's first, times one of the step's vectors of weights.
-type qproduct struct {
-	Sum            string
-	Input, Weights int
-}
-
-// qstore is up to four sums that are stored together.
+// qstore is up to four sums that are stored together, in Runs that are adjacent both there and in the output.
 type qstore struct {
-	Sums []qsum
+	qresults
 	Runs []qrun
 }
 
-// qrun is results that are adjacent both in a store and in the output.
-type qrun struct{ At, First, Count int }
+// qrun is so many Bytes from the First on.
+type qrun struct {
+	To           vec.Pointer
+	First, Bytes int
+}
 
-// qpanel is a loop over the channels from First to End, Step at a time, with the tile that it sums for each.
-type qpanel struct {
-	First, End, Step, Vectors int
-	// Weights has the place of each vector of weights that one step loads.
-	Weights []int
-	Sums    []qsum
-	// Products are those of one step, in an order in which each input is loaded once.
-	Products []qproduct
-	Stores   []qstore
+// qresults is vectors of words that become one of results; see the template "qresults".
+type qresults struct {
+	Name string
+	// Scaled is empty if the words are requantised already.
+	Words  []string
+	Scaled []qscaling
+	// Range is nil if the one vector of words is the result.
+	Range *layers.Range
+}
+
+// Four is the words, repeated to fill a vector of bytes.
+func (r qresults) Four() []string { return slices.Repeat(r.Words, 4)[:4] }
+
+// qscaling requantises the variable Sums in place, with other variables. Offsets may be empty.
+type qscaling struct {
+	*layers.Requant
+	Sums, Multipliers, Offsets string
+}
+
+// IsUsual reports whether the upper word of the product decides the result.
+func (s qscaling) IsUsual() bool { return !s.TiesToEven && s.Offsets == "" && s.Shift > 32 }
+
+// qloop is one of the loops in which a tile is summed. It moves on by bytes of staged inputs and steps of weights.
+type qloop struct {
+	counter             string
+	count, bytes, steps int
 }
 
 // qtiler arranges the sums of a tile.
 type qtiler struct {
 	qgrid
-	lanes int
-	// channels is how many of a group the box has, and together how many vectors make one store.
-	channels, together int
-	// input and weights give the places that a sum reads.
-	input   func(row, column, vector int) int
-	weights func(row, vector int) int
-	// inner, if it has a count, is a loop that each step spells out.
+	// A row of the panels has the layout, and so many steps. The box has so many channels of a group.
+	layout           gemm.Layout
+	steps, channels  int
+	requant          *layers.Requant
+	exact, byVectors bool
+	// place gives the byte of the inputs and the step of the weights at which a sum starts.
+	place func(row, column, vector int) (input, step int)
+	loops []qloop
+	// inner, if it has a count, is a loop that each round spells out.
 	inner qloop
 }
 
-// panels cuts the channels into panels of so many vectors, and a last one with the rest.
-func (t qtiler) panels(vectors int) []qpanel {
-	step := vectors * t.lanes
-	full := t.channels / step * step
-	var panels []qpanel
-	if full > 0 {
-		panels = append(panels, t.panel(0, full, step))
-	}
-	if full < t.channels {
-		panels = append(panels, t.panel(full, t.channels, t.channels-full))
+// words is the length of a row of the panels, and stepWords that of a step in it.
+func (t qtiler) words() int     { return t.layout.Bytes(t.steps*t.layout.KR) / 4 }
+func (t qtiler) stepWords() int { return t.layout.NR * t.layout.KR * t.layout.Bits / 32 }
+
+// head is a vector in the head of one of a panel's rows.
+func (t qtiler) head(vector, field int) vec.Pointer {
+	return vec.Fixed("panel", vector*t.words()+field*t.layout.NR)
+}
+
+// panels cuts the channels into panels of so many vectors, and a last one with the rest. locate adds the loops over the
+// tiles of each, and moves its pointers there.
+func (t qtiler) panels(vectors int, locate func(p *qpanel, channel symbolic.Int)) (panels []qpanel) {
+	width := vectors * t.layout.NR
+	for _, piece := range vec.Cover("m", symbolic.Const(t.channels), width, width) {
+		p := qpanel{
+			Loops: piece.Loops, In: vec.Pointer{Name: "staged"}, channels: piece.Count.High(),
+			At:    vec.Pointer{Name: "panels", Offset: piece.Start.Div(t.layout.NR).Times(t.words())},
+			Quads: t.layout.KR == 4, ByVectors: t.byVectors, Widens: t.layout.KR*t.layout.Bits < 32,
+		}
+		if p.Result = tensor.Int32; t.requant != nil {
+			p.Result = t.requant.Type
+		}
+		t.addSums(&p)
+		t.addSteps(&p)
+		locate(&p, piece.Start)
+		panels = append(panels, p)
 	}
 	return panels
 }
 
-func (t qtiler) panel(first, end, channels int) qpanel {
-	p := qpanel{First: first, End: end, Step: channels, Vectors: qdivideUp(channels, t.lanes)}
-	for pixel := range t.Rows.Tile * t.Columns.Tile {
-		row, column := pixel/t.Columns.Tile, pixel%t.Columns.Tile
-		for v := range p.Vectors {
-			sum := qsum{fmt.Sprintf("s%d_%d", pixel, v), v}
-			for i := range max(t.inner.Count, 1) {
-				p.multiply(sum, t.input(row, column, v)+i*t.inner.Bytes, t.weights(row, v)+i*t.inner.Weights)
+func (t qtiler) addSums(p *qpanel) {
+	lanes, head := t.layout.NR, len(t.layout.Head)
+	vectors := gemm.CeilDiv(p.channels, lanes)
+	for pixel := range t.rows.tile * t.columns.tile {
+		row, column := pixel/t.columns.tile, pixel%t.columns.tile
+		for v := range vectors {
+			sum := qsum{Name: fmt.Sprintf("s%d_%d", pixel, v), Bias: t.head(v, 0), Carry: t.head(v, head-1)}
+			if pixel > 0 {
+				sum.Copy = p.Sums[v].Name
 			}
-			if len(p.Sums)%t.together == 0 {
-				p.Stores = append(p.Stores, qstore{})
+			input, step := t.place(row, column, v)
+			for i := range max(t.inner.count, 1) {
+				weights := v*t.words() + head*lanes + (step+i*t.inner.steps)*t.stepWords()
+				p.multiply(sum.Name, input+i*t.inner.bytes, vec.Fixed("w", weights))
 			}
-			store, used := &p.Stores[len(p.Stores)-1], min(t.lanes, channels-v*t.lanes)
-			for f := range t.fold {
-				at := row*t.Rows.YStride + column*t.Columns.YStride + f*t.Columns.YStride/t.fold + v*t.lanes
-				store.add(qrun{at, len(store.Sums)*t.lanes + f*used, used})
-			}
-			p.Sums, store.Sums = append(p.Sums, sum), append(store.Sums, sum)
+			p.Sums = append(p.Sums, sum)
+			t.store(p, v, row*t.rows.OutPitch+column*t.columns.OutPitch+v*lanes)
 		}
 	}
-	slices.SortStableFunc(p.Products, func(a, b qproduct) int { return a.Input - b.Input })
-	return p
-}
-
-func (p *qpanel) multiply(sum qsum, input, weights int) {
-	if !slices.Contains(p.Weights, weights) {
-		p.Weights = append(p.Weights, weights)
-	}
-	p.Products = append(p.Products, qproduct{sum.Name, input, slices.Index(p.Weights, weights)})
-}
-
-func (s *qstore) add(run qrun) {
-	if n := len(s.Runs); n > 0 {
-		if last := &s.Runs[n-1]; last.At+last.Count == run.At && last.First+last.Count == run.First {
-			last.Count += run.Count
-			return
+	// In this order, each input is loaded once.
+	slices.SortStableFunc(p.Products, func(a, b qmultiply) int { return a.Input.Offset.High() - b.Input.Offset.High() })
+	for v := 0; v < vectors && t.requant != nil; v++ {
+		s := t.scaling("", v)
+		if p.Factors = append(p.Factors, qvector{s.Multipliers, t.head(v, 1)}); s.Offsets != "" {
+			p.Factors = append(p.Factors, qvector{s.Offsets, t.head(v, 2)})
 		}
 	}
-	s.Runs = append(s.Runs, run)
 }
 
-// storedTogether is how many vectors of sums make one store.
-func storedTogether(r *layers.Requant) int {
-	if r == nil || r.Type != tensor.Int8 {
-		return 1
+func (p *qpanel) multiply(sum string, input int, weights vec.Pointer) {
+	i := slices.IndexFunc(p.Weights, func(other vec.Pointer) bool { return other.Offset.Is(weights.Offset.High()) })
+	if i < 0 {
+		i, p.Weights = len(p.Weights), append(p.Weights, weights)
 	}
-	return 4
+	p.Products = append(p.Products, qmultiply{sum, vec.Fixed("a", input), i})
 }
 
-// qshape is the extents of a tile.
-type qshape struct{ rows, columns, vectors int }
-
-// qwork is what the time of a box depends on, besides the shape of its tiles.
-type qwork struct {
-	qshape
-	// steps is how many words go into each sum.
-	steps int
-	// loads is the vectors that a tile loads for each word, and spare the registers that it needs besides its sums.
-	loads func(qshape) float64
-	spare func(qshape) int
+func (t qtiler) scaling(sums string, vector int) qscaling {
+	s := qscaling{Requant: t.requant, Sums: sums, Multipliers: fmt.Sprint("m", vector)}
+	if t.requant.Offsets != nil {
+		s.Offsets = fmt.Sprint("o", vector)
+	}
+	return s
 }
 
-// fastestTile tries every shape up to a limit that fits the registers and that is allowed.
-func (m machine) fastestTile(w qwork, most qshape, allowed func(qshape) bool) qshape {
-	best, least := qshape{1, 1, 1}, math.Inf(1)
-	for vectors := 1; vectors <= min(most.vectors, w.vectors); vectors++ {
-		for rows := 1; rows <= min(most.rows, w.rows); rows++ {
-			for columns := 1; columns <= min(most.columns, w.columns); columns++ {
-				tile := qshape{rows, columns, vectors}
-				if rows*columns*vectors+w.spare(tile) > m.Registers || !allowed(tile) {
-					continue
-				}
-				cycles := float64(w.vectors/vectors) * m.tileCycles(w, tile)
-				if rest := w.vectors % vectors; rest > 0 {
-					cycles += m.tileCycles(w, qshape{rows, columns, rest})
-				}
-				// Of tiles that are about as fast, the smaller makes less code.
-				cycles *= float64(qdivideUp(w.rows, rows)*qdivideUp(w.columns, columns)) *
-					(1 + 0.002*float64(rows*columns*vectors))
-				if cycles < least {
-					best, least = tile, cycles
-				}
-			}
+// store has the panel's last sum, which is of one of its vectors, written at an offset.
+func (t qtiler) store(p *qpanel, vector, at int) {
+	sum, result, together := p.Sums[len(p.Sums)-1].Name, p.Result, 1
+	if result == tensor.Int8 {
+		together = 4
+	}
+	if (len(p.Sums)-1)%together == 0 {
+		p.Stores = append(p.Stores, qstore{qresults: qresults{Name: fmt.Sprint("results", len(p.Stores))}})
+	}
+	s, used := &p.Stores[len(p.Stores)-1], min(t.layout.NR, p.channels-vector*t.layout.NR)
+	for f := range t.fold {
+		to, first := at+f*t.columns.OutPitch/t.fold, result.Bytes(len(s.Words)*t.layout.NR+f*used)
+		if n := len(s.Runs) - 1; n >= 0 && s.Runs[n].First+s.Runs[n].Bytes == first &&
+			s.Runs[n].To.Offset.Is(to-s.Runs[n].Bytes/result.Bytes(1)) {
+			s.Runs[n].Bytes += result.Bytes(used)
+		} else {
+			s.Runs = append(s.Runs, qrun{vec.Fixed("out", to), first, result.Bytes(used)})
 		}
 	}
-	return best
+	if s.Words = append(s.Words, sum); t.requant != nil {
+		s.Scaled, s.Range = append(s.Scaled, t.scaling(sum, vector)), &t.requant.Range
+	}
 }
 
-// tileCycles estimates the time of one tile, on a core that starts up to two products in a cycle.
-func (m machine) tileCycles(w qwork, tile qshape) float64 {
-	const nearBytes, farBytesPerCycle, issued, perTile, perSum, perStore = 24 << 10, 24, 3.5, 8, 3, 3
-	sums, loads := float64(tile.rows*tile.columns*tile.vectors), w.loads(tile)
-	products, instructions, latency := sums/2, sums, 5.0
-	if !m.hasQuads() {
-		products, instructions, latency = 2*sums/3, 2*sums, 1
+func (t qtiler) addSteps(p *qpanel) {
+	// A sum of 24 bits has room for so many words of products.
+	const mostUnrolled, wordsBeforeCarry = 72, 126
+	p.StepInputs.Name, p.StepWeights.Name = "in", "panel"
+	for _, l := range t.loops {
+		i := p.Steps.Count(l.counter, l.count)
+		p.StepInputs, p.StepWeights = p.StepInputs.Add(i.Times(l.bytes)), p.StepWeights.Add(i.Times(l.steps*t.stepWords()))
 	}
-	step := max(products, 0.8*loads, (instructions+loads+2)/issued, latency) + loads/16
-	if bytes := 4 * m.Lanes * tile.vectors; bytes*w.steps > nearBytes {
-		step = max(step, float64(bytes)/farBytesPerCycle)
+	products := len(p.Products)
+	for i, loop := range slices.Backward(p.Steps) {
+		if products *= loop.To.High(); products <= mostUnrolled {
+			p.Steps[i].Unroll = vec.Short
+		}
 	}
-	return step*float64(w.steps) + perTile + perSum*sums + perStore*math.Ceil(sums/4)
+	if t.exact {
+		p.CarryEvery = wordsBeforeCarry * len(p.Sums) / len(p.Products)
+	}
 }

@@ -1,6 +1,6 @@
 // Package simd has the vector layer, and the platforms of CPUs with AVX2, AVX-512 and NEON.
 //
-// The kernels, in kernels/, are written once over a set of vector operations, each of which has a definition in plain C.
+// The kernels, in kernels/, are written once over a set of vector operations, each of which is defined in plain C.
 // An instruction set is a manifest with the traits of a targets.Vector, and headers that replace those definitions.
 package simd
 

@@ -47,13 +47,13 @@ engines:
         signatures: ["(int8, int8) -> int8"]
         in_place: true
         parser: qadd
-        template: qadd_rows.c.tmpl
+        template: qelementwise.c.tmpl
       - name: qmul
         kind: QMul
         signatures: ["(int8, int8) -> int8"]
         in_place: true
         parser: qmul
-        template: qmul_rows.c.tmpl
+        template: qelementwise.c.tmpl
       - name: lookup
         kind: Lookup
         summary: the table is shuffled in registers

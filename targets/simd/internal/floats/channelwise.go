@@ -8,6 +8,8 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -15,7 +17,7 @@ import (
 type channelwise struct {
 	Machine
 	layers.Window
-	epilogue layers.Program
+	layer *layers.Layer
 	// width is the axis along which a tile has several pixels. Boxes have all of it.
 	width int
 }
@@ -23,19 +25,18 @@ type channelwise struct {
 // rowSweep is what float_channelwise.c.tmpl sees.
 type rowSweep struct {
 	// Rows are the loops over all axes but the channels and the width.
-	Rows     nest
+	Rows     vec.Nest
 	Segments []segment
-	// Count is the channels if they are less than a vector, and else 0.
-	Count int
 }
 
 // segment is tiles of a row that have the same code.
 type segment struct {
 	// Tiles are the loops over them and over the channels, and Taps those over the taps that Step does not spell out.
-	Tiles, Taps nest
-	Bias        *side
-	// X and Weights are the offsets on a turn of the loops. Step has none if the tiles see only padding.
-	X, Weights symbolic.Int
+	Tiles, Taps vec.Nest
+	// Biases has the vector that the sums start from, if there is one.
+	Biases []vec.Access
+	// X and Weights are where a round of the loops reads. Step has nothing if the tiles see only padding.
+	X, Weights vec.Pointer
 	Step       step
 	// Divisors has, for each pixel of an average pool, the factors of its divisor.
 	Divisors [][]symbolic.Int
@@ -43,13 +44,12 @@ type segment struct {
 }
 
 func (m Machine) parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
-	op := l.Op.(layers.Conv)
-	if !isDepthwise(l) {
+	if !gemm.Of(l).IsDepthwise() {
 		return errors.New("it is not depthwise")
 	}
-	m.planChannelwise(l, plan, op.Window, op.Epilogue)
+	m.planChannelwise(l, plan, l.Op.(layers.Conv).Window)
 	plan.In[1] = outputsLast(l.Inputs[1].Rank())
-	return m.checkProduct(l, op.Epilogue)
+	return checkProduct(l)
 }
 
 func (m Machine) parsePool(l *layers.Layer, plan *targets.Plan) error {
@@ -57,16 +57,16 @@ func (m Machine) parsePool(l *layers.Layer, plan *targets.Plan) error {
 		return errors.New("it has too few channels, or is empty")
 	}
 	if op, ok := l.Op.(layers.MaxPool); ok {
-		m.planChannelwise(l, plan, op.Window, nil)
+		m.planChannelwise(l, plan, op.Window)
 	} else {
-		m.planChannelwise(l, plan, l.Op.(layers.AveragePool).Window, nil)
+		m.planChannelwise(l, plan, l.Op.(layers.AveragePool).Window)
 	}
 	return nil
 }
 
-func (m Machine) planChannelwise(l *layers.Layer, plan *targets.Plan, w layers.Window, epilogue layers.Program) {
+func (m Machine) planChannelwise(l *layers.Layer, plan *targets.Plan, w layers.Window) {
 	y := l.Outputs[0].Shape
-	k := channelwise{Machine: m, Window: w, epilogue: epilogue, width: len(y) - 1}
+	k := channelwise{Machine: m, Window: w, layer: l, width: len(y) - 1}
 	for k.width > 2 && y[k.width] == 1 {
 		k.width--
 	}
@@ -88,11 +88,11 @@ func (k channelwise) cutRow(inputs, outputs int) []span {
 	const mostPixels, mostProducts, mostSpans = 12, 64, 4
 	axis := k.width - 2
 	taps, stride := k.Kernel[axis], k.Strides[axis]
-	first := min(divideUp(k.Before[axis], stride), outputs)
+	first := min(gemm.CeilDiv(k.Before[axis], stride), outputs)
 	end := max(min(floorDivide(inputs+k.Before[axis]-k.Span(axis), stride)+1, outputs), first)
 	if most := min(mostPixels, k.Registers-taps-2, mostProducts/taps); most >= min(4, outputs) {
 		var spans []span
-		tile := evenPart(outputs, most)
+		tile := vec.EvenPart(outputs, most)
 		for from := 0; from < outputs && len(spans) <= mostSpans; from += tile {
 			to := min(from+tile, outputs)
 			if from-tile >= first && to <= end && to-from == tile {
@@ -113,9 +113,9 @@ func (k channelwise) cutRow(inputs, outputs int) []span {
 func (k channelwise) tapRange(axis int, start, size symbolic.Int) (first, end symbolic.Int) {
 	taps, dilation := k.Kernel[axis-2], k.Dilations[axis-2]
 	reach := func(to symbolic.Int) symbolic.Int {
-		return symbolic.Min(symbolic.Max(to.Sub(start).Plus(dilation-1).Div(dilation), zero), symbolic.Const(taps))
+		return symbolic.Min(symbolic.Max(to.Sub(start).Plus(dilation-1).Div(dilation), vec.Zero), symbolic.Const(taps))
 	}
-	return reach(zero), reach(size)
+	return reach(vec.Zero), reach(size)
 }
 
 // divisor is the factor of an average's divisor for one position of the output's box on an axis.
@@ -135,7 +135,7 @@ func (k channelwise) addTaps(c *targets.Call, s *segment, axis int, at symbolic.
 	x := c.X()
 	start := at.Times(k.Strides[axis-2]).Sub(x.Before[axis])
 	first, end := k.tapRange(axis, start, x.Shape[axis])
-	tap := s.Taps.span(fmt.Sprint("tap", axis), first, end, 1)
+	tap := s.Taps.Span(fmt.Sprint("tap", axis), first, end, 1)
 	s.X = s.X.Add(start.Add(tap.Times(k.Dilations[axis-2])).Times(x.Strides[axis]))
 	if len(c.Inputs) > 1 {
 		s.Weights = s.Weights.Add(tap.Times(c.In(1).Strides[axis]))
@@ -143,18 +143,18 @@ func (k channelwise) addTaps(c *targets.Call, s *segment, axis int, at symbolic.
 }
 
 func (k channelwise) sweep(c *targets.Call) rowSweep {
-	x, y, sides := c.X(), c.Y(), sidesOf(c, 1)
+	x, y, sides := c.X(), c.Y(), sidesOf(c, k.layer)
 	_, averages := c.Op.(layers.AveragePool)
 	var r rowSweep
-	var row segment
+	row := segment{X: vec.Pointer{Name: "x"}, Weights: vec.Pointer{Name: "x1"}}
 	var divisors []symbolic.Int
 	for axis, extent := range y.Shape {
 		if axis == 1 || axis == k.width {
 			continue
 		}
-		at := r.Rows.span(fmt.Sprint("i", axis), zero, extent, 1)
-		if sides = moved(sides, at, stridesOn(sides, axis)); axis == 0 {
-			row.X = at.Times(x.Strides[0])
+		at := r.Rows.Span(fmt.Sprint("i", axis), vec.Zero, extent, 1)
+		if sides = sides.moved(at, sides.on(axis)); axis == 0 {
+			row.X.Offset = at.Times(x.Strides[0])
 			continue
 		}
 		if k.addTaps(c, &row, axis, at); averages {
@@ -163,22 +163,19 @@ func (k channelwise) sweep(c *targets.Call) rowSweep {
 	}
 	channels := y.Shape[1].High()
 	lanes := min(channels, k.Lanes)
-	r.Count = lanes % k.Lanes
 	for _, span := range k.cutRow(x.Full[k.width], y.Full[k.width]) {
 		s := row
 		s.Taps = slices.Clone(row.Taps)
-		at := s.Tiles.pieces("w", zero, symbolic.Const(span.to-span.from), span.tile, span.to-span.from).Plus(span.from)
-		channel := s.Tiles.pieces("c", zero, y.Shape[1], lanes, channels)
+		at := s.Tiles.Pieces("w", vec.Zero, symbolic.Const(span.to-span.from), span.tile, span.to-span.from).Plus(span.from)
+		channel := s.Tiles.Pieces("c", vec.Zero, y.Shape[1], lanes, channels)
 		s.X, s.Weights = s.X.Add(channel), s.Weights.Add(channel)
-		k.addStep(c, &s, span, at)
-		across := stridesOn(sides, k.width)
-		tile := moved(moved(sides, at, across), channel, stridesOn(sides, 1))
-		s.Finish = k.newFinish(x.Type, k.epilogue, tile, make([]int, len(across)), across, lanes)
-		s.Finish.Width, s.Bias = span.tile, s.Finish.takeBias()
-		for pixel := range span.tile {
-			if s.Finish.Sums = append(s.Finish.Sums, sumName(pixel, 0, 0)); averages {
-				s.Divisors = append(s.Divisors, append(slices.Clone(divisors), k.divisor(c, k.width, at.Plus(pixel))))
-			}
+		k.addStep(c, &s, span, at, vec.Partial(symbolic.Const(lanes), k.Lanes))
+		across := sides.on(k.width)
+		results := k.newResults(sides.moved(at, across).moved(channel, sides.on(1)), shape{1, span.tile}, nil, across, lanes)
+		s.Biases = results.takeBias(k.Lanes)
+		s.Finish = k.finish(k.layer, results, sumNames(span.tile))
+		for pixel := 0; averages && pixel < span.tile; pixel++ {
+			s.Divisors = append(s.Divisors, append(slices.Clone(divisors), k.divisor(c, k.width, at.Plus(pixel))))
 		}
 		r.Segments = append(r.Segments, s)
 	}
@@ -186,14 +183,22 @@ func (k channelwise) sweep(c *targets.Call) rowSweep {
 }
 
 // addStep gives a segment the taps along the width, for a tile at a position.
-func (k channelwise) addStep(c *targets.Call, s *segment, span span, at symbolic.Int) {
+func (k channelwise) addStep(c *targets.Call, s *segment, span span, at symbolic.Int, count *symbolic.Int) {
 	x, axis := c.X(), k.width-2
 	pitch, stride, dilation := x.Strides[k.width], k.Strides[axis], k.Dilations[axis]
+	input := vec.Access{Type: x.Type, Stride: 1, Count: count}
+	loadWeights := func(tap int) {
+		if len(c.Inputs) > 1 {
+			at := vec.Fixed("b", tap*c.In(1).Strides[k.width])
+			s.Step.Weights = append(s.Step.Weights, vec.Access{At: at, Type: c.In(1).Type, Stride: 1, Count: count})
+		}
+	}
 	if !span.spelled {
 		k.addTaps(c, s, k.width, at)
-		s.Step.Weights = []vectorLoad{{}}
+		loadWeights(0)
 		for pixel := range span.tile {
-			s.Step.Reads = append(s.Step.Reads, read{pixel * stride * pitch, []multiply{{sumName(pixel, 0, 0), 0}}})
+			s.Step.Reads = append(s.Step.Reads, read{input, []multiply{{sumName(pixel, 0, 0), 0}}})
+			s.Step.Reads[pixel].From.At = vec.Fixed("a", pixel*stride*pitch)
 		}
 		return
 	}
@@ -210,10 +215,8 @@ func (k channelwise) addStep(c *targets.Call, s *segment, span span, at symbolic
 		}
 		if !slices.Contains(used, tap) {
 			used = append(used, tap)
+			loadWeights(tap)
 		}
-		s.Step.multiply((position-base)*pitch, sumName(pixel, 0, 0), slices.Index(used, tap))
-	}
-	for i := 0; i < len(used) && len(c.Inputs) > 1; i++ {
-		s.Step.Weights = append(s.Step.Weights, vectorLoad{Offset: used[i] * c.In(1).Strides[k.width]})
+		s.Step.multiply(input, (position-base)*pitch, sumName(pixel, 0, 0), slices.Index(used, tap))
 	}
 }

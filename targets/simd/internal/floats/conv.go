@@ -6,6 +6,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -30,7 +31,7 @@ func outputsLast(rank int) targets.Layout {
 }
 
 // newConv describes a convolution, but for its spatial axes.
-func (m Machine) newConv(l *layers.Layer, plan *targets.Plan, groups int, epilogue layers.Program) (*product, error) {
+func (m Machine) newConv(l *layers.Layer, plan *targets.Plan, groups int) (*product, error) {
 	x, w := l.Inputs[0], l.Inputs[1]
 	askChannelsLast(l, plan)
 	if x.Shape[1] <= fewChannels {
@@ -40,16 +41,16 @@ func (m Machine) newConv(l *layers.Layer, plan *targets.Plan, groups int, epilog
 		plan.In[1] = outputsLast(w.Rank())
 	}
 	return &product{
-		Machine: m, layer: l, epilogue: epilogue, axes: []pixelAxis{plainAxis(0, 0, x.Shape[0])},
+		Machine: m, layer: l, axes: []pixelAxis{plainAxis(0, 0, x.Shape[0])},
 		columnAxis: 1, channelAxis: 1, weightChannels: 1,
 		groups: groups, channels: w.Shape[1], columns: w.Shape[0] / groups,
 		packed: w.IsConstant(), mayFold: x.Shape[1] > fewChannels,
-	}, m.checkProduct(l, epilogue)
+	}, checkProduct(l)
 }
 
 func (m Machine) convProduct(l *layers.Layer, plan *targets.Plan) (*product, error) {
 	op, x, y := l.Op.(layers.Conv), l.Inputs[0].Shape, l.Outputs[0].Shape
-	p, err := m.newConv(l, plan, op.Groups, op.Epilogue)
+	p, err := m.newConv(l, plan, op.Groups)
 	for i, taps := range op.Kernel {
 		axis := i + 2
 		p.axes = append(p.axes, pixelAxis{
@@ -64,7 +65,7 @@ func (m Machine) convProduct(l *layers.Layer, plan *targets.Plan) (*product, err
 
 func (m Machine) parseConv(vectors int) targets.Parser {
 	return func(l *layers.Layer, plan *targets.Plan) error {
-		if isDepthwise(l) {
+		if gemm.Of(l).IsDepthwise() {
 			return errors.New("it is depthwise")
 		}
 		p, err := m.convProduct(l, plan)
@@ -75,21 +76,16 @@ func (m Machine) parseConv(vectors int) targets.Parser {
 	}
 }
 
-func isDepthwise(l *layers.Layer) bool {
-	x, w := l.Inputs[0].Shape, l.Inputs[1].Shape
-	return x[1] > 1 && w[1] == 1 && w[0] == x[1]
-}
-
 // parseConvTranspose sees the outputs that lie a stride apart as an ordinary convolution over some of the taps.
 func (m Machine) parseConvTranspose(vectors int) targets.Parser {
 	const mostPhases, mostSweeps = 1 << 10, 16
 	return func(l *layers.Layer, plan *targets.Plan) error {
 		op, x, y := l.Op.(layers.ConvTranspose), l.Inputs[0].Shape, l.Outputs[0].Shape
-		p, err := m.newConv(l, plan, op.Groups, op.Epilogue)
+		p, err := m.newConv(l, plan, op.Groups)
 		switch {
 		case err != nil:
 			return err
-		case isDepthwise(l):
+		case gemm.Of(l).IsDepthwise():
 			return errors.New("it is depthwise")
 		case !p.packed:
 			return targets.RequireConstants(l.Inputs[1])
@@ -127,7 +123,7 @@ func spreadAxis(w layers.Window, i, inputs, outputs int) pixelAxis {
 				p.lead = spread/stride - start
 			}
 			p.taps = append(p.taps, tap)
-			a.padded = a.padded || spread < 0 || spread/stride+divideUp(outputs-number, stride) > inputs
+			a.padded = a.padded || spread < 0 || spread/stride+gemm.CeilDiv(outputs-number, stride) > inputs
 		}
 	}
 	return a

@@ -13,17 +13,13 @@ import (
 )
 
 // Machine is what the kernels know of an instruction set.
-type Machine struct {
-	targets.Vector
-	// CheckProgram refuses an epilogue that vectors cannot compute.
-	CheckProgram func(layers.Program) error
-}
+type Machine struct{ targets.Vector }
 
 // Parsers are those of the engine "float". A number in a name is the vectors in a panel, or the side of a patch.
-func Parsers(check func(layers.Program) error) map[string]targets.Parser {
+func Parsers() map[string]targets.Parser {
 	all := map[string]targets.Parser{}
 	add := func(name string, parser func(Machine) targets.Parser) {
-		all[name] = func(l *layers.Layer, plan *targets.Plan) error { return parser(Machine{plan.Vector, check})(l, plan) }
+		all[name] = func(l *layers.Layer, plan *targets.Plan) error { return parser(Machine{plan.Vector})(l, plan) }
 	}
 	add("float_dots", func(m Machine) targets.Parser { return m.parseDots })
 	add("float_depthwise", func(m Machine) targets.Parser { return m.parseDepthwise })

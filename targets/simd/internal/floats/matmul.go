@@ -12,14 +12,13 @@ func rowsDense(v *layers.Value) targets.Layout {
 
 func (m Machine) parseMatMul(vectors int) targets.Parser {
 	return func(l *layers.Layer, plan *targets.Plan) error {
-		a, b, y, epilogue := l.Inputs[0], l.Inputs[1], l.Outputs[0], l.Op.(layers.MatMul).Epilogue
-		if err := m.checkProduct(l, epilogue); err != nil {
+		a, b, y := l.Inputs[0], l.Inputs[1], l.Outputs[0]
+		if err := checkProduct(l); err != nil {
 			return err
 		}
 		last := y.Rank() - 1
 		p := &product{
-			Machine: m, layer: l, epilogue: epilogue,
-			columnAxis: last, channelAxis: a.Rank() - 1, weightColumns: b.Rank() - 1, weightChannels: b.Rank() - 2,
+			Machine: m, layer: l, columnAxis: last, channelAxis: a.Rank() - 1, weightChannels: b.Rank() - 2,
 			groups: 1, channels: a.Shape[a.Rank()-1], columns: y.Shape[last],
 			packed: b.IsConstant() && b.Shape[:b.Rank()-2].Size() == 1, mayFold: true,
 		}

@@ -1,8 +1,11 @@
 package floats
 
 import (
+	"slices"
+
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -17,45 +20,46 @@ func (p *product) allTaps() int {
 
 // packedSize is the elements that some columns take, in panels that end with a whole vector.
 func (p *product) packedSize(columns int) int {
-	return p.allTaps() * p.channels / p.fold * roundUp(columns*p.fold, p.Lanes)
+	return p.allTaps() * p.channels / p.fold * gemm.RoundUp(columns*p.fold, p.Lanes)
 }
 
-// pack lays the weights out as [group][panel][phase][depth][column][fold], in the order in which tiles read them.
+// packPanels lays the filters of a layer out as [group][panel][depth / fold][column][fold]. The last panel of a group
+// is only as wide as the vectors that it needs.
+func (m Machine) packPanels(l *layers.Layer, k packing, t tensor.Type, depth int, filters gemm.Filters,
+) []targets.Packed {
+	lanes := func(columns int) int { return gemm.RoundUp(columns*k.fold, m.Lanes) / k.fold }
+	panels := gemm.Of(l).Panels(k.vectors * m.Lanes / k.fold)
+	w := make(gemm.Writer, 0, t.Bytes(panels.Runs*lanes(panels.Run)*depth))
+	for _, channels := range panels.Channels() {
+		var panel []gemm.Filter
+		for _, channel := range slices.DeleteFunc(channels, func(channel int) bool { return channel < 0 }) {
+			panel = append(panel, filters(channel))
+		}
+		gemm.Layout{NR: lanes(len(panel)), KR: k.fold, Bits: t.Bits()}.Append(&w, panel)
+	}
+	granule := panels.Reach().Divisor
+	data := &tensor.Tensor{Type: t, Shape: tensor.Shape{len(w) / t.Bytes(1)}, Data: w}
+	reach := layers.Grouped(panels.Axis, granule, lanes(granule)*depth)
+	return []targets.Packed{{Name: "weights", Data: data, Reach: reach}}
+}
+
+// pack has the depth in the order in which tiles read it, phase after phase.
 func (p *product) pack() ([]targets.Packed, error) {
-	w, err := p.layer.Inputs[1].Evaluate()
+	filters, err := gemm.Of(p.layer).Weights()
 	if err != nil {
 		return nil, err
 	}
-	strides := tensor.Contiguous(w.Shape).Strides
-	depth, size := p.depthOffsets(strides), w.Type.Bytes(1)
-	packed := tensor.New(w.Type, tensor.Shape{p.groups * p.packedSize(p.columns)})
-	to := packed.Data
-	for group := range p.groups {
-		for first := 0; first < p.columns; first += p.panelColumns() {
-			columns := min(p.panelColumns(), p.columns-first)
-			for _, offset := range depth {
-				for lane := range columns * p.fold {
-					column := group*p.columns + first + lane/p.fold
-					from := offset + column*strides[p.weightColumns] + lane%p.fold*strides[p.weightChannels]
-					copy(to[lane*size:], w.Data[from*size:(from+1)*size])
-				}
-				to = to[roundUp(columns*p.fold, p.Lanes)*size:]
-			}
-		}
-	}
-	granule := p.panelColumns()
-	if p.groups > 1 {
-		granule = p.columns
-	}
-	reach := layers.Grouped(p.columnAxis, granule, p.packedSize(granule))
-	return []targets.Packed{{Name: "weights", Data: packed, Reach: reach}}, nil
+	rows, depth := p.depthOffsets(), p.allTaps()*p.channels
+	return p.packPanels(p.layer, p.packing, p.layer.Inputs[1].Type, depth, func(channel int) gemm.Filter {
+		return filters(channel).Gather(depth, func(k int) int { return rows[k/p.fold] + k%p.fold })
+	}), nil
 }
 
-// depthOffsets lists where each row of a panel begins in the weights of a column.
-func (p *product) depthOffsets(strides []int) []int {
+// depthOffsets lists where each row of a panel begins in a filter.
+func (p *product) depthOffsets() []int {
 	channels := make([]int, p.channels/p.fold)
 	for i := range channels {
-		channels[i] = i * p.fold * strides[p.weightChannels]
+		channels[i] = i * p.fold
 	}
 	phases := make(tensor.Shape, len(p.axes))
 	for i, a := range p.axes {
@@ -68,7 +72,7 @@ func (p *product) depthOffsets(strides []int) []int {
 			var taps []int
 			for _, tap := range a.phases[phase[i]].taps {
 				if a.kernel >= 0 {
-					tap *= strides[a.kernel]
+					tap *= p.layer.Inputs[1].Shape[a.kernel+1:].Size() * p.channels
 				}
 				taps = append(taps, tap)
 			}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -15,14 +17,13 @@ import (
 // of weights.
 type product struct {
 	Machine
-	layer    *layers.Layer
-	epilogue layers.Program
+	layer *layers.Layer
 	// axes are those of the output but the columns. Tiles cover the last two, the height and the width.
 	axes []pixelAxis
 	// columnAxis is the output's, and channelAxis the first input's.
 	columnAxis, channelAxis int
-	// weightColumns and weightChannels are axes of the weights.
-	weightColumns, weightChannels int
+	// weightChannels is an axis of the weights.
+	weightChannels int
 	// channels and columns are those of one group.
 	groups, channels, columns int
 	// packed weights are constants, and the same for all pixels.
@@ -63,6 +64,11 @@ func plainAxis(output, input, extent int) pixelAxis {
 	}
 }
 
+// window is how the pixels of a phase with so many taps read the input.
+func (a pixelAxis) window(taps int) gemm.Axis {
+	return gemm.Axis{Taps: taps, Stride: a.stride, Dilation: a.dilation, Padded: a.padded}
+}
+
 func (a pixelAxis) mostTaps() int {
 	return len(slices.MaxFunc(a.phases, func(p, q phase) int { return len(p.taps) - len(q.taps) }).taps)
 }
@@ -76,14 +82,14 @@ func (a pixelAxis) tapsBefore(phase int) (count int) {
 }
 
 // pixels is the most positions that one phase has in an extent.
-func (a pixelAxis) pixels(extent int) int { return divideUp(extent, len(a.phases)) }
+func (a pixelAxis) pixels(extent int) int { return gemm.CeilDiv(extent, len(a.phases)) }
 
 // checkProduct refuses what no kernel of products takes.
-func (m Machine) checkProduct(l *layers.Layer, epilogue layers.Program) error {
+func checkProduct(l *layers.Layer) error {
 	if l.Inputs[0].Shape.Size() == 0 || l.Inputs[1].Shape.Size() == 0 || l.Outputs[0].Shape.Size() == 0 {
 		return errors.New("it is empty")
 	}
-	if err := m.CheckProgram(epilogue); err != nil {
+	if err := vec.CheckProgram(gemm.Of(l).Epilogue().Program); err != nil {
 		return fmt.Errorf("its epilogue does not suit vectors: %w", err)
 	}
 	return nil
@@ -146,7 +152,7 @@ func (p *product) plan(plan *targets.Plan, vectors int) error {
 	}
 	t, _ := p.chooseTile(q, p.packing, shape{q.height, q.width})
 	p.room = p.blockRoom(q)
-	p.room = shape{roundUp(p.room.height, t.height), roundUp(p.room.width, t.width)}
+	p.room = shape{gemm.RoundUp(p.room.height, t.height), gemm.RoundUp(p.room.width, t.width)}
 	const leastTiles = 4
 	p.copiesPanels = !p.packed && q.taps == 1 && p.columns > p.panelColumns() &&
 		q.height*q.width >= leastTiles*t.height*t.width
@@ -187,9 +193,7 @@ func (p *product) split(plan *targets.Plan) {
 			plan.Splits[a.output].Granule = len(a.phases)
 		}
 	}
-	if plan.Splits[p.columnAxis].Granule = p.panelColumns(); p.groups > 1 {
-		plan.Splits[p.columnAxis].Granule = p.columns
-	}
+	gemm.Of(p.layer).Panels(p.panelColumns()).Split(plan)
 	keepStatic(p.layer, plan)
 }
 

@@ -5,40 +5,35 @@ import (
 
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
 // stage copies what a block of pixels reads to the scratch, as float32 and with zeros for padding; see the template
 // "float stage". It does so a line at a time, along the width.
 type stage struct {
-	X targets.Operand
-	// Lines are the loops over the lines. Inside has the positions that must lie within x, for a line to be copied.
-	Lines  nest
-	Inside []position
-	// To is the line's offset in the scratch, and From that of its position 0 in x.
-	To, From symbolic.Int
-	// The line has Length positions from Start on, of which x has those from First to End.
-	Start, First, End symbolic.Int
-	Length            int
-	// Across and Channel are x's strides. The copy has Channels elements for each position, without gaps.
-	Across, Channel, Channels int
+	// Each of the Lines is all padding unless it is Inside. Otherwise it has padding Before and After what it reads.
+	Lines         vec.Nest
+	Line          vec.Run
+	Inside        vec.Inside
+	Before, After vec.Run
+	From          vec.Pointer
+	Type          tensor.Type
+	// Each round of the Pixels makes a Copy or, if that is nil, puts one Element at an offset.
+	Pixels  vec.Nest
+	Copy    *vec.Copy
+	Element vec.Access
+	Offset  symbolic.Int
 }
 
-type position struct{ At, Size symbolic.Int }
-
-func (p position) mayBeOutside() bool { return p.At.Low() < 0 || p.Size.Sub(p.At).Low() <= 0 }
-
-// window is how pixels along an axis read the input.
-type window struct{ taps, stride, dilation int }
-
-// extents says how a stage holds what some pixels read: as one run of positions, or as a run for each tap where
+// stagedRuns says how a stage holds what some pixels read: as one run of positions, or as a run for each tap where
 // that takes less room.
-func (w window) extents(pixels int) (runs, length int) {
-	length = (pixels-1)*w.stride + 1
-	if whole := length + max(w.taps-1, 0)*w.dilation; w.taps < 2 || whole <= w.taps*length {
-		return 1, whole
+func stagedRuns(a gemm.Axis, pixels int) (runs, length int) {
+	if length = (pixels-1)*a.Stride + 1; a.Taps > 1 && a.Span(pixels) <= a.Taps*length {
+		return 1, a.Span(pixels)
 	}
-	return w.taps, length
+	return max(a.Taps, 1), length
 }
 
 // stageFloats is the room that staging takes for a box of the output.
@@ -48,28 +43,24 @@ func (p *product) stageFloats(box tensor.Shape) int {
 	}
 	floats := p.channels
 	if p.groups > 1 {
-		floats *= divideUp(box[p.columnAxis], p.columns)
+		floats *= gemm.CeilDiv(box[p.columnAxis], p.columns)
 	}
 	for i, a := range p.axes {
 		pixels := 1
 		if tiled := i + 2 - len(p.axes); tiled >= 0 && a.output >= 0 {
 			pixels = min(a.pixels(box[a.output]), []int{p.room.height, p.room.width}[tiled])
 		}
-		runs, length := window{a.mostTaps(), a.stride, a.dilation}.extents(pixels)
+		runs, length := stagedRuns(a.window(a.mostTaps()), pixels)
 		floats *= runs * length
 	}
 	return floats
 }
 
-// stagedAxis is one axis of a block.
+// stagedAxis is one axis of a block of some pixels, the first of which has its first tap at start.
 type stagedAxis struct {
-	window
+	gemm.Axis
 	pixels int
-	// start is the position in x of the first pixel's first tap. x has size positions, that lie a pitch apart.
-	start, size symbolic.Int
-	pitch       int
-	// free axes have no padding, and their size means nothing.
-	free bool
+	start  symbolic.Int
 }
 
 // stagedStrides are the floats between the channels of a stage, and between the pixels and the taps of each axis.
@@ -78,47 +69,62 @@ type stagedStrides struct {
 	pixels, taps []int
 }
 
-// newStage lays a block out from an offset in the scratch. Planes of channels stay planes if they may.
-func newStage(x targets.Operand, channelAxis, channels int, axes []stagedAxis, offset int, mayBePlanar bool,
-) (*stage, stagedStrides) {
-	last := len(axes) - 1
-	s := &stage{
-		X: x, To: symbolic.Const(offset), Across: axes[last].pitch, Channel: x.Strides[channelAxis], Channels: channels,
-	}
-	planar := mayBePlanar && s.Across == 1 && channels > 1
-	if planar || channels == 1 {
-		s.Channel, s.Channels = 1, 1
+// newStage lays a block of so many channels out in the scratch. Planes of channels stay planes if they may.
+func (p *product) newStage(x targets.Operand, channels int, axes []stagedAxis) (*stage, stagedStrides) {
+	last, step := len(axes)-1, x.Strides[p.channelAxis]
+	s := &stage{Line: vec.Run{At: vec.Fixed("staged", p.copyFloats())}, From: vec.Pointer{Name: x.Name}, Type: x.Type}
+	together := channels
+	if p.fold == 1 && axes[last].InPitch == 1 {
+		together = 1
 	}
 	strides := stagedStrides{1, make([]int, len(axes)), make([]int, len(axes))}
-	size, steps := s.Channels, make([]int, len(axes))
+	size, steps := together, make([]int, len(axes))
 	for i := last; i >= 0; i-- {
-		runs, length := axes[i].extents(axes[i].pixels)
-		steps[i], strides.pixels[i], strides.taps[i] = size, size*axes[i].stride, size*axes[i].dilation
+		runs, length := stagedRuns(axes[i].Axis, axes[i].pixels)
+		steps[i], strides.pixels[i], strides.taps[i] = size, size*axes[i].Stride, size*axes[i].Dilation
 		if runs > 1 {
 			strides.taps[i] = size * length
 		}
 		size *= runs * length
 	}
-	if planar {
-		c := s.Lines.count("c", channels)
-		strides.channel, s.To, s.From = size, s.To.Add(c.Times(size)), c.Times(x.Strides[channelAxis])
+	if together < channels {
+		c := s.Lines.Count("c", channels)
+		strides.channel, s.Line.At, s.From = size, s.Line.At.Add(c.Times(size)), s.From.Add(c.Times(step))
 	}
 	for i, a := range axes {
-		runs, length := a.extents(a.pixels)
-		run := s.Lines.count(fmt.Sprint("tap", i), runs)
-		at := a.start.Add(run.Times(a.dilation))
-		if s.To = s.To.Add(run.Times(strides.taps[i])); i == last {
-			s.Start, s.Length = at, length
-			s.First = symbolic.Min(symbolic.Max(at.Times(-1), zero), symbolic.Const(length))
-			s.End = symbolic.Min(symbolic.Max(a.size.Sub(at), zero), symbolic.Const(length))
+		runs, length := stagedRuns(a.Axis, a.pixels)
+		run := s.Lines.Count(fmt.Sprint("tap", i), runs)
+		at := a.start.Add(run.Times(a.Dilation))
+		if s.Line.At = s.Line.At.Add(run.Times(strides.taps[i])); i == last {
+			s.copyLine(a.Axis, at, length, together, step, p.Lanes)
 			break
 		}
-		line := s.Lines.count(fmt.Sprint("line", i), length)
-		at = at.Add(line)
-		s.To, s.From = s.To.Add(line.Times(steps[i])), s.From.Add(at.Times(a.pitch))
-		if p := (position{at, a.size}); !a.free && p.mayBeOutside() {
-			s.Inside = append(s.Inside, p)
+		line := s.Lines.Count(fmt.Sprint("line", i), length)
+		s.Line.At, s.From = s.Line.At.Add(line.Times(steps[i])), s.From.Add(at.Add(line).Times(a.InPitch))
+		if a.Padded {
+			s.Inside.Require(at.Add(line), a.In)
 		}
 	}
 	return s, strides
+}
+
+// copyLine plans a line of some length from a position on. Its pixels have so many channels, a step apart in the input.
+func (s *stage) copyLine(a gemm.Axis, start symbolic.Int, length, channels, step, lanes int) {
+	first, end := s.Lines.Unpadded(start, symbolic.Const(length), a.In)
+	s.Inside.Require(vec.Zero, end.Sub(first))
+	s.Line.Count, s.From = symbolic.Const(length*channels), s.From.Add(start.Add(first).Times(a.InPitch))
+	var to vec.Pointer
+	s.Before, to, s.After = vec.Margins(vec.Pointer{Name: "to"}, first, end, symbolic.Const(length), channels, channels)
+	from, adjacent := vec.Pointer{Name: "from"}, step == 1 || channels == 1
+	if adjacent && a.InPitch == channels {
+		s.Copy = vec.NewCopy(to, from, s.Type, end.Sub(first).Times(channels), lanes)
+		return
+	}
+	pixel := s.Pixels.Span("p", vec.Zero, end.Sub(first), 1)
+	if to, from = to.Add(pixel.Times(channels)), from.Add(pixel.Times(a.InPitch)); adjacent {
+		s.Copy = vec.NewCopy(to, from, s.Type, symbolic.Const(channels), lanes)
+		return
+	}
+	i := s.Pixels.Count("i", channels)
+	s.Element, s.Offset = vec.Access{At: from.Add(i.Times(step)), Type: s.Type}, to.Offset.Add(i)
 }

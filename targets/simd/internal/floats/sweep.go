@@ -6,38 +6,42 @@ import (
 
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
 // sweep computes the pixels of a box that have the same taps; see float_product.c.tmpl.
 type sweep struct {
 	// Blocks are the loops over phases, outer axes and blocks of pixels. Stage may be nil.
-	Blocks nest
+	Blocks vec.Nest
 	Stage  *stage
-	Groups nest
+	Groups vec.Nest
 	Panels []panel
 }
 
 // panel computes a block of pixels for each panel of one width.
 type panel struct {
-	Columns nest
-	// Weights names the tensor in which the panel begins at WeightsAt.
-	Weights    string
+	Columns vec.Nest
+	// Weights is where the panel begins. If there is a Copy, it is first gathered in the scratch.
+	Weights    vec.Pointer
 	WeightType tensor.Type
-	WeightsAt  symbolic.Int
 	Copy       *panelCopy
 	// Ahead is the bytes from the panel to those that are prefetched.
 	Ahead int
-	Tiles nest
-	// Rows names the floats in which a tile's rows begin at RowsAt.
-	Rows   string
-	RowsAt symbolic.Int
+	Tiles vec.Nest
+	// Rows is where those of a tile begin.
+	Rows   vec.Pointer
 	Tile   tile
 	Finish finish
 }
 
-// panelCopy gathers Depth rows of Columns weights, which lie a Pitch apart, in rows of Width floats.
-type panelCopy struct{ Depth, Columns, Pitch, Width int }
+// panelCopy gathers a Row of weights on each round of its Loops. It first clears the Last vector, unless that is full.
+type panelCopy struct {
+	Loops vec.Nest
+	Last  *vec.Pointer
+	Row   *vec.Copy
+}
 
 // line is a pixelAxis within a box and a run of phases.
 type line struct {
@@ -56,7 +60,7 @@ type sweeper struct {
 	call *targets.Call
 	sweep
 	lines []line
-	sides []side
+	sides sides
 	// rowsAt and weightsAt are offsets so far, and tapsBefore counts the taps that earlier phases have packed.
 	rowsAt, weightsAt, tapsBefore symbolic.Int
 	channelStride                 int
@@ -74,7 +78,7 @@ func (p *product) sweeps(c *targets.Call) []sweep {
 	}
 	var sweeps []sweep
 	for _, choice := range counts.Indices() {
-		s := sweeper{product: p, call: c, sides: sidesOf(c, p.columnAxis), channelStride: c.X().Strides[p.channelAxis]}
+		s := sweeper{product: p, call: c, sides: sidesOf(c, p.layer), channelStride: c.X().Strides[p.channelAxis]}
 		tapsOutside, tapsInside := 1, p.allTaps()
 		for i, a := range p.axes {
 			run := runs[i][choice[i]]
@@ -91,15 +95,13 @@ func (p *product) sweeps(c *targets.Call) []sweep {
 // addLine adds an axis and the loop over a run of its phases. Each of its taps stands for so many packed ones.
 func (s *sweeper) addLine(a pixelAxis, run phaseRun, packedTaps int) {
 	x, w, y := s.call.X(), s.call.In(1), s.call.Y()
-	turn := s.Blocks.count(fmt.Sprint("phase", len(s.lines)), run.count)
+	turn := s.Blocks.Count(fmt.Sprint("phase", len(s.lines)), run.count)
 	l := line{limit: symbolic.Const(run.pixels), sides: make([]int, len(s.sides))}
-	l.stagedAxis = stagedAxis{
-		window: window{run.taps, a.stride, a.dilation}, pixels: run.pixels, size: l.limit, free: true,
-	}
+	l.Axis, l.pixels, l.In = a.window(run.taps), run.pixels, l.limit
 	s.tapsBefore = s.tapsBefore.Add(turn.Times(run.taps).Plus(a.tapsBefore(run.first)).Times(packedTaps))
 	if a.output >= 0 {
-		l.sides = stridesOn(s.sides, a.output)
-		s.sides = moved(s.sides, turn.Plus(run.first), l.sides)
+		l.sides = s.sides.on(a.output)
+		s.sides = s.sides.moved(turn.Plus(run.first), l.sides)
 		for i := range l.sides {
 			l.sides[i] *= len(a.phases)
 		}
@@ -108,10 +110,10 @@ func (s *sweeper) addLine(a pixelAxis, run phaseRun, packedTaps int) {
 		}
 	}
 	if a.input >= 0 {
-		l.pitch, l.size, l.free = x.Strides[a.input], x.Shape[a.input], !a.padded
+		l.InPitch, l.In = x.Strides[a.input], x.Shape[a.input]
 		l.start = run.lead(turn).Sub(x.Before[a.input])
 	}
-	l.rows, l.rowTaps = l.pitch*a.stride, l.pitch*a.dilation
+	l.rows, l.rowTaps = l.Step(), l.TapPitch()
 	if a.batch >= 0 {
 		l.weights = w.Strides[a.batch]
 	}
@@ -161,7 +163,7 @@ func (s *sweeper) build() {
 	lines, q, room := s.lines, s.problem(), s.room
 	if !s.staged {
 		for _, l := range s.lines {
-			s.rowsAt = s.rowsAt.Add(l.start.Times(l.pitch))
+			s.rowsAt = s.rowsAt.Add(l.start.Times(l.InPitch))
 		}
 		lines = s.joinLines()
 	}
@@ -174,13 +176,13 @@ func (s *sweeper) build() {
 	t, _ := s.chooseTile(q, s.packing, room)
 	if !s.staged {
 		room = s.blockRoom(q)
-		room = shape{roundUp(room.height, t.height), roundUp(room.width, t.width)}
+		room = shape{gemm.RoundUp(room.height, t.height), gemm.RoundUp(room.width, t.width)}
 	}
 
 	var firsts []symbolic.Int
 	for i, l := range outer {
-		at := s.Blocks.span(fmt.Sprint("i", i), zero, l.limit, 1)
-		s.sides, firsts = moved(s.sides, at, l.sides), append(firsts, at)
+		at := s.Blocks.Span(fmt.Sprint("i", i), vec.Zero, l.limit, 1)
+		s.sides, firsts = s.sides.moved(at, l.sides), append(firsts, at)
 		s.rowsAt, s.weightsAt = s.rowsAt.Add(at.Times(l.rows)), s.weightsAt.Add(at.Times(l.weights))
 	}
 	blocks := [2]block{s.cut("top", h, t.height, room.height), s.cut("left", w, t.width, room.width)}
@@ -194,7 +196,7 @@ func (s *sweeper) build() {
 func (s *sweeper) cut(name string, l line, tile, room int) block {
 	b := block{line: l, size: blockSize(l.pixels, tile, room), tile: tile, to: l.limit}
 	if b.size < l.pixels {
-		b.from = s.Blocks.span(name, zero, l.limit, b.size)
+		b.from = s.Blocks.Span(name, vec.Zero, l.limit, b.size)
 		if b.to = b.from.Plus(b.size); l.pixels%b.size != 0 || !l.limit.IsConst() {
 			b.to = symbolic.Min(b.to, l.limit)
 		}
@@ -214,13 +216,12 @@ func (s *sweeper) stage(firsts []symbolic.Int, blocks *[2]block) {
 				first = symbolic.Min(first, symbolic.Const(b.pixels-b.tile))
 			}
 			// A block may end after the line does.
-			axes[i].pixels, axes[i].free, firsts = b.size, l.free && b.pixels%b.size == 0, append(firsts, first)
+			axes[i].pixels, axes[i].Padded, firsts = b.size, l.Padded || b.pixels%b.size != 0, append(firsts, first)
 		}
-		axes[i].start = l.start.Add(firsts[i].Times(l.stride))
+		axes[i].start = l.start.Add(firsts[i].Times(l.Stride))
 	}
-	x := s.call.X()
 	var strides stagedStrides
-	s.Stage, strides = newStage(x, s.channelAxis, s.boxGroups()*s.channels, axes, s.copyFloats(), s.fold == 1)
+	s.Stage, strides = s.newStage(s.call.X(), s.boxGroups()*s.channels, axes)
 	s.rowsAt, s.channelStride = symbolic.Const(s.copyFloats()), strides.channel
 	for i := range s.lines {
 		s.lines[i].rowTaps = strides.taps[i]
@@ -231,7 +232,9 @@ func (s *sweeper) stage(firsts []symbolic.Int, blocks *[2]block) {
 	}
 }
 
-func (s *sweeper) boxGroups() int { return divideUp(s.call.Y().Shape[s.columnAxis].High(), s.columns) }
+func (s *sweeper) boxGroups() int {
+	return gemm.CeilDiv(s.call.Y().Shape[s.columnAxis].High(), s.columns)
+}
 
 // panelRun is a count of panels of one width, from the one numbered first.
 type panelRun struct{ first, count, columns int }
@@ -244,67 +247,66 @@ func panelRuns(columns, width int) []panelRun {
 
 func (s *sweeper) addPanels(blocks [2]block) {
 	columns := min(s.columns, s.call.Y().Shape[s.columnAxis].High())
-	group := s.Groups.count("group", s.boxGroups())
+	group := s.Groups.Count("group", s.boxGroups())
 	s.rowsAt = s.rowsAt.Add(group.Times(s.channels * s.channelStride))
 	width := s.panelColumns()
 	for _, run := range panelRuns(columns, width) {
 		var p panel
-		number := p.Columns.count("n", run.count).Plus(run.first)
+		number := p.Columns.Count("n", run.count).Plus(run.first)
 		column := group.Times(s.columns).Add(number.Times(width))
 		if s.packed {
-			p.WeightsAt = group.Times(s.packedSize(s.columns)).Add(number.Times(s.packedSize(width)))
+			p.Weights.Offset = group.Times(s.packedSize(s.columns)).Add(number.Times(s.packedSize(width)))
 		} else {
-			p.WeightsAt = s.weightsAt.Add(column)
+			p.Weights.Offset = s.weightsAt.Add(column)
 		}
-		s.fill(&p, blocks, moved(s.sides, column, stridesOn(s.sides, s.columnAxis)), run.columns)
+		s.fill(&p, blocks, s.sides.moved(column, s.sides.on(s.columnAxis)), run.columns)
 		s.Panels = append(s.Panels, p)
 	}
 }
 
 // fill adds the tiles of a block to a panel.
-func (s *sweeper) fill(p *panel, blocks [2]block, sides []side, columns int) {
+func (s *sweeper) fill(p *panel, blocks [2]block, sides sides, columns int) {
 	h, w := blocks[0], blocks[1]
-	if p.Rows, p.RowsAt = "x", s.rowsAt; s.staged {
-		p.Rows = "(const float *)scratch"
+	if p.Rows = (vec.Pointer{Name: "x", Offset: s.rowsAt}); s.staged {
+		p.Rows.Name = "staged"
 	}
 	for i, b := range blocks {
-		at := p.Tiles.pieces([]string{"h", "w"}[i], b.from, b.to, b.tile, b.pixels)
-		p.RowsAt, sides = p.RowsAt.Add(at.Times(b.rows)), moved(sides, at, b.sides)
+		at := p.Tiles.Pieces([]string{"h", "w"}[i], b.from, b.to, b.tile, b.pixels)
+		p.Rows, sides = p.Rows.Add(at.Times(b.rows)), sides.moved(at, b.sides)
 	}
-	p.Finish = s.newFinish(s.call.X().Type, s.epilogue, sides, h.sides, w.sides, columns)
+	results := s.newResults(sides, shape{h.tile, w.tile}, h.sides, w.sides, columns)
 	spec := tileSpec{
 		height: h.tile, width: w.tile, down: h.rows, across: w.rows,
-		vectors: divideUp(columns*s.fold, s.Lanes), fold: s.fold, slides: s.slides, columns: columns,
-		widest: s.vectors,
+		vectors: gemm.CeilDiv(columns*s.fold, s.Lanes), fold: s.fold, slides: s.slides, widest: s.vectors,
 	}
 	if s.fold == 1 {
-		spec.bias = p.Finish.takeBias()
+		spec.biases = results.takeBias(s.Lanes)
 	}
-	elements := s.findWeights(p, &spec)
+	elements := s.findWeights(p, &spec, columns)
 	p.Tile = s.newTile(spec)
-	p.Finish.Sums, p.Finish.Height, p.Finish.Width = p.Tile.results, h.tile, w.tile
+	p.Finish = s.finish(s.layer, results, p.Tile.results)
 	if bytes := p.WeightType.Bytes(elements); s.packed && len(p.Tile.Steps) > 0 {
-		p.Ahead = s.prefetch(&p.Tile, bytes, divideUp(h.size, h.tile)*divideUp(w.size, w.tile))
+		p.Ahead = s.prefetch(&p.Tile, bytes, gemm.CeilDiv(h.size, h.tile)*gemm.CeilDiv(w.size, w.tile))
 	}
 }
 
 // findWeights says where a panel lies and how a tile walks it, and returns its elements.
-func (s *sweeper) findWeights(p *panel, spec *tileSpec) int {
+func (s *sweeper) findWeights(p *panel, spec *tileSpec, columns int) int {
 	w, width := s.call.In(1), spec.vectors*s.Lanes
-	p.Weights, p.WeightType, spec.weightType = w.Name, w.Type, w.Type
+	p.Weights.Name, p.WeightType, spec.weightType = w.Name, w.Type, w.Type
 	var taps []depthAxis
 	for _, l := range s.lines {
-		taps = append(taps, depthAxis{l.taps, l.rowTaps, l.weightTaps})
+		taps = append(taps, depthAxis{l.Taps, l.rowTaps, l.weightTaps})
 	}
 	channels := depthAxis{s.channels / s.fold, s.channelStride * s.fold, w.Strides[s.weightChannels]}
 	switch {
 	case s.packed:
-		p.Weights, p.WeightsAt = "weights", p.WeightsAt.Add(s.tapsBefore.Times(channels.count*width))
+		p.Weights = vec.Pointer{Name: "weights", Offset: p.Weights.Offset.Add(s.tapsBefore.Times(channels.count * width))}
 	case s.copiesPanels:
-		p.Copy = &panelCopy{s.channels, spec.columns, channels.weights, width}
+		p.Copy = s.copyPanel(w.Type, columns, channels.weights, width)
 		channels.weights, spec.weightType = width, tensor.Float32
 	default:
-		spec.lastLanes = spec.columns % s.Lanes
+		spec.lastLanes = columns % s.Lanes
 	}
 	spec.depth = withChannels(taps, channels, s.slides)
 	elements := width
@@ -318,6 +320,17 @@ func (s *sweeper) findWeights(p *panel, spec *tileSpec) int {
 		spec.depth = nil
 	}
 	return elements
+}
+
+// copyPanel gathers some columns, whose rows lie a pitch apart, in rows of some width.
+func (s *sweeper) copyPanel(t tensor.Type, columns, pitch, width int) *panelCopy {
+	c := &panelCopy{}
+	k := c.Loops.Count("k", s.channels)
+	to, from := vec.Pointer{Name: "panel", Offset: k.Times(width)}, vec.Pointer{Name: "columns", Offset: k.Times(pitch)}
+	if c.Row = vec.NewCopy(to, from, t, symbolic.Const(columns), s.Lanes); columns < width {
+		c.Last = new(to.Add(symbolic.Const(width - s.Lanes)))
+	}
+	return c
 }
 
 // prefetch makes the tiles of a block fetch the next panel while they work on this one, and returns its distance.

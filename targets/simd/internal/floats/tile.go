@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/symbolic"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -36,21 +38,19 @@ type tileSpec struct {
 	// lastLanes, if set, is all that may be read of the last vector of weights.
 	lastLanes  int
 	weightType tensor.Type
-	// bias, if set, is what the sums start from, and columns how many there are.
-	bias    *side
-	columns int
+	// biases, if there are any, are what the sums of each pixel start from.
+	biases []vec.Access
 }
 
 // tile sums products in registers; see the template "float tile".
 type tile struct {
 	Fold       int
 	WeightType tensor.Type
-	Bias       *side
-	Biases     []vectorLoad
+	Biases     []vec.Access
 	Sums       []sum
-	Depth      nest
-	// Rows and Weights are the offsets of one turn of the loops, in which each step runs.
-	Rows, Weights symbolic.Int
+	Depth      vec.Nest
+	// Rows and Weights are where one round of the loops reads, in which each step runs.
+	Rows, Weights vec.Pointer
 	Steps         []step
 	// Prefetches are offsets from `ahead`, which then moves by Advance bytes.
 	Prefetches []int
@@ -68,15 +68,12 @@ type sum struct {
 
 // step loads vectors of weights, and multiplies them by elements of the rows.
 type step struct {
-	Weights []vectorLoad
+	Weights []vec.Access
 	Reads   []read
 }
 
-// vectorLoad loads all lanes unless it has a Count.
-type vectorLoad struct{ Offset, Count int }
-
 type read struct {
-	Offset   int
+	From     vec.Access
 	Products []multiply
 }
 
@@ -95,12 +92,12 @@ type merge struct {
 const busySums = 8
 
 // chainCount is how many sets of sums take turns in an unrolled loop.
-func chainCount(turns, sums int) int { return min(turns, divideUp(busySums, sums)) }
+func chainCount(turns, sums int) int { return min(turns, gemm.CeilDiv(busySums, sums)) }
 
 func (m Machine) newTile(s tileSpec) tile {
-	t := tile{Fold: s.fold, WeightType: s.weightType, Bias: s.bias}
-	for v := 0; s.bias != nil && v < s.vectors; v++ {
-		t.Biases = append(t.Biases, vectorLoad{v * m.Lanes * s.bias.Column, min(s.columns-v*m.Lanes, m.Lanes) % m.Lanes})
+	t := tile{
+		Fold: s.fold, WeightType: s.weightType, Biases: s.biases,
+		Rows: vec.Pointer{Name: "rows"}, Weights: vec.Pointer{Name: "panel"},
 	}
 	depth, taps := s.depth, depthAxis{count: 1}
 	if s.slides && len(depth) > 0 {
@@ -119,7 +116,7 @@ func (m Machine) newTile(s tileSpec) tile {
 		*inner = depthAxis{inner.count / turns, inner.rows * turns, inner.weights * turns}
 	}
 	for i, axis := range depth {
-		k := t.Depth.count(fmt.Sprint("k", i), axis.count)
+		k := t.Depth.Count(fmt.Sprint("k", i), axis.count)
 		t.Rows, t.Weights = t.Rows.Add(k.Times(axis.rows)), t.Weights.Add(k.Times(axis.weights))
 	}
 	for pixel := range pixels {
@@ -149,7 +146,7 @@ func (m Machine) unrolling(count, multiplies int) int {
 	if m.Registers <= fewRegisters && multiplies > busySums {
 		return 1 // GCC spills the sums of two turns.
 	}
-	turns := min(divideUp(wanted, multiplies), most)
+	turns := min(gemm.CeilDiv(wanted, multiplies), most)
 	for count%turns != 0 {
 		turns--
 	}
@@ -167,26 +164,29 @@ func (m Machine) newStep(s tileSpec, taps depthAxis, rows, weights, chain int) s
 	var st step
 	for tap := range taps.count {
 		for v := range s.vectors {
-			st.Weights = append(st.Weights, vectorLoad{Offset: weights + tap*taps.weights + v*m.Lanes})
+			at := vec.Fixed("b", weights+tap*taps.weights+v*m.Lanes)
+			st.Weights = append(st.Weights, vec.Access{At: at, Type: s.weightType, Stride: 1})
 		}
-		st.Weights[len(st.Weights)-1].Count = s.lastLanes
+		if s.lastLanes > 0 {
+			st.Weights[len(st.Weights)-1].Count = new(symbolic.Const(s.lastLanes))
+		}
 	}
 	for pixel := range s.height * s.width {
 		for tap := range taps.count {
 			offset := rows + pixel/s.width*s.down + pixel%s.width*s.across + tap*taps.rows
 			for v := range s.vectors {
-				st.multiply(offset, sumName(pixel, v, chain), tap*s.vectors+v)
+				st.multiply(vec.Access{Type: tensor.Float32}, offset, sumName(pixel, v, chain), tap*s.vectors+v)
 			}
 		}
 	}
 	return st
 }
 
-// multiply adds a product to the read at an offset, which it adds if need be.
-func (st *step) multiply(offset int, sum string, weight int) {
-	i := slices.IndexFunc(st.Reads, func(r read) bool { return r.Offset == offset })
-	if i < 0 {
-		i, st.Reads = len(st.Reads), append(st.Reads, read{Offset: offset})
+// multiply adds a product to the read at an offset, which it adds if need be, in the likeness of another.
+func (st *step) multiply(like vec.Access, offset int, sum string, weight int) {
+	i := slices.IndexFunc(st.Reads, func(r read) bool { return r.From.At.Offset.Is(offset) })
+	if like.At = vec.Fixed("a", offset); i < 0 {
+		i, st.Reads = len(st.Reads), append(st.Reads, read{From: like})
 	}
 	st.Reads[i].Products = append(st.Reads[i].Products, multiply{sum, weight})
 }
@@ -196,7 +196,7 @@ func (t *tile) addPixel(pixel, vectors, chains int) {
 	var names []string
 	for v := range vectors {
 		first := sum{sumName(pixel, v, 0), -1}
-		if t.Bias != nil {
+		if t.Biases != nil {
 			first.Bias = v
 		}
 		t.Sums, names = append(t.Sums, first), append(names, first.Name)
@@ -222,7 +222,7 @@ func (t *tile) prefetch(bytes, tiles int) {
 	for _, l := range t.Depth {
 		turns *= l.To.High()
 	}
-	t.Advance = divideUp(bytes, turns)
+	t.Advance = gemm.CeilDiv(bytes, turns)
 	for offset := 0; offset < t.Advance; offset += line {
 		t.Prefetches = append(t.Prefetches, offset)
 	}

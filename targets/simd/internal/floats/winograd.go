@@ -2,10 +2,13 @@ package floats
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -23,7 +26,7 @@ const (
 var weightTransform = [patchInputs][3]float64{{-1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}
 
 func patchesIn(y tensor.Shape) int {
-	return y[0] * divideUp(y[2], patchOutputs) * divideUp(y[3], patchOutputs)
+	return y[0] * gemm.CeilDiv(y[2], patchOutputs) * gemm.CeilDiv(y[3], patchOutputs)
 }
 
 // patchGranule is the least whole number of patches that leaves no part of an extent narrower than one.
@@ -101,15 +104,15 @@ func (k *winograd) choose() float64 {
 	if k.room = somePatches; weightBytes > farBytes {
 		k.room = min(max(2*somePatches, 2*farBytes/patchBytes), 4*somePatches)
 	}
-	k.room = evenPart(patches, k.room)
+	k.room = vec.EvenPart(patches, k.room)
 	var cycles float64
 	k.packing, cycles = k.choosePacking(k.problem(k.room), func(p packing) bool {
 		return p.fold == 1 || k.columns < k.Lanes
 	})
 	t, _ := k.chooseTile(k.problem(k.room), k.packing, shape{1, k.room})
-	blocks := divideUp(patches, k.room)
-	k.room = min(roundUp(k.room, t.width), patches)
-	vectors := divideUp(k.channels, k.Lanes) + divideUp(k.columns, k.Lanes)
+	blocks := gemm.CeilDiv(patches, k.room)
+	k.room = min(gemm.RoundUp(k.room, t.width), patches)
+	vectors := gemm.CeilDiv(k.channels, k.Lanes) + gemm.CeilDiv(k.columns, k.Lanes)
 	return max(cycles*float64(patchPoints*blocks), fetchCycles(weightBytes)) + float64(patches*vectors*patchCycles)
 }
 
@@ -117,36 +120,32 @@ func (k *winograd) choose() float64 {
 // lines, to spread over its sets.
 func (k *winograd) pitches(patches int) (inputs, sums int) {
 	const line = 16
-	odd := func(floats int) int { return (divideUp(floats, line) | 1) * line }
-	return odd(patches*k.channels + max(k.Lanes-k.channels, 0)), odd(patches * roundUp(k.panelColumns(), k.Lanes))
+	odd := func(floats int) int { return (gemm.CeilDiv(floats, line) | 1) * line }
+	return odd(patches*k.channels + max(k.Lanes-k.channels, 0)), odd(patches * gemm.RoundUp(k.panelColumns(), k.Lanes))
 }
 
-// pack lays the transformed weights out as [panel][point][channel][column][fold].
+// pack has the transformed weights in the order [point][channel].
 func (k *winograd) pack() ([]targets.Packed, error) {
-	data, err := k.layer.Inputs[1].Evaluate()
+	filters, err := gemm.Of(k.layer).FloatWeights()
 	if err != nil {
 		return nil, err
 	}
-	w, most := data.Floats(), k.panelColumns()
-	depth := patchPoints * k.channels / k.fold
-	packed := tensor.New(tensor.Float32, tensor.Shape{depth * roundUp(k.columns*k.fold, k.Lanes)})
-	for column := range k.columns {
-		first := column / most * most
-		width := roundUp(min(most, k.columns-first)*k.fold, k.Lanes)
+	return k.packPanels(k.layer, k.packing, tensor.Float32, patchPoints*k.channels, func(column int) gemm.Filter {
+		w, points := filters(column), make([]int, patchPoints*k.channels)
 		for channel := range k.channels {
-			taps := w[(column*k.channels+channel)*9:][:9]
-			at := first*k.fold*depth + channel/k.fold*width + (column-first)*k.fold + channel%k.fold
+			at := channel
 			for _, down := range weightTransform {
 				var line [3]float64
 				for i := range line {
-					line[i] = down[0]*taps[i] + down[1]*taps[3+i] + down[2]*taps[6+i]
+					taps := w[i*k.channels+channel:]
+					line[i] = down[0]*taps[0] + down[1]*taps[3*k.channels] + down[2]*taps[6*k.channels]
 				}
 				for _, across := range weightTransform {
-					packed.SetFloat(at, across[0]*line[0]+across[1]*line[1]+across[2]*line[2])
-					at += k.channels / k.fold * width
+					points[at] = int(math.Float32bits(float32(across[0]*line[0] + across[1]*line[1] + across[2]*line[2])))
+					at += k.channels
 				}
 			}
 		}
-	}
-	return []targets.Packed{{Name: "weights", Data: packed, Reach: layers.Grouped(1, most, depth*most*k.fold)}}, nil
+		return gemm.Filter{Weights: points}
+	}), nil
 }

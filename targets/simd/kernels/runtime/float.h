@@ -20,17 +20,16 @@ static inline void smelt_clear_floats(float *p, int n)
     if (i < n) smelt_vf_store_first(p + i, smelt_vf_zero(), n - i);
 }
 
-/* Winograd's F(2, 3), on vectors that lie a step apart: takes 4 inputs to the points 0, 1, -1 and infinity. */
-static SMELT_ALWAYS_INLINE void smelt_winograd_points(smelt_vf *v, int step)
+/* Winograd's F(2, 3): takes 4 inputs to the points 0, 1, -1 and infinity. */
+static SMELT_ALWAYS_INLINE void smelt_winograd_points(smelt_vf *v0, smelt_vf *v1, smelt_vf *v2, smelt_vf *v3)
 {
-    const smelt_vf a = v[step], b = v[2 * step];
-    v[0] = smelt_vf_sub(b, v[0]), v[step] = smelt_vf_add(b, a);
-    v[2 * step] = smelt_vf_sub(b, a), v[3 * step] = smelt_vf_sub(v[3 * step], a);
+    const smelt_vf a = *v1, b = *v2;
+    *v0 = smelt_vf_sub(b, *v0), *v1 = smelt_vf_add(b, a), *v2 = smelt_vf_sub(b, a), *v3 = smelt_vf_sub(*v3, a);
 }
 
 /* Takes the sums at those points back to 2 outputs. */
-static SMELT_ALWAYS_INLINE void smelt_winograd_outputs(smelt_vf *v, int step)
+static SMELT_ALWAYS_INLINE void smelt_winograd_outputs(smelt_vf *v0, smelt_vf *v1, smelt_vf v2, smelt_vf v3)
 {
-    v[0] = smelt_vf_add(smelt_vf_add(v[step], v[2 * step]), v[0]);
-    v[step] = smelt_vf_add(smelt_vf_sub(v[step], v[2 * step]), v[3 * step]);
+    *v0 = smelt_vf_add(smelt_vf_add(*v1, v2), *v0);
+    *v1 = smelt_vf_add(smelt_vf_sub(*v1, v2), v3);
 }

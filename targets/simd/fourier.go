@@ -1,7 +1,6 @@
 package simd
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/smelt/smelt/layers"
@@ -9,31 +8,6 @@ import (
 	"github.com/smelt/smelt/targets/generic"
 	"github.com/smelt/smelt/tensor"
 )
-
-// parseFold serves the layers that combine the elements along some axes.
-func (m machine) parseFold(l *layers.Layer, plan *targets.Plan) error {
-	var axes []int
-	switch op := l.Op.(type) {
-	case layers.Softmax:
-		axes = []int{op.Axis}
-	case layers.LayerNorm:
-		axes = op.Axes
-	case layers.RMSNorm:
-		axes = op.Axes
-	case layers.Reduce:
-		if axes = op.Axes; op.Op == layers.Mul {
-			return errors.New("it multiplies")
-		}
-	}
-	if size := l.Inputs[0].Shape.Size(); size < m.Lanes/2 {
-		return fmt.Errorf("it has only %d elements", size)
-	}
-	for _, axis := range axes {
-		plan.Splits[axis].Granule = l.Outputs[0].Shape[axis]
-	}
-	plan.Params = func(c *targets.Call) any { return m.sweeps(c, axes) }
-	return nil
-}
 
 // parseFourier plans as the generic kernel does, with scratch for a signal in each lane.
 func (m machine) parseFourier(l *layers.Layer, plan *targets.Plan) error {
