@@ -84,7 +84,6 @@ func TestNVCCKeepsProductsInRegistersAndOnTensorCores(t *testing.T) {
 		t.Fatal(err)
 	}
 	batch, random, f := trials.NewBatch(), rand.New(rand.NewPCG(1, 1)), &forcing{}
-	batch.Add(largeProducts, random)
 	batch.Add(deepMatMul(tensor.Float32, 1, 4096, 8), random)
 	kernels := []string{"matmul_tensor_128", "qmatmul_tensor_128", "conv_tiles_128", "packed_matmul_vector"}
 	if testenv.Full() {
@@ -94,6 +93,8 @@ func TestNVCCKeepsProductsInRegistersAndOnTensorCores(t *testing.T) {
 		batch.Add(f.generate, random)
 		kernels = append(kernels, b.Name)
 	}
+	batch.Model() // This evaluates the layers so far, which the large ones have no data for.
+	batch.Add(largeProducts, random)
 	d, err := deployer.Deploy(batch.Model(), deployer.Options{Target: target, Tiling: tiling.Options{Choose: f.choose}})
 	if err != nil {
 		t.Fatal(err)
