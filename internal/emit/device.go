@@ -156,7 +156,7 @@ func (e *emitter) deviceAddress(r schedule.Ref) string {
 	if e.Device.entry != nil {
 		return e.Device.entry.address(r)
 	}
-	element, base := templates.StorageType(r.Type), fmt.Sprint("memory + ", r.Buffer.Offset)
+	element, base := templates.StorageType(r.Type), templates.Plus("memory", r.Buffer.Offset)
 	if r.Buffer.Data != nil {
 		element, base = "const "+element, "weights + "+strings.ToUpper(e.constant(r.Buffer).Symbol)
 	}
