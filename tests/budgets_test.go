@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -39,6 +40,19 @@ func TestLeastBudgetsHold(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestLeastBudgetsHoldWithOtherFlags(t *testing.T) {
+	for name, level := range map[string]string{"cortex-m0": "-O0", "cortex-m7": "-O3", "rv32": "-Os"} {
+		t.Run(name+level, func(t *testing.T) {
+			t.Parallel()
+			target := *installed(t, name)
+			target.Toolchain.Flags = append(slices.Clone(target.Toolchain.Flags), level)
+			if ram, _ := checkLeastBudgets(t, digits(t, "int8"), &target); ram.measured == 0 {
+				t.Error("it did not run")
+			}
+		})
 	}
 }
 

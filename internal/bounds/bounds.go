@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/smelt/smelt/targets"
 )
@@ -25,6 +26,11 @@ type Bounds struct {
 func Of(target *targets.Platform, source string, routines []targets.Routine) Bounds {
 	u, all := parse(source), Bounds{CodeOf: map[string]int{}}
 	for _, p := range processorsFor(target) {
+		if !isUsualLevel(target.Toolchain) {
+			p.code.add(&p.code, 1)
+			p.spills.add(&p.spills, 1)
+			p.rootSpills.add(&p.rootSpills, 1)
+		}
 		b := p.bound(u, routines, int(target.Board.Stack))
 		all.Stack, all.Static, all.Flash = max(all.Stack, b.Stack), max(all.Static, b.Static), max(all.Flash, b.Flash)
 		for name, bytes := range b.CodeOf {
@@ -32,6 +38,18 @@ func Of(target *targets.Platform, source string, routines []targets.Routine) Bou
 		}
 	}
 	return all
+}
+
+// isUsualLevel reports whether the last -O flag is one for which the weights hold. The others unroll more or keep less
+// in registers, and get twice as much.
+func isUsualLevel(tools targets.Toolchain) bool {
+	level := ""
+	for _, flag := range slices.Concat(tools.CPUFlags, tools.Flags) {
+		if strings.HasPrefix(flag, "-O") {
+			level = flag
+		}
+	}
+	return level == "-O2" || level == "-Os"
 }
 
 // bound takes a frame whose size the source does not show to be of the given bytes.

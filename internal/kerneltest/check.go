@@ -144,6 +144,9 @@ func (s Suite) round(t *testing.T, target *targets.Platform, g *Gen, used map[st
 	differences, err := batch.Check(func(inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
 		result, err := image.Run(t.Context(), inputs, runner.RunOptions{})
 		g.Check(err)
+		if target.BareMetal() && len(s.Flags) == 0 && result.StackBytes > d.Bounds.Stack {
+			t.Errorf("the run took %d bytes of stack, but its bound is %d", result.StackBytes, d.Bounds.Stack)
+		}
 		return result.Outputs, nil
 	})
 	g.Check(err)
