@@ -32,7 +32,9 @@ def features() -> dict[str, str]:
 
     def arithmetic(x: str) -> str:
         tests = "".join(f"i = {x} {test} {x};" for test in ["<", "<=", ">", ">=", "==", "!="])
-        return f"{x} = {x} + {x}; {x} = {x} - {x}; {x} = {x} * {x}; {tests} i = isunordered({x}, {x});" + casts(x, "i", "u")
+        return f"{x} = {x} + {x}; {x} = {x} - {x}; {x} = {x} * {x}; {tests} i = isunordered({x}, {x});" + casts(
+            x, "i", "u"
+        )
 
     def casts(x: str, *others: str) -> str:
         return "".join(f"{x} = {other}; {other} = {x};" for other in others)
@@ -89,7 +91,9 @@ def pushed(instruction: str) -> int:
     """Gives the bytes by which an instruction lowers the stack pointer."""
     if match := re.match(r"(?:v?push\S*\s+|v?stmdb\S*\s+sp!, )\{(.*)\}", instruction):
         ranges = re.findall(r"([a-z]+)(\d*)(?:-[a-z](\d+))?", match[1])
-        return sum((8 if kind == "d" else 4) * (int(last) - int(first) + 1 if last else 1) for kind, first, last in ranges)
+        return sum(
+            (8 if kind == "d" else 4) * (int(last) - int(first) + 1 if last else 1) for kind, first, last in ranges
+        )
     match = re.search(r"^sub\S*\s+sp, (?:sp, )?#(\d+)|\[sp, #-(\d+)\]!|^addi?\s+sp,sp,-(\d+)", instruction)
     return int(next(filter(None, match.groups()))) if match else 0
 
