@@ -2,8 +2,8 @@
 
     python3 scripts/library_costs.py ./smelt > internal/bounds/libraries.json
 
-Each feature of C and each function of <math.h> is linked alone with each bare-metal toolchain. The map gives the sections
-that it brings in, and the disassembly the deepest chain of calls among them.
+Each feature of C and each function of <math.h> is linked alone with each bare-metal toolchain. The map gives the
+sections that it brings in, and the disassembly the deepest chain of calls among them.
 """
 
 import json
@@ -134,7 +134,9 @@ def measure(compiler: list[str], folder: Path) -> dict[str, object]:
     functions = "".join(f"void probe{k}(void) {{ {text} }}\n" for k, text in enumerate(uses.values()))
     Path(source).write_text(OPERANDS + OPERANDS.partition("string.h>")[2].replace("extern ", "") + functions)
     run(*compiler, "-c", source, "-o", probe)
-    stacks, users, sizes = {}, defaultdict(list), {}
+    stacks: dict[str, int] = {}
+    sizes: dict[str, int] = {}
+    users = defaultdict(list)
     for k, feature in enumerate(uses):
         run(*compiler, "-nostartfiles", f"-Wl,--gc-sections,-e,probe{k},-Map,{link_map}", probe, "-lm", "-o", image)
         sections = sections_of(Path(link_map).read_text())

@@ -13,6 +13,9 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
+// hostedStackAllowance is left free where streaming can make room for it, on a target whose stack is not counted.
+const hostedStackAllowance = 512
+
 // attempt is a schedule with its memory planned.
 type attempt struct {
 	Deployment
@@ -120,7 +123,7 @@ func (d *Deployment) fitRAM(graph *layers.Graph, o Options) (*attempt, error) {
 	// The planner may need more than the scheduler reckons, so each miss lowers the budget by as much.
 	const mostTries = 6
 	capacity := best.ArenaCapacity
-	budget := capacity - best.besideArena() - best.StateBytes
+	budget := capacity - cmp.Or(best.besideArena(), hostedStackAllowance) - best.StateBytes
 	for try := 0; try < mostTries && budget > 0; try++ {
 		a, err := d.attempt(graph, o, budget)
 		if err != nil || a.ramMisfit == nil {
