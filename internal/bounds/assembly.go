@@ -34,7 +34,7 @@ func (p processor) assemble(source string) assembly {
 		times int
 	}
 	open, macros := []block{{assembly: assembly{bytes: padding}}}, map[string]assembly{}
-	for line := range strings.FieldsFuncSeq(templates.WithoutComments(source), func(r rune) bool { return r == '\n' || r == ';' }) {
+	for line := range strings.Lines(strings.ReplaceAll(templates.WithoutComments(source), ";", "\n")) {
 		line = labelPattern.ReplaceAllString(strings.ToLower(strings.TrimSpace(line)), "")
 		words := strings.Fields(strings.ReplaceAll(line, ",", " "))
 		if len(words) == 0 {

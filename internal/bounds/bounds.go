@@ -1,6 +1,6 @@
-// Package bounds gives upper bounds on the stack, the static data and the flash that generated code takes, from its text
-// alone. Arrays and assembly are counted, and the C library was measured. What a compiler makes of statements is an
-// envelope over what GCC makes at -O2, with a margin.
+// Package bounds gives upper bounds on the stack, the static data and the flash that generated code takes, from its
+// text alone. Arrays and assembly are counted, and the C library was measured. What a compiler makes of statements is
+// an envelope over what GCC makes at -O2, with a margin.
 package bounds
 
 import (

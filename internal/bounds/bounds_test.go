@@ -72,7 +72,8 @@ func TestAnUnknownProcessorGetsTheWorstOfAll(t *testing.T) {
 	unknown.Toolchain.CPUFlags = []string{"-mcpu=cortex-m23"}
 	got := Of(&unknown, source, nil)
 	for _, name := range []string{"cortex-m0", "cortex-m4", "rv32"} {
-		if known := Of(lookUp(t, name), source, nil); got.Stack < known.Stack || got.Static < known.Static || got.Flash < known.Flash {
+		known := Of(lookUp(t, name), source, nil)
+		if got.Stack < known.Stack || got.Static < known.Static || got.Flash < known.Flash {
 			t.Errorf("%+v is less than %+v on %s", got, known, name)
 		}
 	}

@@ -205,7 +205,7 @@ func (c *counter) walk(s *summary, own *counts, t tokens, times float64, inLoop 
 			}
 			c.walk(s, own, t[after:end], times*float64(copies), inLoop || !unrolled, numbers)
 			i = end - 1
-		case token == "if" || token == "?" || token == "case" || token == "&" && before == "&" || token == "|" && before == "|":
+		case token == "if" || token == "?" || token == "case" || token == before && (token == "&" || token == "|"):
 			own[branches] += times
 		case token == "[" || token == "*" && !afterValue && (isName(t.at(i+1)) || t.at(i+1) == "(") && c.sizeOf(before) == 0:
 			if own[subscripts] += times; inLoop {

@@ -80,8 +80,9 @@ func processorsFor(target *targets.Platform) []processor {
 	return all
 }
 
-// processorOf has weights that were fitted to the sizes and to the -fstack-usage of some 10,000 functions from GCC 12, so
-// that no frame is larger than its bound, and each model's code is a tenth smaller. TestLeastBudgetsHold checks them.
+// processorOf has weights that were fitted to the sizes and to the -fstack-usage of some 10,000 functions from GCC 12,
+// so that no frame exceeds its bound, and each model's code is about a tenth below its own. TestLeastBudgetsHold checks
+// them.
 func processorOf(flags string) processor {
 	p := processor{
 		wordBytes: 4, vectorBytes: 16, instructionBytes: 4, argumentRegisters: 4, savedBytes: 56,
