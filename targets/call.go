@@ -38,6 +38,17 @@ func (c *Call) In(i int) Operand { return c.Inputs[i] }
 // Y is the first output.
 func (c *Call) Y() Operand { return c.Outputs[0] }
 
+// Loads spells the element of each input at an index.
+func (c *Call) Loads(index ...any) (loads []string, err error) {
+	loads = make([]string, len(c.Inputs))
+	for i, x := range c.Inputs {
+		if loads[i], err = x.Load(index...); err != nil {
+			return nil, err
+		}
+	}
+	return loads, nil
+}
+
 // Flat returns the call of a layer whose inputs broadcast to its output, over as few axes as the strides allow.
 // There is at least one, and the last is the output's innermost. If inputs are given, the result has only those.
 func (c *Call) Flat(inputs ...int) *Call {

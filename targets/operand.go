@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -93,6 +94,27 @@ func (o Operand) Store(value any, indices ...any) (string, error) {
 // Absolute spells an index on one axis of the box as an index in the whole tensor. A negative axis counts from the end.
 func (o Operand) Absolute(axis int, index any) string {
 	return templates.Plus(index, o.Origin[(axis+o.Rank())%o.Rank()])
+}
+
+// Last is the index of the box's last element.
+func (o Operand) Last() (index []symbolic.Int) {
+	for _, extent := range o.Shape {
+		index = append(index, extent.Plus(-1))
+	}
+	return index
+}
+
+// HasEnd spells the test that the box has the tensor's last element. It is 0 or 1 where that is known.
+func (o Operand) HasEnd() string {
+	var tests []string
+	for axis, extent := range o.Shape {
+		if end := extent.Add(o.Origin[axis]); !end.IsConst() {
+			tests = append(tests, fmt.Sprint(end, " == ", o.Full[axis]))
+		} else if !end.Is(o.Full[axis]) {
+			return "0"
+		}
+	}
+	return cmp.Or(strings.Join(tests, " && "), "1")
 }
 
 // Bits is the operand as unsigned integers of the same width, for kernels that only move elements.

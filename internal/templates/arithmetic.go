@@ -55,11 +55,14 @@ func Rounded(r layers.Rounding, value any) string {
 		ArithmeticType(r.Type), ties, value, r.Shift, r.Zero, r.Min, r.Max)
 }
 
-// requantized spells the result for a sum of 32 bits, for a layer with one multiplier or, if it is nil, with none.
-func requantized(r *layers.Requant, sum string) string {
-	if r == nil {
+// requantized spells the result for a sum of 32 bits. It takes a layers.Requant with one multiplier, or a pointer to
+// one, which is nil where the sum is the result.
+func requantized(requant any, sum string) string {
+	value := reflect.Indirect(reflect.ValueOf(requant))
+	if !value.IsValid() {
 		return sum
 	}
+	r := value.Interface().(layers.Requant)
 	return Rounded(r.Rounding, fmt.Sprintf("(int64_t)%s * %d", sum, r.Multipliers[0]))
 }
 

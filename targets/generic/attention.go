@@ -2,12 +2,34 @@ package generic
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
+	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/scalar"
 	"github.com/smelt/smelt/tensor"
 )
+
+// attention is what attention.c.tmpl sees.
+type attention struct {
+	Rows    targets.Loops
+	Columns columns
+	// Head is the batch and the head of the keys and values that a row meets.
+	Head []string
+	// Parts is the number of partial sums in a score.
+	Parts int
+}
+
+// partialSums is how many sums a dot product keeps, so that no addition waits for the one before.
+func partialSums(length int) int {
+	for _, parts := range []int{8, 4} {
+		if length%parts == 0 {
+			return parts
+		}
+	}
+	return 1
+}
 
 // parseAttention asks for one row of scores as scratch, and for queries, keys and values whose rows are contiguous.
 func parseAttention(l *layers.Layer, plan *targets.Plan) error {
@@ -20,7 +42,12 @@ func parseAttention(l *layers.Layer, plan *targets.Plan) error {
 	}
 	plan.Scratch = func(tensor.Shape) int { return keys.Type.Arithmetic().Bytes(keys.Shape[2]) }
 	plan.Params = func(c *targets.Call) any {
-		return struct{ Lanes int }{max(1, min(scalar.PanelWidth, c.Y().Extent(-1).High()))}
+		p := attention{Columns: lastAxisOf(c), Rows: c.Y().Loops("i").Except(3), Parts: partialSums(keys.Shape[3])}
+		p.Head = slices.Clone(p.Rows.Index[:2])
+		if sharing := c.X().Full[1] / keys.Shape[1]; sharing > 1 {
+			p.Head[1] = fmt.Sprintf("(%s) / %d", templates.Plus(c.Y().Origin[1].Mod(sharing), p.Head[1]), sharing)
+		}
+		return p
 	}
 	return nil
 }

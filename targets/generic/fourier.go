@@ -1,6 +1,7 @@
 package generic
 
 import (
+	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
@@ -12,13 +13,31 @@ type fourierParams struct {
 	Paired bool
 	// Length is that of the signal, and Points that of the FFT.
 	Length, Points int
+
+	rootType string
+}
+
+// Passes returns what the template "fourier passes" sees, for numbers whose parts have the C type t.
+func (fourierParams) Passes(c *targets.Call, t string) any {
+	return struct {
+		Call *targets.Call
+		T    string
+	}{c, t}
+}
+
+// Turned returns what the template "turned" sees.
+func (p fourierParams) Turned(t string, name int, of, root string) any {
+	return struct {
+		T, RootType, Of, Root string
+		Name                  int
+	}{t, p.rootType, of, root, name}
 }
 
 // parseFourier packs the roots of unity as "roots", and asks for two arrays of complex numbers as scratch.
 func parseFourier(l *layers.Layer, plan *targets.Plan) error {
 	x := l.Inputs[0]
 	last := x.Rank() - 1
-	p := fourierParams{Length: x.Shape[last-1], Points: x.Shape[last-1]}
+	p := fourierParams{Length: x.Shape[last-1], Points: x.Shape[last-1], rootType: templates.ArithmeticType(x.Type)}
 	if p.Paired = x.Shape[last] == 1 && p.Length%2 == 0; p.Paired {
 		p.Points /= 2
 	}

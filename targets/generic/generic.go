@@ -31,12 +31,13 @@ var Family = targets.Family{Files: files, Parsers: map[string]targets.Parser{
 	"elements": parseGatherElements,
 	"forest":   parseForest,
 	"scatter":  parseScatter,
+	"sort":     parseSort,
 	"suppress": parseSuppression,
 	"compact":  parseCompact,
 	"divisors": parseDivisors,
 	"powers":   scalar.ParsePowers,
 
-	"zeros":         parseWeightZeros,
-	"packed_matmul": parsePackedMatMul,
-	"packed_conv":   parsePackedConv,
+	"zeros":   parseWeightZeros,
+	"packed":  parsePacked,
+	"experts": parseExperts,
 }}

@@ -71,6 +71,14 @@ type indexedParams struct {
 	Index, Indices, Indexed []string
 }
 
+// Position returns what the template "position" sees.
+func (p indexedParams) Position(c *targets.Call) any {
+	return struct {
+		Call  *targets.Call
+		Index []string
+	}{c, p.Indices}
+}
+
 // indexedLoops runs over an operand whose axes from first on are those of the indices.
 func indexedLoops(over, indices targets.Operand, first int) indexedParams {
 	order := memoryOrder(over)
@@ -116,11 +124,6 @@ func parseScatter(l *layers.Layer, plan *targets.Plan) error {
 	plan.Params = func(c *targets.Call) any {
 		return elementLoops(c.In(2), c.In(1), l.Op.(layers.ScatterElements).Axis)
 	}
-	return nil
-}
-
-func parseSuppression(l *layers.Layer, plan *targets.Plan) error {
-	plan.Scratch = func(tensor.Shape) int { return tensor.Int32.Bytes(max(l.Inputs[0].Shape[1], 1)) }
 	return nil
 }
 

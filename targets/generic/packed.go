@@ -4,79 +4,72 @@ import (
 	"github.com/smelt/smelt/internal/packed"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/internal/scalar"
 	"github.com/smelt/smelt/tensor"
 )
 
 // packedParams describes quantised weights as the kernels read them: see packed.tmpl.
 type packedParams struct {
-	packed.Product
-	scalar.ConvParams
-	// HasZeros is known once the weights are packed.
+	scalar.Conv
+	Codes    packed.Product
 	HasZeros bool
 }
 
-// parsePackedMatMul packs the weights, scales and zero points in panels of output columns.
-func parsePackedMatMul(l *layers.Layer, plan *targets.Plan) error {
-	product, err := packed.Of(l)
-	last := l.Outputs[0].Rank() - 1
-	plan.Splits[last].Granule = scalar.PanelWidth
-	p := &packedParams{Product: product, ConvParams: scalar.ConvParams{Lanes: scalar.PanelWidth, GroupOutputs: product.Outputs}}
-	p.complete(plan, layers.Grouped(last, scalar.PanelWidth, 1))
-	return err
+// Input is the index of the element that meets the weights of a step.
+func (p packedParams) Input(c *targets.Call) []string {
+	switch {
+	case !p.IsConvolution():
+		return c.Y().Loops("i").With(-1, "k")
+	case p.IsDepthwise():
+		return p.InputIndex("m + j")
+	}
+	return p.InputIndex("c")
 }
 
-// parsePackedConv serves PackedConv and PackedConvTranspose.
-func parsePackedConv(l *layers.Layer, plan *targets.Plan) error {
-	product, err := packed.Of(l)
+// parsePacked packs the weights, scales and zero points of any packed layer in panels of output channels.
+func parsePacked(l *layers.Layer, plan *targets.Plan) error {
+	codes, err := packed.Of(l)
 	if err != nil {
 		return err
 	}
-	groups := product.Filter.Groups
-	p := &packedParams{Product: product, ConvParams: scalar.ConvParams{
-		Lanes: scalar.PanelWidth, GroupInputs: l.Inputs[0].Shape[1] / groups, GroupOutputs: product.Outputs / groups,
-	}}
-	if p.Depthwise = groups > 1 && p.GroupInputs == 1 && p.GroupOutputs == 1; p.Depthwise {
-		p.GroupOutputs, groups = groups, 1
+	conv := scalar.NewConv(gemm.Of(l), scalar.PanelWidth)
+	conv.Panels.Split(plan)
+	plan.Pack = func() ([]targets.Packed, error) { return packCodes(codes, conv.Panels) }
+	plan.Params = func(c *targets.Call) any {
+		p := packedParams{Conv: conv, Codes: codes}
+		if _, p.HasZeros = c.Packed["zeros"]; conv.IsConvolution() {
+			p.Conv = conv.Over(c)
+		}
+		return p
 	}
-	p.Ragged = p.GroupOutputs%scalar.PanelWidth != 0
-	p.complete(plan, p.SplitPanels(plan, groups, (p.GroupOutputs+scalar.PanelWidth-1)/scalar.PanelWidth))
 	return nil
 }
 
-func (p *packedParams) complete(plan *targets.Plan, reach layers.Reach) {
-	plan.Params = func(*targets.Call) any { return p }
-	plan.Pack = func() ([]targets.Packed, error) {
-		m, err := p.Load()
-		if err != nil {
-			return nil, err
-		}
-		panels := p.Panels(scalar.PanelWidth, p.GroupOutputs)
-		constants := []targets.Packed{
-			{Name: "weights", Data: interleave(m, panels), Reach: reach},
-			{Name: "scales", Data: m.Parameters(m.ScaleType, panels, m.Scale), Reach: reach},
-		}
-		if p.HasZeros = m.ZeroType != 0; p.HasZeros {
-			zeros := m.Parameters(m.ZeroType, panels, m.Zero)
-			constants = append(constants, targets.Packed{Name: "zeros", Data: zeros, Reach: reach})
-		}
-		return constants, nil
+// packCodes arranges the weights as [panel][k][lane], so that the lanes of one step fill as many bytes as a weight has
+// bits.
+func packCodes(p packed.Product, panels gemm.Panels) ([]targets.Packed, error) {
+	m, err := p.Load()
+	if err != nil {
+		return nil, err
 	}
-}
-
-// interleave arranges the weights as [panel][k][lane], so that the lanes of one step fill as many bytes as a weight
-// has bits.
-func interleave(m *packed.Matrix, panels [][]int) *tensor.Tensor {
-	bits := m.Bits()
-	data := tensor.New(tensor.Uint8, tensor.Shape{len(panels), m.Depth * bits})
 	var codes []uint16
-	for i, panel := range panels {
-		for lane, row := range panel {
-			codes = m.Row(row, codes)
-			for k, code := range codes {
-				data.Data[(i*m.Depth+k)*bits+lane*bits/8] |= byte(code << (lane * bits % 8))
-			}
+	weights := gemm.Layout{NR: panels.Width, KR: 1, Bits: m.Bits()}.Pack(tensor.Uint8, panels, func(row int) gemm.Filter {
+		f := gemm.Filter{Weights: make([]int, m.Depth)}
+		codes = m.Row(row, codes)
+		for k, code := range codes {
+			f.Weights[k] = int(code)
 		}
+		return f
+	})
+	channels, reach := panels.Channels(), panels.Reach()
+	constants := []targets.Packed{
+		{Name: "weights", Data: weights, Reach: reach},
+		{Name: "scales", Data: m.Parameters(m.ScaleType, channels, m.Scale), Reach: reach},
 	}
-	return data
+	if m.ZeroType != 0 {
+		zeros := m.Parameters(m.ZeroType, channels, m.Zero)
+		constants = append(constants, targets.Packed{Name: "zeros", Data: zeros, Reach: reach})
+	}
+	return constants, nil
 }

@@ -3,6 +3,7 @@ package generic
 import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -17,9 +18,7 @@ func parseDivisors(l *layers.Layer, plan *targets.Plan) error {
 // parseWeightZeros packs the zero points of a QConv's weights as "zeros".
 func parseWeightZeros(l *layers.Layer, plan *targets.Plan) error {
 	plan.Pack = func() ([]targets.Packed, error) {
-		zeros := l.Op.(layers.QConv).WeightZeros
-		data := tensor.FromInts(tensor.Int16, tensor.Shape{len(zeros)}, zeros...)
-		return []targets.Packed{{Name: "zeros", Data: data, Reach: layers.Follow(1)}}, nil
+		return []targets.Packed{gemm.List("zeros", tensor.Int16, l.Op.(layers.QConv).WeightZeros, layers.Follow(1))}, nil
 	}
 	return nil
 }

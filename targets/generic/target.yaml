@@ -130,6 +130,7 @@ engines:
         kind: Sort
         summary: a heap inside the output
         signatures: ["(any) -> int32"]
+        parser: sort
         template: sort.c.tmpl
 
       # Lengths that depend on the data
@@ -204,6 +205,7 @@ engines:
         kind: ExpertMatMul
         summary: reads only the chosen experts' weights, as they are stored
         signatures: ["(T: any float, int64, T) -> T", "(T: any float, int64, any integer, T, any integer) -> T"]
+        parser: experts
         template: expert_matmul.c.tmpl
       - name: attention
         kind: Attention
@@ -279,7 +281,7 @@ engines:
         kind: PackedMatMul
         summary: constant weights of 2 to 8 bits, unpacked eight columns at a time
         signatures: ["(T: any float, int2|uint2|int4|uint4|int8|uint8, T, any, T) -> any"]
-        parser: packed_matmul
+        parser: packed
         template: packed_matmul.c.tmpl
       - name: packed_conv
         kind: PackedConv
@@ -287,7 +289,7 @@ engines:
         signatures: ["(T: any float, int2|uint2|int4|uint4|int8|uint8, T, any, T) -> any"]
         layout: channels-last
         layout_need: preferred
-        parser: packed_conv
+        parser: packed
         template: packed_conv.c.tmpl
       - name: packed_conv_transpose
         kind: PackedConvTranspose
@@ -295,7 +297,7 @@ engines:
         signatures: ["(T: any float, int2|uint2|int4|uint4|int8|uint8, T, any, T) -> any"]
         layout: channels-last
         layout_need: preferred
-        parser: packed_conv
+        parser: packed
         template: packed_conv.c.tmpl
       - name: qinterpolate
         kind: QInterpolate

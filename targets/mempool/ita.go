@@ -7,6 +7,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -66,12 +67,13 @@ func parseAttention(l *layers.Layer, plan *targets.Plan) error {
 		if err != nil {
 			return nil, err
 		}
-		var data []byte
+		var w gemm.Writer
 		heads := l.Op.(layers.MHSA).Heads
 		for h, head := range heads {
-			data = appendRescaling(p.appendBlock(data, slices.Concat(make([]*tensor.Tensor, 3), constants), h), head)
+			p.writeBlock(&w, slices.Concat(make([]*tensor.Tensor, 3), constants), h)
+			writeRescaling(&w, head)
 		}
-		return []targets.Packed{packedRows("blocks", data, len(heads), layers.Follow(0))}, nil
+		return []targets.Packed{{Name: "blocks", Data: w.Rows(tensor.Uint32, len(heads)), Reach: layers.Follow(0)}}, nil
 	}
 	return nil
 }
@@ -106,37 +108,38 @@ func (p attentionParams) checkExact(l *layers.Layer) error {
 	return nil
 }
 
-// appendBlock adds one head's input block, given the data of the layer's inputs.
-func (p attentionParams) appendBlock(data []byte, in []*tensor.Tensor, head int) []byte {
+// writeBlock writes one head's input block, given the data of the layer's inputs.
+func (p attentionParams) writeBlock(to *gemm.Writer, in []*tensor.Tensor, head int) {
 	// transposed adds a stage's weights with a row for each output, in strips of so many inputs.
 	transposed := func(stage, strip int) {
 		w := in[biasInputs[stage]-1]
 		inputs, outputs := w.Shape[1], w.Shape[2]
 		for start := 0; start < inputs; start += strip {
 			for i := range outputs * strip {
-				data = append(data, w.Data[(head*inputs+start+i%strip)*outputs+i/strip])
+				to.Bytes(int(w.Data[(head*inputs+start+i%strip)*outputs+i/strip]))
 			}
 		}
 	}
 	transposed(layers.StageOutput, p.Projection)
 	transposed(layers.StageValue, p.Embedding)
 	transposed(layers.StageKey, p.Embedding)
-	data = append(data, make([]byte, 2*p.Sequence*p.Embedding)...)
+	to.Zeros(2 * p.Sequence * p.Embedding)
 	transposed(layers.StageQuery, itaWidth)
 	for _, stage := range []int{layers.StageOutput, layers.StageValue, layers.StageKey, layers.StageQuery} {
 		bias := in[biasInputs[stage]]
 		bytes := word * bias.Shape[2]
-		data = append(data, bias.Data[head*bytes:][:bytes]...)
+		copy(to.Zeros(bytes), bias.Data[head*bytes:])
 	}
-	return data
 }
 
-func appendRescaling(data []byte, head layers.Head) []byte {
-	var multipliers, shifts [8]byte
+func writeRescaling(w *gemm.Writer, head layers.Head) {
+	var multipliers, shifts [8]int
 	var offsets []int
 	for i, stage := range itaStages {
 		r := head[stage]
-		multipliers[i], shifts[i], offsets = byte(r.Multiplier), byte(r.Shift), append(offsets, r.Add)
+		multipliers[i], shifts[i], offsets = r.Multiplier, r.Shift, append(offsets, r.Add)
 	}
-	return appendWords(append(append(data, multipliers[:]...), shifts[:]...), offsets...)
+	w.Bytes(multipliers[:]...)
+	w.Bytes(shifts[:]...)
+	w.Words(offsets...)
 }

@@ -5,13 +5,14 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
 // matMulParams is what xpulp_matmul.c.tmpl sees.
 type matMulParams struct {
-	// Words is the length of a packed row.
-	Words int
+	Tile  tile
+	Depth int
 	// Each operand becomes int8 by adding its shift, and then has this zero point.
 	LeftShift, LeftZero, RightShift, RightZero int
 }
@@ -35,10 +36,13 @@ func parseMatMul(l *layers.Layer, plan *targets.Plan) error {
 		return errors.New("it has several zero points for one operand")
 	}
 	shifts := map[tensor.Type]int{tensor.Uint8: -128}
-	p := matMulParams{Words: wordsFor(depth), LeftShift: shifts[zeros[0].Type], RightShift: shifts[zeros[1].Type]}
+	p := matMulParams{
+		Tile: tile{word, gemm.CeilDiv(depth, word)}, Depth: depth,
+		LeftShift: shifts[zeros[0].Type], RightShift: shifts[zeros[1].Type],
+	}
 	p.LeftZero, p.RightZero = int(zeros[0].Int(0))+p.LeftShift, int(zeros[1].Int(0))+p.RightShift
 	plan.Splits[last].Granule, plan.Splits[last-1].Granule = word, word
-	plan.Scratch = func(tile tensor.Shape) int { return (tile[last-1] + word) * (p.Words + 1) * word }
+	plan.Scratch = func(tile tensor.Shape) int { return (tile[last-1] + word) * (p.Tile.Bytes() + word) }
 	plan.Params = func(*targets.Call) any { return p }
 	return nil
 }

@@ -13,6 +13,6 @@ var files embed.FS
 
 // Family holds the platform "rv32".
 var Family = targets.Family{Files: files, Parsers: map[string]targets.Parser{
-	"tiled_conv":         scalar.Tile{Routine: "riscv_tile.S.tmpl", Pairs: 2, Lanes: 4, Single: 16}.Parse,
+	"tiled_conv":         scalar.Tile{Routine: "riscv_tile.S.tmpl", Plan: planTile, Pairs: 2, Lanes: 4, Single: 16}.Parse,
 	"unrolled_depthwise": scalar.ParseUnrolledDepthwise,
 }}

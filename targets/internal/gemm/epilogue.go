@@ -1,6 +1,9 @@
 package gemm
 
 import (
+	"fmt"
+
+	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
@@ -61,4 +64,39 @@ func (p Product) Operands(c *targets.Call) (bias *targets.Operand, joined []targ
 // PerChannel makes a convolution's list of a value for each channel broadcast to the output.
 func (p Product) PerChannel(list targets.Operand) targets.Operand {
 	return list.WithUnitAxes(len(p.Filter.Kernel))
+}
+
+// Requantize spells the result for an operand of type int32_t, given its channel's multiplier and offset.
+func (e Epilogue) Requantize(sum string, multiplier, offset any) string {
+	if e.Requant == nil {
+		return sum
+	}
+	product := fmt.Sprintf("(int64_t)%s * %v", sum, multiplier)
+	if e.HasOffsets() {
+		product += fmt.Sprint(" + ", offset)
+	}
+	return templates.Rounded(e.Requant.Rounding, product)
+}
+
+// FromLists is Requantize for a kernel that has the Lists.
+func (e Epilogue) FromLists(sum, channel string) string {
+	return e.Requantize(sum, e.listedMultiplier(channel), "offsets["+channel+"]")
+}
+
+// FromHighWord is FromLists for a core of 32 bits. It needs only the high word of the product, where that is enough.
+func (e Epilogue) FromHighWord(sum, channel string) string {
+	r := e.Requant
+	if r == nil || r.TiesToEven || e.HasOffsets() || r.Shift <= 32 {
+		return e.FromLists(sum, channel)
+	}
+	shift, high := r.Shift-32, fmt.Sprintf("smelt_high_word(%s, %s)", sum, e.listedMultiplier(channel))
+	return fmt.Sprintf("(%s)smelt_limit((%s) >> %d, %d, %d)",
+		templates.ArithmeticType(r.Type), templates.Plus(high, 1<<(shift-1)+r.Zero<<shift), shift, r.Min, r.Max)
+}
+
+func (e Epilogue) listedMultiplier(channel string) string {
+	if e.Requant != nil && e.Requant.IsUniform() {
+		return fmt.Sprint(e.Requant.Multipliers[0])
+	}
+	return "multipliers[" + channel + "]"
 }

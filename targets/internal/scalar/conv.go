@@ -3,9 +3,13 @@ package scalar
 
 import (
 	"errors"
+	"slices"
 
+	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -13,17 +17,57 @@ import (
 // still fit the scalar registers of a RISC core.
 const PanelWidth = 8
 
-// ConvParams describes how the output channels are cut into panels.
-type ConvParams struct {
-	// Lanes is the width of a panel. Panels do not straddle groups, unless the layer is Depthwise.
-	Lanes     int
-	Depthwise bool
-	// GroupInputs and GroupOutputs are the channels of one group, of which a depthwise layer counts as having one.
-	GroupInputs, GroupOutputs int
-	// Ragged says that a group's last panel is not full.
-	Ragged bool
-	// Integer is set for a QConv.
-	Integer bool
+// Conv is how a convolution walks a box: pixel by pixel, and for each pixel panel by panel.
+type Conv struct {
+	gemm.Product
+	Panels gemm.Panels
+
+	// The rest is set by Over. Extent is the box's output channels.
+	Pixels targets.Loops
+	Slide  targets.Slide
+	Extent symbolic.Int
+}
+
+// NewConv cuts the channels into panels, which straddle groups only if the layer is depthwise.
+func NewConv(p gemm.Product, width int) Conv {
+	if p.IsDepthwise() {
+		return Conv{Product: p, Panels: p.PanelsAcrossGroups(width)}
+	}
+	return Conv{Product: p, Panels: p.Panels(width)}
+}
+
+// Over completes the walk for a call.
+func (c Conv) Over(call *targets.Call) Conv {
+	c.Pixels, c.Extent = call.Y().Loops("i").Except(1), call.Y().Extent(1)
+	c.Slide = call.Slide(c.Filter.Window, c.Pixels.Index)
+	return c
+}
+
+// HasOnePanel reports whether a loop over the panels of the box, or of each of its groups, would have one round.
+func (c Conv) HasOnePanel() bool {
+	if c.Panels.Grouped {
+		return c.Panels.PerRun() == 1
+	}
+	return c.Extent.Low() > 0 && c.Extent.High() <= c.Panels.Width
+}
+
+// InputIndex is that of a tap's element in one channel of the variable `group`, if there are several.
+func (c Conv) InputIndex(channel string) []string {
+	if c.Panels.Grouped {
+		channel = templates.Plus(templates.Scaled("group", c.Inputs), channel)
+	}
+	return append([]string{c.Pixels.Index[0], channel}, c.Slide.Positions()...)
+}
+
+// Accumulator is the type of the sums. Those of 32 bits are unsigned, so that they wrap.
+func (c Conv) Accumulator() tensor.Type {
+	switch {
+	case c.Exact:
+		return tensor.Int64
+	case c.Quantized:
+		return tensor.Uint32
+	}
+	return c.Layer.Inputs[0].Type
 }
 
 // ParseConv serves Conv, ConvTranspose and QConv with constant weights.
@@ -31,84 +75,47 @@ func ParseConv(l *layers.Layer, plan *targets.Plan) error {
 	if err := targets.RequireConstants(l.Inputs[1]); err != nil {
 		return err
 	}
-	w := l.Inputs[1].Shape
-	if w.Size() == 0 {
+	if l.Inputs[1].Shape.Size() == 0 {
 		return errors.New("it has no weights")
 	}
-	groups := l.Inputs[0].Shape[1] / w[1]
-	p := ConvParams{GroupInputs: w[1], GroupOutputs: w[0] / groups}
-	if p.Depthwise = groups > 1 && groups == w[0] && w[1] == 1; p.Depthwise {
-		p.GroupOutputs, groups = w[0], 1
-	}
-	panels := (p.GroupOutputs + PanelWidth - 1) / PanelWidth
-	p.Lanes = min(PanelWidth, p.GroupOutputs)
-	p.Ragged = p.GroupOutputs%p.Lanes != 0
-	integer, isInteger := l.Op.(layers.QConv)
-	p.Integer = isInteger
-
-	reach := p.SplitPanels(plan, groups, panels)
-	plan.Params = func(*targets.Call) any { return p }
+	c := NewConv(gemm.Of(l), PanelWidth)
+	c.Panels.Width = min(PanelWidth, c.Panels.Run)
+	reach := c.Panels.Split(plan)
+	plan.Params = func(call *targets.Call) any { return c.Over(call) }
 	plan.Pack = func() ([]targets.Packed, error) {
-		weights, err := l.Inputs[1].Evaluate()
-		if err != nil {
-			return nil, err
-		}
-		if !isInteger {
-			return []targets.Packed{{Name: "weights", Data: p.pack(weights, groups, panels), Reach: reach}}, nil
-		}
-		centered := narrowest(integer.CenteredWeights(weights), w)
-		packed := []targets.Packed{{Name: "weights", Data: p.pack(centered, groups, panels), Reach: reach}}
-		return append(packed, multipliers(integer.Requant)...), nil
+		weights, err := packCentered(c.Product, c.Panels)
+		packed := []targets.Packed{{Name: "weights", Data: weights, Reach: reach}}
+		return append(packed, c.Epilogue().Lists(layers.Follow(1))...), err
 	}
 	return nil
 }
 
-// SplitPanels lets boxes start at a panel or, if there are several, at a group. It returns the panels that a box reads.
-func (p ConvParams) SplitPanels(plan *targets.Plan, groups, panels int) layers.Reach {
-	if groups > 1 {
-		plan.Splits[1].Granule = p.GroupOutputs
-		return layers.Grouped(1, p.GroupOutputs, panels)
+// packCentered lays weights out as [panel][tap][input channel][lane]. Integers are less their zero points, and take
+// one byte if all fit.
+func packCentered(p gemm.Product, panels gemm.Panels) (*tensor.Tensor, error) {
+	weights, err := p.Weights()
+	if err != nil {
+		return nil, err
 	}
-	plan.Splits[1].Granule = p.Lanes
-	return layers.Grouped(1, p.Lanes, 1)
-}
-
-// pack rearranges weights as [panel][tap][input channel][lane], with zeros in the lanes that a ragged panel lacks.
-func (p ConvParams) pack(w *tensor.Tensor, groups, panels int) *tensor.Tensor {
-	taps, inputs := w.Shape[2:].Size(), w.Shape[1]
-	packed := tensor.New(w.Type, tensor.Shape{groups * panels, taps * inputs * p.Lanes})
-	for output := range w.Shape[0] {
-		within := output % p.GroupOutputs
-		panel := output/p.GroupOutputs*panels + within/p.Lanes
-		for i := range inputs * taps {
-			packed.Set(((panel*taps+i%taps)*inputs+i/taps)*p.Lanes+within%p.Lanes, w.At(output*inputs*taps+i))
+	t := p.Layer.Inputs[1].Type
+	if p.Quantized {
+		t = tensor.Int8
+		for channel := range p.Channels() {
+			if slices.ContainsFunc(weights(channel).Weights, func(w int) bool { return w != int(int8(w)) }) {
+				t = tensor.Int16
+				break
+			}
 		}
 	}
-	return packed
+	return gemm.Layout{NR: panels.Width, KR: 1, Bits: t.Bits()}.Pack(t, panels, weights), nil
 }
 
-// narrowest stores weights less their zero points in bytes, if they fit.
-func narrowest(weights []int, shape tensor.Shape) *tensor.Tensor {
-	for _, w := range weights {
-		if w != int(int8(w)) {
-			return tensor.FromInts(tensor.Int16, shape, weights...)
-		}
+// packLists packs what a QConv has for each channel: the epilogue's lists, and "biases" for inputs plus a shift.
+func packLists(p gemm.Product, inputShift int) ([]targets.Packed, error) {
+	constants, err := targets.Constants(p.Layer.Inputs[1:]...)
+	if err != nil {
+		return nil, err
 	}
-	return tensor.FromInts(tensor.Int8, shape, weights...)
-}
-
-// multipliers packs one multiplier for each output channel, unless they are all the same, and any offsets.
-func multipliers(r *layers.Requant) []targets.Packed {
-	var packed []targets.Packed
-	add := func(name string, values []int32) {
-		data := tensor.FromInts(tensor.Int32, tensor.Shape{len(values)}, values...)
-		packed = append(packed, targets.Packed{Name: name, Data: data, Reach: layers.Follow(1)})
-	}
-	if r != nil && r.Offsets != nil {
-		add("offsets", r.Offsets)
-	}
-	if r != nil && !r.IsUniform() {
-		add("multipliers", r.Multipliers)
-	}
-	return packed
+	biases := p.Layer.Op.(layers.QConv).FoldedBias(constants[0], constants[1], inputShift)
+	return append(p.Epilogue().Lists(layers.Follow(1)), gemm.List("biases", tensor.Int32, biases, layers.Follow(1))), nil
 }

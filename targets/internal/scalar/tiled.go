@@ -1,10 +1,13 @@
 package scalar
 
 import (
-	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -12,7 +15,7 @@ import (
 //
 // Inputs and weights are made unsigned, so that a product has 16 bits and one multiplication gives those of two pixels.
 type Tile struct {
-	// Routine names the template of the inner loop, which sees a TileLoop, or what any Plan makes of it.
+	// Routine names the template of the inner loop, which sees what Plan makes of a TileLoop, or else the TileLoop.
 	Routine string
 	Plan    func(TileLoop) any
 	// Pairs of pixels are multiplied by Lanes channels. A layer with one pixel takes Single channels instead.
@@ -27,124 +30,103 @@ type Tile struct {
 // a time until inputs reaches end, and then Rest steps follow.
 type TileLoop struct{ Depth, Pixels, Lanes, Body, Rest int }
 
-type tiledParams struct {
-	ConvParams
-	Routine string
-	Loop    TileLoop
-	// Plan is what the Routine sees.
-	Plan any
-	// WeightZero is the zero point of the unsigned weights, unless it varies: "zeros" is then packed.
-	WeightZero int
+// LoopInputs is how many inputs the loop reads.
+func (l TileLoop) LoopInputs() int { return (l.Depth - l.Rest) * l.Pixels }
+
+// unsignedShift makes an int8 unsigned.
+const unsignedShift = 128
+
+// tiledConv is what tiled_conv.c.tmpl sees.
+type tiledConv struct {
+	Conv
+	Loop TileLoop
+	// Routine is the template of the inner loop, and RoutinePlan what it sees.
+	Routine     string
+	RoutinePlan any
+}
+
+// Padding is the zero point of the unsigned inputs.
+func (t tiledConv) Padding() int { return t.InputZero + unsignedShift }
+
+// WeightZero is the zero point of the unsigned weights, unless ZerosVary: "zeros" is then packed.
+func (t tiledConv) WeightZero() int { return t.WeightZeros[0] + unsignedShift }
+func (t tiledConv) ZerosVary() bool { return slices.Min(t.WeightZeros) != slices.Max(t.WeightZeros) }
+
+// PixelCount spells the number of pixels in the box.
+func (t tiledConv) PixelCount() string {
+	factors := []string{t.Slide.Y.Extent(0).Factor()}
+	for _, extent := range t.Slide.Y.Shape[2:] {
+		factors = append(factors, extent.Factor())
+	}
+	return strings.Join(factors, " * ")
+}
+
+// Overhangs spells the test that a window meets the padding. It is empty if none can.
+func (t tiledConv) Overhangs() string {
+	var tests []string
+	for _, s := range t.Slide.X.Spans(t.Slide.Window, t.Slide.Y, t.Slide.Index) {
+		if s.OverhangsStart {
+			tests = append(tests, fmt.Sprintf("first%d > 0", s.Axis))
+		}
+		if s.OverhangsEnd {
+			tests = append(tests, fmt.Sprintf("end%d < %d", s.Axis, s.Taps))
+		}
+	}
+	return strings.Join(tests, " || ")
 }
 
 // Parse is the targets.Parser of a QConv.
 func (t Tile) Parse(l *layers.Layer, plan *targets.Plan) error {
-	const body = 8
-	op, w := l.Op.(layers.QConv), l.Inputs[1].Shape
-	if err := checkFilters(l); err != nil {
+	p := gemm.Of(l)
+	if err := p.RequireFilters(); err != nil {
 		return err
 	}
-	loop := TileLoop{Depth: w[1:].Size(), Pixels: 2 * t.Pairs, Lanes: t.Lanes, Rest: w[1:].Size()}
-	if l.Outputs[0].Shape[2:].Size() == 1 {
+	loop := t.loop(p)
+	c := tiledConv{Conv{Product: p, Panels: p.Panels(loop.Lanes)}, loop, t.Routine, loop}
+	c.Panels.Split(plan)
+	plan.Scratch = func(tensor.Shape) int { return tensor.Uint16.Bytes(loop.Pixels * loop.Depth) }
+	plan.Pack = c.pack
+	plan.Params = func(call *targets.Call) any {
+		params := c
+		if params.Conv = c.Over(call); t.Plan != nil {
+			params.RoutinePlan = t.Plan(loop)
+		}
+		return params
+	}
+	return nil
+}
+
+// loop makes the panels of a group equally wide, as far as it can.
+func (t Tile) loop(p gemm.Product) TileLoop {
+	const body = 8
+	loop := TileLoop{Depth: p.Depth(), Pixels: 2 * t.Pairs, Lanes: t.Lanes, Rest: p.Depth()}
+	if p.IsOnePixel() {
 		loop.Pixels, loop.Lanes = 1, t.Single
 	}
 	if loop.Depth > body {
 		loop.Body, loop.Rest = body, loop.Depth%body
 	}
-	outputs := w[0] / op.Groups
-	panels := (outputs + loop.Lanes - 1) / loop.Lanes
-	loop.Lanes = (outputs + panels - 1) / panels
-	p := tiledParams{
-		ConvParams{Lanes: loop.Lanes, GroupInputs: w[1], GroupOutputs: outputs, Ragged: outputs%loop.Lanes != 0},
-		t.Routine, loop, loop, op.WeightZeros[0] + 128,
-	}
-	if t.Plan != nil {
-		p.Plan = t.Plan(loop)
-	}
-	reach := p.SplitPanels(plan, op.Groups, panels)
-	plan.Params = func(*targets.Call) any { return p }
-	plan.Scratch = func(tensor.Shape) int { return 2 * loop.Pixels * loop.Depth }
-	plan.Pack = func() ([]targets.Packed, error) {
-		weights, packed, err := foldZero(l, op.InputZero+128)
-		if err != nil {
-			return nil, err
-		}
-		zeros, varies := make([]int, w[0]), false
-		for i := range weights {
-			channel := i / loop.Depth
-			zeros[channel] = op.WeightZeros[channel] + 128
-			weights[i], varies = weights[i]+zeros[channel], varies || zeros[channel] != p.WeightZero
-		}
-		if varies {
-			packed = append(packed, targets.Packed{Name: "zeros", Data: tensor.FromInts(tensor.Uint8, w[:1], zeros...),
-				Reach: layers.Follow(1)})
-		}
-		data := p.pack(tensor.FromInts(tensor.Uint8, w, weights...), op.Groups, panels)
-		return append(packed, targets.Packed{Name: "weights", Data: data, Reach: reach}), nil
-	}
-	return nil
+	loop.Lanes = gemm.CeilDiv(p.Outputs, gemm.CeilDiv(p.Outputs, loop.Lanes))
+	return loop
 }
 
-func checkFilters(l *layers.Layer) error {
-	if l.Inputs[0].Shape.Size() == 0 || l.Inputs[1].Shape.Size() == 0 {
-		return errors.New("it has an empty operand")
-	}
-	return targets.RequireConstants(l.Inputs[1:]...)
-}
-
-// foldZero returns a QConv's weights less their zero points. It packs the multipliers, and "biases" that take a zero
-// point of the inputs out of the sums.
-func foldZero(l *layers.Layer, inputZero int) ([]int, []targets.Packed, error) {
-	op := l.Op.(layers.QConv)
-	constants, err := targets.Constants(l.Inputs[1:]...)
+func (t tiledConv) pack() ([]targets.Packed, error) {
+	packed, err := packLists(t.Product, unsignedShift)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	weights, biases := op.CenteredWeights(constants[0]), constants[1].Ints()
-	for i, weight := range weights {
-		biases[i/(len(weights)/len(biases))] -= inputZero * weight
+	weights, err := t.Weights()
+	if err != nil {
+		return nil, err
 	}
-	for i, bias := range biases {
-		biases[i] = int(int32(bias))
-	}
-	data := tensor.FromInts(tensor.Int32, constants[1].Shape, biases...)
-	return weights, append(multipliers(op.Requant),
-		targets.Packed{Name: "biases", Data: data, Reach: layers.Follow(1)}), nil
-}
-
-// ParseUnrolledDepthwise is the targets.Parser of a QConv with the template unrolled_depthwise.c.tmpl.
-func ParseUnrolledDepthwise(l *layers.Layer, plan *targets.Plan) error {
-	const mostTaps, mostMultiplier = 49, 3
-	op, w := l.Op.(layers.QConv), l.Inputs[1].Shape
-	if err := checkFilters(l); err != nil {
-		return err
-	}
-	if op.Groups == 1 || w[1] > 1 || w[0] > mostMultiplier*op.Groups {
-		return errors.New("it is not depthwise")
-	} else if op.Kernel.Size() > mostTaps {
-		return errors.New("its window is too large to unroll")
-	}
-	p := struct {
-		Multiplier int
-		// Taps has the distance of each from the first, on each spatial axis.
-		Taps [][]int
-	}{Multiplier: w[0] / op.Groups}
-	for _, index := range op.Kernel.Indices() {
-		distances := make([]int, len(index))
-		for axis, i := range index {
-			distances[axis] = i * op.Dilations[axis]
+	if t.ZerosVary() {
+		zeros := make([]int, t.Channels())
+		for channel, zero := range t.WeightZeros {
+			zeros[channel] = zero + unsignedShift
 		}
-		p.Taps = append(p.Taps, distances)
+		packed = append(packed, gemm.List("zeros", tensor.Uint8, zeros, layers.Follow(1)))
 	}
-	plan.Splits[1].Granule = p.Multiplier
-	plan.Params = func(*targets.Call) any { return p }
-	plan.Pack = func() ([]targets.Packed, error) {
-		weights, packed, err := foldZero(l, op.InputZero)
-		if err != nil {
-			return nil, err
-		}
-		data := narrowest(weights, tensor.Shape{w[0], len(p.Taps)})
-		return append(packed, targets.Packed{Name: "weights", Data: data, Reach: layers.Follow(1)}), nil
-	}
-	return nil
+	layout := gemm.Layout{NR: t.Loop.Lanes, KR: 1, Bits: 8, Shift: func(f gemm.Filter) int { return f.Zero + unsignedShift }}
+	data := layout.Pack(tensor.Uint8, t.Panels, weights)
+	return append(packed, targets.Packed{Name: "weights", Data: data, Reach: t.Panels.Reach()}), nil
 }
