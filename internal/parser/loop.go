@@ -150,7 +150,10 @@ func (l *loop) unrolled(why string) []*value {
 			rows = made
 			return slices.Concat(tensorValues([]*layers.Value{proceed, integer(i + 1)}), next, tensorValues(rows))
 		}, func(s *scope, capture func(*layers.Value) *layers.Value) []*value {
-			blank := mapValues(rows, func(v *layers.Value) *layers.Value { return s.Broadcast(layers.Like(v, 0), v.Shape...) })
+			blank := mapValues(rows, func(v *layers.Value) *layers.Value {
+				l.needFixed(v, axesFrom(v, 0)...)
+				return s.Broadcast(layers.Like(v, 0), v.Shape...)
+			})
 			return slices.Concat(tensorValues([]*layers.Value{layers.Scalar(tensor.Bool, 0), capture(done)}),
 				mapAll(carried, capture), tensorValues(blank))
 		})
