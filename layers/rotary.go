@@ -64,3 +64,8 @@ func (op RotaryEmbedding) Decompose(b *Builder, in []*Value) []*Value {
 	}
 	return []*Value{y}
 }
+
+// Rotate adds a RotaryEmbedding, whose operands may have different bounds for the same run-time lengths.
+func (b *Builder) Rotate(x, cos, sin *Value, interleaved bool) *Value {
+	return b.One(RotaryEmbedding{interleaved}, b.aligned([]*Value{x, cos, sin}, 1)...)
+}

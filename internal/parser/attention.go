@@ -219,7 +219,7 @@ func (n *node) rotate(x, cos, sin, positions *layers.Value, turned int, interlea
 		}
 		return n.unsqueeze(angles, 1)
 	}
-	return n.One(layers.RotaryEmbedding{Interleaved: interleaved}, x, pick(cos), pick(sin))
+	return n.Rotate(x, pick(cos), pick(sin), interleaved)
 }
 
 func parseRotaryEmbedding(n *node) *layers.Value {

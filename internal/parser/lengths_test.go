@@ -126,6 +126,8 @@ func TestMovingAndSelecting(t *testing.T) {
 		{s.op("Transpose", x), "[2,<=4]", list{2, 3}, list{0, 4, 6, 1, 5, 7}},
 		{s.op("Reshape", s.op("Transpose", x), list{-1}), "[<=8]", list{6}, list{0, 4, 6, 1, 5, 7}},
 		{s.op("Reshape", x, s.op("Concat", list{-1}, count, first)), "[2,<=4]", list{2, 3}, list{0, 1, 4, 5, 6, 7}},
+		{s.op("Reshape", x, s.op("Concat", s.op("Div", count, 2), list{-1}, first)), "[<=2,<=8]", list{1, 6},
+			list{0, 1, 4, 5, 6, 7}},
 		{s.op("Slice", x, list{-1}, list{math.MinInt}, list{0}, list{-2}), "[<=2,2]", list{2, 2}, list{6, 7, 0, 1}},
 		{s.op("Slice", x, list{1}, list{math.MaxInt}), "[<=3,2]", list{2, 2}, list{4, 5, 6, 7}},
 		{s.op("Slice", s.counting(9), two, s.op("Add", two, 3)), "[3]", list{3}, list{2, 3, 4}},

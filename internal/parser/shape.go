@@ -41,18 +41,7 @@ func parseReshape(n *node) *layers.Value {
 // remainder returns the extent that completes a shape for the elements of x.
 func (n *node) remainder(x *layers.Value, others []layers.Extent) layers.Extent {
 	own, given := x.Extents(), slices.Clone(others)
-	isLength := func(e layers.Extent) bool { return e.Length != nil }
-	// A length cancels itself, or else another, to which the check of the sizes then holds it equal.
-	for _, exact := range []bool{true, false} {
-		for i, e := range given {
-			at := slices.IndexFunc(own, func(o layers.Extent) bool {
-				return isLength(o) && (!exact || o.Length == e.Length)
-			})
-			if isLength(e) && at >= 0 {
-				own[at], given[i] = fixed(1), fixed(1)
-			}
-		}
-	}
+	cancelLengths(own, given)
 	size, divisor := n.Product(own...), n.Product(given...)
 	if divisor.Bound == 0 || !isLength(size) && !isLength(divisor) && size.Bound%divisor.Bound != 0 {
 		n.Failf("%s cannot be reshaped: its other extents span %d elements, which leaves no whole one for -1",
@@ -68,6 +57,46 @@ func (n *node) remainder(x *layers.Value, others []layers.Extent) layers.Extent 
 	}
 	least := n.Product(slices.DeleteFunc(given, isLength)...).Bound
 	return layers.Extent{Bound: size.Bound / least, Length: n.Div(size.Value(), divisor.Value())}
+}
+
+func isLength(e layers.Extent) bool { return e.Length != nil }
+
+// cancelLengths replaces by 1 the run-time lengths that two shapes of one size share. A length cancels itself. If the
+// others pair up they cancel too, and the check of the sizes then holds them equal.
+func cancelLengths(own, given []layers.Extent) {
+	var left []*layers.Extent
+	for i, e := range given {
+		at := slices.IndexFunc(own, func(o layers.Extent) bool { return isLength(e) && o.Length == e.Length })
+		if at >= 0 {
+			own[at], given[i] = fixed(1), fixed(1)
+		} else if isLength(e) {
+			left = append(left, &given[i])
+		}
+	}
+	var partners []*layers.Extent
+	for i := range own {
+		if isLength(own[i]) {
+			partners = append(partners, &own[i])
+		}
+	}
+	if slices.EqualFunc(left, partners, func(e, partner *layers.Extent) bool {
+		return e.Bound == partner.Bound || !isScaled(e.Length)
+	}) {
+		for _, e := range slices.Concat(left, partners) {
+			*e = fixed(1)
+		}
+	}
+}
+
+// isScaled reports whether a length is a product or a quotient, and so most likely not that of the tensor at hand.
+func isScaled(length *layers.Value) bool {
+	if _, checked := layers.ProducedBy[layers.Require](length); checked {
+		return isScaled(length.Producer.Inputs[1])
+	}
+	op, computed := layers.ProducedBy[layers.Elementwise](length)
+	return computed && slices.ContainsFunc(op.Program, func(s layers.Step) bool {
+		return s.Op == layers.Mul || s.Op == layers.Div
+	})
 }
 
 func parseFlatten(n *node) *layers.Value {
