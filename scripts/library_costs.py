@@ -1,6 +1,6 @@
-"""Measures what the C library and libgcc add to a model, for internal/bounds/libraries.json.
+"""Measures what the C library and libgcc add to a model, for templates/bounds/libraries.json.
 
-    python3 scripts/library_costs.py ./smelt > internal/bounds/libraries.json
+    python3 scripts/library_costs.py ./smelt > templates/bounds/libraries.json
 
 Each feature of C and each function of <math.h> is linked alone with each bare-metal toolchain. The map gives the
 sections that it brings in, and the disassembly the deepest chain of calls among them.

@@ -1,4 +1,4 @@
-"""Writes internal/parser/schemas.txt: the attributes and inputs of each operator that docs/operators.md lists.
+"""Writes parser/schemas.txt: the attributes and inputs of each operator that docs/operators.md lists.
 
 Run it after adding an operator or an opset. It needs the packages onnx and onnxruntime.
 """
@@ -37,7 +37,7 @@ def main() -> None:
         if (domain, op, fact) != previous:
             lines.append(f"{domain}.{op} {since} {fact}".lstrip("."))
         previous = domain, op, fact
-    (ROOT / "internal/parser/schemas.txt").write_text("\n".join(lines) + "\n")
+    (ROOT / "parser/schemas.txt").write_text("\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":

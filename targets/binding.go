@@ -7,9 +7,9 @@ import (
 	"slices"
 	"text/template"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/internal/yamlfile"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
 

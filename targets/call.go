@@ -8,9 +8,9 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
+	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
 

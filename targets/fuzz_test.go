@@ -4,11 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/parser"
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
-	"github.com/smelt/smelt/internal/project"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/parser"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -55,7 +54,7 @@ func FuzzManifest(f *testing.F) {
 			deployment, err = deployer.Deploy(denseAndSoftmax(), deployer.Options{Target: platform})
 		}
 		if err == nil {
-			_, err = project.New(deployment)
+			_, err = deployer.NewProject(deployment)
 		}
 		if err != nil && strings.Contains(err.Error(), "internal error") && !strings.Contains(text, "internal error") {
 			t.Error(err)

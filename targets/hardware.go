@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/userfile"
+	"github.com/smelt/smelt/internal/fileio"
 	"github.com/smelt/smelt/internal/yamlfile"
 )
 
@@ -144,8 +144,8 @@ func (b *Board) read(files fs.FS, dir string, at yamlfile.Node) error {
 	contents := map[string][]byte{}
 	maps.Copy(contents, b.Contents)
 	for i, name := range b.Files {
-		text, err := userfile.ReadFS(files, path.Join(dir, name), userfile.MaxTextBytes)
-		if errors.Is(err, userfile.ErrTooLarge) {
+		text, err := fileio.ReadFS(files, path.Join(dir, name), fileio.MaxTextBytes)
+		if errors.Is(err, fileio.ErrTooLarge) {
 			return at.At(i).Errorf("cannot read %q: %w", name, err)
 		} else if err != nil {
 			return at.At(i).Errorf("cannot read %q; paths are relative to the manifest, and stay in its folder", name)

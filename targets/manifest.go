@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/smelt/smelt/internal/templates"
-	"github.com/smelt/smelt/internal/userfile"
+	"github.com/smelt/smelt/internal/fileio"
 	"github.com/smelt/smelt/internal/yamlfile"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/templates"
 )
 
 // ManifestName is the name of the file that describes a platform.
@@ -53,7 +53,7 @@ type loader struct {
 // manifest extends, which is empty if it names none; extend may return nil.
 func (f Family) Load(dir string, extend func(name string) (*Platform, error)) (*Platform, error) {
 	name := path.Join(dir, ManifestName)
-	text, err := userfile.ReadTextFS(f.Files, name)
+	text, err := fileio.ReadTextFS(f.Files, name)
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +190,7 @@ func (l loader) eachFile(at yamlfile.Node, patterns []string, read func(name, te
 				pattern)
 		}
 		for _, name := range names {
-			text, err := userfile.ReadTextFS(l.Files, name)
+			text, err := fileio.ReadTextFS(l.Files, name)
 			if err == nil {
 				err = read(name, string(text))
 			}

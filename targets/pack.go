@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/internal/yamlfile"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
 

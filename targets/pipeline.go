@@ -5,9 +5,9 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/internal/yamlfile"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
 

@@ -5,16 +5,15 @@
 package targets
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
 	"strings"
 	"text/template"
 
-	"github.com/smelt/smelt/internal/templates"
-	"github.com/smelt/smelt/internal/yamlfile"
+	"github.com/smelt/smelt/internal/mistake"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/templates"
 )
 
 // Platform is something that Smelt generates code for.
@@ -80,7 +79,7 @@ func (p *Platform) bind(l *layers.Layer, engines iter.Seq2[int, *Engine]) (*Matc
 			if err == nil {
 				return &Match{engine, binding, plan, reasons}, nil
 			}
-			if _, mistake := errors.AsType[*yamlfile.Mistake](err); mistake {
+			if mistake.In(err) {
 				return nil, err
 			}
 			reasons = append(reasons, fmt.Sprintf("%s/%s: %v", engine.Name, binding.Name, err))

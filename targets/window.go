@@ -3,9 +3,9 @@ package targets
 import (
 	"fmt"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
+	"github.com/smelt/smelt/templates"
 )
 
 // Slide is what the templates "window bounds" and "transposed bounds" see: the window over X of the element of Y at

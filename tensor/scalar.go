@@ -106,3 +106,21 @@ func (s Scalar) String() string {
 	}
 	return strconv.FormatUint(s.Bits, 10)
 }
+
+// Distance is |s - b|. It is 0 only for equal values, also past 53 bits, and infinite where just one is NaN.
+func (s Scalar) Distance(b Scalar) float64 {
+	x, y := s.Float(), b.Float()
+	switch {
+	case s.Type.IsFloat() || b.Type.IsFloat() || (x < 0) != (y < 0):
+		if x == y || math.IsNaN(x) && math.IsNaN(y) {
+			return 0
+		} else if math.IsNaN(x - y) {
+			return math.Inf(1)
+		}
+		return math.Abs(x - y)
+	default:
+		// Integers of one sign keep their order and their difference as uint64.
+		m, n := uint64(s.Int()), uint64(b.Int())
+		return float64(max(m, n) - min(m, n))
+	}
+}

@@ -189,3 +189,6 @@ func (t *Tensor) Equal(other *Tensor) bool {
 }
 
 func (t *Tensor) String() string { return t.Type.String() + t.Shape.String() }
+
+// Describe gives the type and shape: float32[1,3].
+func (t *Tensor) Describe() string { return t.Type.String() + t.Shape.String() }

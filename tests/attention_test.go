@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/tensor"
 )
 

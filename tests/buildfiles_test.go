@@ -10,10 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
-	"github.com/smelt/smelt/internal/project"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )
@@ -56,7 +55,7 @@ func checkBuildFile(t *testing.T, target string, commands []string) {
 	}
 	d, err := model.Compile(deployer.Options{Target: platform})
 	check(err)
-	files, err := project.New(d)
+	files, err := deployer.NewProject(d)
 	check(err)
 	dir := t.TempDir()
 	folder, err := files.Into(dir)

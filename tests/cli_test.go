@@ -12,18 +12,18 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/smelt/smelt/internal/cli"
-	"github.com/smelt/smelt/internal/npy"
-	"github.com/smelt/smelt/internal/onnx"
+	"github.com/smelt/smelt/command"
 	"github.com/smelt/smelt/internal/ports"
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/tensorfile/npy"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"smelt": func() { os.Exit(cli.Main()) }})
+	testscript.Main(m, map[string]func(){"smelt": func() { os.Exit(command.Main()) }})
 }
 
 // TestScripts runs testdata/script. $DIGITS is the folder of the example.

@@ -10,11 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/cases"
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/suite"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/runner/cases"
 )
 
 // exception is a conformance case that does not pass.
@@ -46,15 +45,15 @@ func runCorpus(t *testing.T, count int, judge func(cases.Outcome), dirs ...strin
 	if err != nil || len(found) != count {
 		t.Fatalf("found %d cases, want %d: %v", len(found), count, err)
 	}
-	var jobs []suite.Job
+	var jobs []cases.Job
 	for _, c := range found {
 		sanitized := testenv.Full() || crc32.ChecksumIEEE([]byte(filepath.Base(c.Dir)))%sanitizedShare == 0
-		jobs = append(jobs, suite.Job{Case: c, Options: cases.Options{
+		jobs = append(jobs, cases.Job{Case: c, Options: cases.Options{
 			Compile: deployer.Options{Target: installed(t, "generic")},
 			Build:   runner.BuildOptions{Strict: true, Sanitize: sanitized},
 		}})
 	}
-	if err := suite.Run(t.Context(), jobs, runtime.GOMAXPROCS(0), judge); err != nil {
+	if err := cases.RunAll(t.Context(), jobs, runtime.GOMAXPROCS(0), judge); err != nil {
 		t.Fatal(err)
 	}
 }

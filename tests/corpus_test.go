@@ -11,10 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/cases"
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/tensorfile"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/runner/cases"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
@@ -164,7 +165,7 @@ func checkSharing(t *testing.T, target, dir string, models ...string) {
 		}
 		maps.Copy(pair.Files, d.Files)
 		pair.Inputs, pair.Outputs = append(pair.Inputs, d.Inputs...), append(pair.Outputs, d.Outputs...)
-		random := cases.RandomInputs(d.Inputs)
+		random := tensorfile.RandomInputs(d.Inputs)
 		inputs, want = append(inputs, random...), append(want, buildAndRun(t, d, random)...)
 	}
 	for _, name := range []string{"pair.h", "pair.c"} {

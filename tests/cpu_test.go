@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/smelt/smelt/internal/cases"
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/runner/cases"
 )
 
 var vectorTargets = []string{"x86-avx2", "x86-avx512", "aarch64"}

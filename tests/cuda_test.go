@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/cases"
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/runner/cases"
 	"github.com/smelt/smelt/targets/builtin"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/onnx"
-	"github.com/smelt/smelt/internal/parser"
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/parser"
 	"github.com/smelt/smelt/tensor"
 )
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/onnx"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tensor"
 )
 

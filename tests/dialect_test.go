@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/runner"
+	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/tensor"
 )
 

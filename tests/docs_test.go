@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/targets/builtin"
 )
 

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/smelt/smelt/internal/onnx"
-	"github.com/smelt/smelt/internal/onnxtest"
 	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/internal/testing/onnxtest"
+	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tensor"
 )
 

@@ -17,9 +17,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/smelt/smelt/internal/onnxtest"
-	"github.com/smelt/smelt/internal/suite"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/onnxtest"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/runner/cases"
 )
 
 // workplace is a folder in which commands run, with a folder of its own for their scratch files.
@@ -245,7 +245,7 @@ func TestSmeltsShareACacheAndABaseline(t *testing.T) {
 	for _, cmd := range commands {
 		w.ends(cmd, 0, "1 passed")
 	}
-	baseline, err := suite.ReadBaseline(filepath.Join(w.dir, "costs.json"))
+	baseline, err := cases.ReadBaseline(filepath.Join(w.dir, "costs.json"))
 	if w.check(err); len(baseline.Targets["generic"]) != 2 {
 		t.Errorf("the baseline has %v, not both cases", baseline.Targets)
 	}

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/smelt/smelt/internal/onnx"
-	"github.com/smelt/smelt/internal/onnxtest"
+	"github.com/smelt/smelt/internal/testing/onnxtest"
+	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tensor"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/testenv"
 )
 
 // An installed Smelt needs nothing of the clone that it came from. This tests the last commit, not the working tree.

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/cases"
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/onnx"
-	"github.com/smelt/smelt/internal/onnxtest"
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
-	"github.com/smelt/smelt/internal/runner"
+	"github.com/smelt/smelt/internal/testing/onnxtest"
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/runner/cases"
 	"github.com/smelt/smelt/tensor"
 )
 

@@ -15,9 +15,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/onnx"
-	"github.com/smelt/smelt/internal/onnxtest"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/onnxtest"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tensor"
 )
 

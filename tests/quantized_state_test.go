@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/npy"
-	"github.com/smelt/smelt/internal/onnx"
-	"github.com/smelt/smelt/internal/parser"
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
-	"github.com/smelt/smelt/internal/quantize"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/tensorfile/npy"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/parser"
+	"github.com/smelt/smelt/quantize"
 	"github.com/smelt/smelt/tensor"
 )
 

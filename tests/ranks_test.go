@@ -11,10 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/smelt/smelt/internal/cases"
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/onnx"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/tensorfile"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/runner/cases"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )
@@ -135,8 +136,8 @@ func TestSplitBlockEqualsTheWhole(t *testing.T) {
 		for rank, folder := range folders {
 			for i := range shards[rank].Outputs {
 				name := fmt.Sprintf("output_%d.pb", i)
-				got, gotErr := cases.ReadTensor(filepath.Join(folder, name))
-				want, err := cases.ReadTensor(filepath.Join(whole[0], name))
+				got, gotErr := tensorfile.ReadTensor(filepath.Join(folder, name))
+				want, err := tensorfile.ReadTensor(filepath.Join(whole[0], name))
 				if err = errors.Join(gotErr, err); err == nil {
 					err = cases.Tolerance{Relative: new(1e-5), Absolute: new(1e-5)}.Compare(got, want)
 				}

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/parser"
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/parser"
+	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/tensor"
 )
 

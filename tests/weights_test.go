@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/onnx"
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
-	"github.com/smelt/smelt/internal/testenv"
-	"github.com/smelt/smelt/internal/weights"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/quantize/weights"
 	"github.com/smelt/smelt/targets/builtin"
 )
 

@@ -4,9 +4,9 @@ package main
 import (
 	"os"
 
-	"github.com/smelt/smelt/internal/cli"
+	"github.com/smelt/smelt/command"
 )
 
 func main() {
-	os.Exit(cli.Main())
+	os.Exit(command.Main())
 }

@@ -130,3 +130,14 @@ func DistinctNames(values []Data) []string {
 	}
 	return names
 }
+
+// Describe words the form of a value of so many tensors. Two values have the same form if the words are the same.
+func (c Container) Describe(tensors int) string {
+	switch {
+	case c.Absent:
+		return "an empty optional"
+	case c.Sequence:
+		return fmt.Sprintf("a sequence of %d", tensors)
+	}
+	return "a tensor"
+}

@@ -13,17 +13,9 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/smelt/smelt/internal/mistake"
 )
-
-// Mistake is an error at one line of a user's file.
-type Mistake struct {
-	Path string
-	Line int
-	Err  error
-}
-
-func (m *Mistake) Error() string { return fmt.Sprintf("%s:%d: %v", m.Path, m.Line, m.Err) }
-func (m *Mistake) Unwrap() error { return m.Err }
 
 // Node is a value in a file.
 type Node struct {
@@ -46,7 +38,7 @@ func Parse(path string, text []byte) (Node, error) {
 			return root, syntaxMistake(path, text, err)
 		case document.Content[0].Tag == "!!null":
 		case found:
-			return root, &Mistake{path, document.Line, errors.New("a second document begins; remove the line with ---")}
+			return root, mistake.At(path, document.Line, errors.New("a second document begins; remove the line with ---"))
 		default:
 			root.node, found = document.Content[0], true
 		}
@@ -67,18 +59,18 @@ func syntaxMistake(path string, text []byte, err error) error {
 	lines := strings.Split(string(text), "\n")
 	if strings.Contains(cause, "UTF-8") {
 		at := slices.IndexFunc(lines, func(l string) bool { return strings.ToValidUTF8(l, "") != l })
-		return &Mistake{path, max(at+1, 1), errors.New("this is not UTF-8; save the file in that encoding")}
+		return mistake.At(path, max(at+1, 1), errors.New("this is not UTF-8; save the file in that encoding"))
 	}
 	for at := max(line-2, 0); at < min(line+1, len(lines)); at++ {
 		if strings.Contains(lines[at], "\u00a0") {
-			return &Mistake{path, at + 1, errors.New("the line has a no-break space; use plain spaces")}
+			return mistake.At(path, at+1, errors.New("the line has a no-break space; use plain spaces"))
 		}
 		if oddIndent.MatchString(lines[at]) {
-			return &Mistake{path, at + 1, errors.New("the line is indented with a tab; use spaces")}
+			return mistake.At(path, at+1, errors.New("the line is indented with a tab; use spaces"))
 		}
 	}
-	return &Mistake{path, line, fmt.Errorf("the YAML is broken here or just below (%s); check the indentation and the "+
-		"brackets, and put quotes around text that has a colon, or begins with {, [ or *", cause)}
+	return mistake.At(path, line, fmt.Errorf("the YAML is broken here or just below (%s); check the indentation and the "+
+		"brackets, and put quotes around text that has a colon, or begins with {, [ or *", cause))
 }
 
 // At follows keys and list indices as far as the file has them.
@@ -112,14 +104,14 @@ func (n Node) TextLine() int {
 	return node.Line
 }
 
-// Errorf returns a Mistake at the value.
+// Errorf returns a mistake.Error at the value.
 func (n Node) Errorf(format string, arguments ...any) error {
-	return &Mistake{n.Path, n.line, fmt.Errorf(format, arguments...)}
+	return mistake.At(n.Path, n.line, fmt.Errorf(format, arguments...))
 }
 
 // Blame places an error at the value, unless it is nil or has a place already.
 func (n Node) Blame(err error) error {
-	if _, placed := errors.AsType[*Mistake](err); placed || err == nil {
+	if mistake.In(err) || err == nil {
 		return err
 	}
 	return n.Errorf("%w", err)

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/templates"
 )
 
 // loop is a counted loop of C. It prints as its counter, unless it has one round: it is then left out, and prints as

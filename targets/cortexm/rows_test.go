@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/parser"
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/parser"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )

@@ -9,14 +9,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/parser"
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
-	"github.com/smelt/smelt/internal/project"
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/parser"
+	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )
@@ -75,7 +74,7 @@ func writeModels(t *testing.T, name string) (dir string, sources []string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p, err := project.New(d)
+		p, err := deployer.NewProject(d)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -86,7 +85,7 @@ func writeModels(t *testing.T, name string) (dir string, sources []string) {
 		t.Fatal(err)
 	}
 	dir = t.TempDir()
-	if err := os.Mkdir(filepath.Join(dir, project.BoardDir), 0o777); err != nil {
+	if err := os.Mkdir(filepath.Join(dir, deployer.BoardDir), 0o777); err != nil {
 		t.Fatal(err)
 	}
 	for name, content := range files {

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/templates"
 )
 
 // matrix is what the template makes a smelt_matrix of. Its expressions are of `batch`, `k` and the variable Line.

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/smelt/smelt/internal/packed"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/internal/packed"
 	"github.com/smelt/smelt/tensor"
 )
 

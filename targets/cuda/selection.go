@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
 

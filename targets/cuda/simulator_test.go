@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/testenv"
 )
 
 // The scenarios of testdata/simulator.cu, with a pattern for what each prints, and another if the order matters.

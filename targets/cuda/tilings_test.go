@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/autotune"
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/runner/autotune"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )

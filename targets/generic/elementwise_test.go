@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/tensor"
 )

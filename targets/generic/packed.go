@@ -1,10 +1,10 @@
 package generic
 
 import (
-	"github.com/smelt/smelt/internal/packed"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/internal/packed"
 	"github.com/smelt/smelt/targets/internal/scalar"
 	"github.com/smelt/smelt/tensor"
 )

@@ -3,9 +3,9 @@ package generic_test
 import (
 	"testing"
 
-	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/trials"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/runner/trials"
 	"github.com/smelt/smelt/tensor"
 )
 

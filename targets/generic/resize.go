@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
 

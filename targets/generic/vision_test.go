@@ -3,7 +3,7 @@ package generic_test
 import (
 	"testing"
 
-	"github.com/smelt/smelt/internal/trials"
+	"github.com/smelt/smelt/runner/trials"
 )
 
 func TestConvTranspose(t *testing.T) {

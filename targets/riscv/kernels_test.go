@@ -3,8 +3,8 @@ package riscv_test
 import (
 	"testing"
 
-	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/trials"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
+	"github.com/smelt/smelt/runner/trials"
 )
 
 func TestConv(t *testing.T) {

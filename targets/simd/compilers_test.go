@@ -5,12 +5,12 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/runner"
-	"github.com/smelt/smelt/internal/testenv"
-	"github.com/smelt/smelt/internal/trials"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/runner/trials"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )

@@ -3,10 +3,10 @@ package simd_test
 import (
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/trials"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/runner/trials"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/kerneltest"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/tensor"
 )

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/smelt/smelt/internal/packed"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/internal/packed"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/trials"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
+	"github.com/smelt/smelt/runner/trials"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
 )

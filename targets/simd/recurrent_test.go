@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/smelt/smelt/internal/deployer"
-	"github.com/smelt/smelt/internal/kerneltest"
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/tensor"
 )

@@ -3,8 +3,8 @@ package simd_test
 import (
 	"testing"
 
-	"github.com/smelt/smelt/internal/kerneltest"
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/layers"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/onnx"
-	"github.com/smelt/smelt/internal/onnxtest"
+	"github.com/smelt/smelt/internal/testing/onnxtest"
+	"github.com/smelt/smelt/onnx"
 )
 
 var (

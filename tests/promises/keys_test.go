@@ -11,15 +11,15 @@ import (
 func TestKeys(t *testing.T) {
 	s, printed, manifest := readSource(t), facts{}, facts{}
 	for path, documents := range map[string]map[string]string{
-		"internal/report": {
+		"command/internal/report": {
 			"failure": "Failure", "compile": "compiled", "run": "ran", "test": "tested", "inspect": "inspected",
 			"inspect --explain": "explained", "inspect --after": "Graph", "quantize": "Quantization",
 			"targets": "targetList", "targets TARGET": "target", "targets new": "Scaffold", "targets check": "Check",
 			"doctor": "Diagnosis",
 		},
-		"internal/suite":    {"baseline": "Baseline"},
-		"internal/autotune": {"tuning cache": "cache"},
-		"internal/project":  {"smelt-manifest.json": "manifest"},
+		"runner/cases":    {"baseline": "Baseline"},
+		"runner/autotune": {"tuning cache": "cache"},
+		"deployer":        {"smelt-manifest.json": "manifest"},
 	} {
 		scope := s.scope(path)
 		for document, name := range documents {

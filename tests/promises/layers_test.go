@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/testenv"
 )
 
 var quoted = regexp.MustCompile("`(\\w+)`")

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/internal/testenv"
+	"github.com/smelt/smelt/internal/testing/testenv"
 )
 
 const module = "github.com/smelt/smelt/"

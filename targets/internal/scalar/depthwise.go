@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/smelt/smelt/internal/templates"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/templates"
 )
 
 // unrolledDepthwise is what unrolled_depthwise.c.tmpl sees. Its expressions are of the channel m, and of start2,

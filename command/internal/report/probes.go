@@ -1,0 +1,219 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/runner/probe"
+	"github.com/smelt/smelt/tensor"
+)
+
+// Probes are what was learnt by watching a run. Each is nil unless it was asked for.
+type Probes struct {
+	Verified *probe.Findings
+	// Costs has one for each of the deployment's Steps.
+	Costs []int64
+}
+
+// layerName says which of the layers that inspect lists is meant.
+type layerName struct {
+	Number int      `json:"layer"`
+	Kind   string   `json:"kind"`
+	Engine string   `json:"engine"`
+	Kernel string   `json:"kernel"`
+	Nodes  []string `json:"nodes"`
+}
+
+func nameStep(d *deployer.Deployment, number int) layerName {
+	s := d.Steps[number]
+	return layerName{number, s.Kind, s.Engine, s.Kernel, list(s.Nodes)}
+}
+
+func nameLayer(d *deployer.Deployment, l *layers.Layer) layerName {
+	return nameStep(d, slices.IndexFunc(d.Steps, func(s deployer.Step) bool { return s.Layer == l }))
+}
+
+func (n layerName) String() string {
+	text := fmt.Sprintf("layer %d, %s by kernel %s/%s", n.Number, n.Kind, n.Engine, n.Kernel)
+	if len(n.Nodes) == 0 {
+		return text
+	} else if len(n.Nodes) > 1 {
+		text += ", with " + plain(abridge(n.Nodes[1:]))
+	}
+	return fmt.Sprintf("node %q (%s)", n.Nodes[0], text)
+}
+
+type verification struct {
+	Agree      int         `json:"layers_verified"`
+	Unverified []layerName `json:"unverified"`
+	Difference *difference `json:"difference"`
+	// References are the evaluations of the whole model with which the outputs were compared.
+	References []reference `json:"references"`
+}
+
+type reference struct {
+	Name    probe.Reference `json:"name"`
+	Skipped string          `json:"skipped,omitempty"`
+}
+
+var referenceWords = map[probe.Reference]string{
+	probe.AsParsed:     "the model as parsed",
+	probe.FixedLengths: "the model with its lengths fixed",
+}
+
+type difference struct {
+	*layerName
+	Tensor string `json:"tensor"`
+	Wrong  int    `json:"wrong_elements"`
+	Size   int    `json:"elements"`
+	Index  []int  `json:"index,omitzero"`
+	Got    any    `json:"got,omitempty"`
+	Want   any    `json:"want,omitempty"`
+	// Reference is set if each layer is right, and the graph is wrong.
+	Reference probe.Reference `json:"reference,omitempty"`
+}
+
+func describeFindings(d *deployer.Deployment, f *probe.Findings) *verification {
+	if f == nil {
+		return nil
+	}
+	v := &verification{Agree: f.Verified, Unverified: []layerName{}, References: []reference{}}
+	for _, c := range f.Comparisons {
+		described := reference{Name: c.Reference}
+		if c.Skipped != nil {
+			described.Skipped = c.Skipped.Error()
+		}
+		v.References = append(v.References, described)
+	}
+	for _, l := range f.Unverified {
+		v.Unverified = append(v.Unverified, nameLayer(d, l))
+	}
+	if found := f.Difference; found != nil {
+		v.Difference = &difference{Tensor: found.Tensor, Wrong: found.Wrong, Size: found.Size}
+		if len(f.Comparisons) > 0 {
+			v.Difference.Reference = f.Comparisons[len(f.Comparisons)-1].Reference
+		}
+		if found.Layer != nil {
+			v.Difference.layerName = new(nameLayer(d, found.Layer))
+		}
+		if found.Wrong > 0 {
+			v.Difference.Index, v.Difference.Got, v.Difference.Want = list(found.Index), value(found.Got), value(found.Want)
+		}
+	}
+	return v
+}
+
+// Mismatch returns the error that a verification ends in, or nil.
+func Mismatch(d *deployer.Deployment, f *probe.Findings) error {
+	if f == nil || f.Difference == nil {
+		return nil
+	}
+	return describeFindings(d, f).Difference
+}
+
+func (d *difference) Error() string {
+	elements := fmt.Sprintf("%d of %d elements differ; the first is at %v: got %v, want %v",
+		d.Wrong, d.Size, tensor.Shape(d.Index), d.Got, d.Want)
+	switch {
+	case d.layerName != nil && d.Wrong == 0:
+		return fmt.Sprintf("%v never writes its output", *d.layerName)
+	case d.layerName != nil:
+		return fmt.Sprintf("%v is the first to differ from the Go evaluation: %s", *d.layerName, elements)
+	case d.Wrong == 0:
+		elements = "it has another shape"
+	}
+	if d.Reference != "" {
+		return fmt.Sprintf("each layer is right, but output %q differs from that of %s, so the compiler has changed "+
+			"the model's meaning; report this with the model: %s", d.Tensor, referenceWords[d.Reference], elements)
+	}
+	return fmt.Sprintf("each layer is right, but output %q is not; look for a wrong copy, a stray write or a race: %s",
+		d.Tensor, elements)
+}
+
+// String is the verdict in a few words.
+func (v *verification) String() string {
+	if v.Difference != nil {
+		return fmt.Sprintf("a difference, after %d layers that agree with the Go evaluation", v.Agree)
+	}
+	text := fmt.Sprintf("%d layers agree with the Go evaluation", v.Agree)
+	if len(v.Unverified) > 0 {
+		text += fmt.Sprintf("; %d cannot be verified, the first being %v", len(v.Unverified), v.Unverified[0])
+	}
+	for _, r := range v.References {
+		if r.Skipped != "" {
+			text += fmt.Sprintf("; not all outputs could be compared with %s (%s)", referenceWords[r.Name], r.Skipped)
+		}
+	}
+	return text
+}
+
+type profile struct {
+	Layers []layerCost `json:"layers"`
+	// Between is what a run spends outside all layers.
+	Between *int64 `json:"other_instructions,omitempty"`
+
+	unit  string
+	total int64
+}
+
+type layerCost struct {
+	layerName
+	MACs         int     `json:"macs"`
+	Instructions *int64  `json:"instructions,omitempty"`
+	Nanoseconds  *int64  `json:"nanoseconds,omitempty"`
+	PerMAC       float64 `json:"per_mac,omitempty"`
+
+	cost int64
+}
+
+// describeCosts takes the instructions of the ordinary image, which are 0 where runs are timed.
+func describeCosts(d *deployer.Deployment, costs []int64, instructions int64) *profile {
+	if costs == nil {
+		return nil
+	}
+	p := &profile{Layers: []layerCost{}, unit: "nanoseconds"}
+	for i, cost := range costs {
+		l := layerCost{layerName: nameStep(d, i), MACs: d.Steps[i].MACs, Nanoseconds: &cost, cost: cost}
+		if instructions > 0 {
+			l.Instructions, l.Nanoseconds = &cost, nil
+		}
+		if l.MACs > 0 {
+			l.PerMAC = float64(cost) / float64(l.MACs)
+		}
+		p.Layers, p.total = append(p.Layers, l), p.total+cost
+	}
+	if instructions > 0 {
+		p.unit, p.Between = "instructions", new(max(instructions-p.total, 0))
+		p.total += *p.Between
+	}
+	return p
+}
+
+func (p *profile) percent(cost int64) float64 { return 100 * float64(cost) / float64(max(p.total, 1)) }
+
+func (l layerCost) perMAC() string {
+	if l.MACs == 0 {
+		return ""
+	}
+	return strconv.FormatFloat(l.PerMAC, 'f', 3, 64)
+}
+
+func (p *profile) text(to *page) {
+	share := func(cost int64) string { return fmt.Sprintf("%.1f%%", p.percent(cost)) }
+	rows := [][]string{{"#", "layer", "kernel", p.unit, "share", "MACs", "per MAC", "nodes"}}
+	for _, l := range p.Layers {
+		rows = append(rows, []string{
+			strconv.Itoa(l.Number), l.Kind, strings.Join([]string{l.Engine, l.Kernel}, "/"), grouped(l.cost),
+			share(l.cost), grouped(l.MACs), l.perMAC(), abridge(l.Nodes),
+		})
+	}
+	if p.Between != nil {
+		rows = append(rows, []string{"", "between layers", "", grouped(*p.Between), share(*p.Between)})
+	}
+	to.linef("")
+	to.table(rows...)
+}

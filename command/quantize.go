@@ -1,0 +1,69 @@
+package command
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/smelt/smelt/onnx"
+)
+
+type quantizeFlags struct {
+	output      string
+	weights     weightsFlags
+	calibration calibrationFlags
+}
+
+func (a *app) quantize() *cobra.Command {
+	var flags quantizeFlags
+	command := &cobra.Command{
+		Use:   "quantize MODEL -o OUT.onnx",
+		Short: "Make a float model small, and write it as standard ONNX",
+		Example: `  smelt quantize model.onnx --calibration samples.npz -o int8.onnx
+  smelt quantize model.onnx --calibration samples/ --integer-io --keep-float Softmax -o int8.onnx
+  smelt quantize model.onnx --weights int4 -o int4.onnx`,
+		Args: oneModel,
+		RunE: func(command *cobra.Command, arguments []string) error {
+			if flags.output == "" {
+				return usagef("give the file to write, as -o OUT.onnx")
+			}
+			shrink, err := flags.weights.options(command)
+			if err != nil {
+				return err
+			}
+			calibration, err := flags.calibration.options(command)
+			switch {
+			case err != nil:
+				return err
+			case (shrink == nil) == (calibration == nil):
+				return usagef("give either --calibration DATA, for an integer model, or --weights FORMAT")
+			case shrink != nil:
+				shrink.KeepFloat = flags.calibration.keepFloat
+				return a.shrinkWeights(command.Context(), arguments[0], flags.output, *shrink)
+			}
+			return a.calibrate(command.Context(), arguments[0], flags.output, *calibration)
+		},
+	}
+	command.Flags().SortFlags = false
+	command.Flags().StringVarP(&flags.output, "output", "o", "", "the `file` to write (required)")
+	flags.calibration.register(command)
+	flags.weights.register(command)
+	return command
+}
+
+// readFloatModel also returns the model's size.
+func (a *app) readFloatModel(path string) (*onnx.Model, int, error) {
+	a.progress.Set("reading " + path)
+	model, err := onnx.ReadModel(path)
+	if err != nil {
+		return nil, 0, about(path, err)
+	}
+	size, err := onnx.Size(model)
+	if err != nil {
+		return nil, 0, about(path, err)
+	}
+	return model, size, nil
+}
+
+// checkModelDestination also guards the file into which the weights of a very large model go.
+func checkModelDestination(output string) error {
+	return checkDestinations(destination{flag: "-o", path: output, others: []string{output + ".data"}})
+}

@@ -1,0 +1,43 @@
+package command
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/smelt/smelt/command/internal/report"
+	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/builtin"
+)
+
+func (a *app) targets() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "targets [TARGET]",
+		Short: "List the targets, or show one's tools, memories and kernels",
+		Example: `  smelt targets
+  smelt targets cortex-m55
+  smelt targets new my-chip
+  smelt targets check my-chip`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(_ *cobra.Command, arguments []string) error {
+			if len(arguments) > 1 {
+				return usagef("give one target or none, not %d arguments", len(arguments))
+			}
+			names := arguments
+			if len(arguments) == 0 {
+				names = builtin.Names()
+			}
+			platforms := make([]*targets.Platform, len(names))
+			for i, name := range names {
+				var err error
+				if platforms[i], err = lookup(name); err != nil {
+					return err
+				}
+			}
+			if len(arguments) == 1 {
+				return a.print(report.Target(platforms[0]))
+			}
+			return a.print(report.Targets(names, platforms))
+		},
+	}
+	command.AddCommand(a.newTarget(), a.checkTarget())
+	return command
+}

@@ -1,0 +1,75 @@
+package command
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/smelt/smelt/command/internal/report"
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/quantize/weights"
+)
+
+// weightsFlags are the flags of smelt quantize that need no calibration.
+type weightsFlags struct {
+	format string
+	block  int
+}
+
+func weightFormats() []string {
+	var names []string
+	for _, format := range weights.Formats {
+		names = append(names, format.Name)
+	}
+	return names
+}
+
+func (f *weightsFlags) register(command *cobra.Command) {
+	command.Flags().StringVar(&f.format, "weights", "",
+		"store only the weights narrower, with no calibration: `"+strings.Join(weightFormats(), "|")+"`")
+	command.Flags().IntVar(&f.block, "block", 0,
+		"with --weights, give a scale to every `N` integers (default: 32 for int4, else a whole row)")
+}
+
+// options returns nil if --weights is not given.
+func (f *weightsFlags) options(command *cobra.Command) (*weights.Options, error) {
+	const leastBlock = 8
+	i, hasBlock := slices.Index(weightFormats(), f.format), command.Flags().Changed("block")
+	switch {
+	case i < 0 && command.Flags().Changed("weights"):
+		return nil, usagef("--weights must be one of %s, not %q", strings.Join(weightFormats(), ", "), f.format)
+	case hasBlock && (i < 0 || weights.Formats[i].Type.IsFloat()):
+		return nil, usagef("--block goes with --weights int8, int4 or ternary")
+	case hasBlock && (f.block < leastBlock || f.block%leastBlock != 0):
+		return nil, usagef("--block must be a positive multiple of %d, not %d", leastBlock, f.block)
+	case i < 0:
+		return nil, nil
+	}
+	return &weights.Options{Format: weights.Formats[i], Block: f.block}, nil
+}
+
+func (a *app) shrinkWeights(ctx context.Context, path, output string, o weights.Options) error {
+	model, originalBytes, err := a.readFloatModel(path)
+	if err != nil {
+		return err
+	}
+	if err := checkModelDestination(output); err != nil {
+		return err
+	}
+	a.progress.Set("storing the weights as " + o.Format.Name)
+	result, err := weights.Shrink(ctx, model, o)
+	if err != nil {
+		return about(path, err)
+	}
+	a.notices(result.Notices)
+	a.progress.Set("writing " + output)
+	written, err := onnx.WriteModel(output, model)
+	if err != nil {
+		return err
+	}
+	r := report.Quantized(originalBytes, written, result.Notices)
+	r.Weights = report.ShrunkWeights(o.Format.Name, result.Tensors)
+	return a.print(r)
+}

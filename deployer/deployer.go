@@ -1,0 +1,121 @@
+// Package deployer takes a model through the phases of compilation. It alone knows their order.
+//
+// This package is no stable API.
+package deployer
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/parser"
+	"github.com/smelt/smelt/passes"
+	"github.com/smelt/smelt/templates/emit"
+)
+
+// Model is an ONNX file that has been read.
+type Model struct {
+	path string
+	file *onnx.Model
+}
+
+// Load reads a model.
+func Load(path string) (*Model, error) {
+	file, err := onnx.ReadModel(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &Model{path, file}, nil
+}
+
+// Path names the model's file.
+func (m *Model) Path() string { return m.path }
+
+// isDeeployCase reports whether the model lies as in one of Deeploy's test cases.
+func (m *Model) isDeeployCase() bool {
+	_, err := os.Stat(filepath.Join(filepath.Dir(m.path), "inputs.npz"))
+	return filepath.Base(m.path) == "network.onnx" && err == nil
+}
+
+// Inputs gives the name and container of each input that a caller supplies.
+func (m *Model) Inputs() []ports.Port { return parser.Inputs(m.file) }
+
+// Outputs gives the name and container of each output.
+func (m *Model) Outputs() []ports.Port { return parser.Outputs(m.file) }
+
+// Passes lists the names that Options.AfterPass is given, in order.
+func Passes() []string { return passes.Names() }
+
+// Compile generates the model's code. It may be called again with other options.
+func (m *Model) Compile(o Options) (*Deployment, error) {
+	if tune := o.Tune; tune != nil {
+		o.Tune = nil
+		return tune(m, o)
+	}
+	custom := map[string]parser.Custom{}
+	for _, operator := range o.Target.Operators {
+		custom[operator.Name] = operator.Op
+	}
+	var err error
+	if o.States, err = m.expandStates(o.States); err != nil {
+		return nil, fmt.Errorf("%s: %w", m.path, err)
+	}
+	parsed, err := parser.Parse(m.file, parser.Options{
+		States: o.States,
+		Dims:   o.Dims, Consts: o.Consts, Sample: o.Sample, Types: o.Types, DeeployCase: m.isDeeployCase(), Custom: custom,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", m.path, err)
+	}
+	d, err := Deploy(parsed, o)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", m.path, err)
+	}
+	return d, nil
+}
+
+// Deploy generates the code of a parsed model.
+func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
+	if err := requantizeStates(parsed, o.States); err != nil {
+		return nil, err
+	}
+	d := &Deployment{
+		Name: cmp.Or(o.Name, "net"), Target: o.Target, Placement: o.Placement, Parsed: parsed,
+		Inputs: parsed.Inputs, Outputs: parsed.Outputs, Frozen: parsed.Frozen, Notices: parsed.Notices,
+	}
+	if err := emit.CheckName(d.Name); err != nil {
+		return nil, err
+	}
+	if err := o.fitToTarget(); err != nil {
+		return nil, err
+	}
+	graph, notices, err := passes.RunWatched(parsed.Graph, o.passTarget(), o.AfterPass, o.onDecompose)
+	if err != nil {
+		return nil, err
+	}
+	d.Notices = append(d.Notices, notices...)
+	if err := checkExchanges(graph, parsed.Exchanges); err != nil {
+		return nil, err
+	}
+	if o.Tiling.States, err = d.states(o.States); err != nil {
+		return nil, err
+	}
+	program, err := d.fit(graph, o) // schedules and allocates, again and again if memory is short
+	if err != nil {
+		return nil, err
+	}
+	d.Graph, d.emitted = graph, d.emittable(program)
+	output, err := emit.Emit(d.emitted)
+	if err != nil {
+		return nil, err
+	}
+	d.Files, d.Steps, d.Bounds = output.Files, describeSteps(program, output), output.Bounds
+	if len(parsed.Exchanges) > 0 {
+		d.provideForExchanges()
+	}
+	d.Notices = append(d.Notices, slowLayers(graph, o.Target)...)
+	return d, nil
+}

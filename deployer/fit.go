@@ -1,0 +1,147 @@
+package deployer
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/templates/emit"
+	"github.com/smelt/smelt/tensor"
+	"github.com/smelt/smelt/tiling"
+	"github.com/smelt/smelt/tiling/schedule"
+	"github.com/smelt/smelt/tiling/streaming"
+)
+
+// hostedStackAllowance is left free where streaming can make room for it, on a target whose stack is not counted.
+const hostedStackAllowance = 512
+
+// attempt is a schedule with its memory planned.
+type attempt struct {
+	Deployment
+	program *schedule.Program
+	// functions names the function of each call, if the code was surveyed.
+	functions map[*schedule.Call]string
+	// ramMisfit and flashMisfit say which memory is too small.
+	ramMisfit, flashMisfit error
+}
+
+func (d *Deployment) attempt(graph *layers.Graph, o Options, budget int) (*attempt, error) {
+	a := &attempt{Deployment: *d}
+	capacities, err := a.resizeMemories(o.Memory)
+	if err != nil {
+		return nil, err
+	}
+	o.Tiling.Budget = budget
+	if a.program, err = tiling.Schedule(graph, o.Target, o.Tiling); err != nil {
+		return nil, err
+	}
+	arena, err := a.allocate(a.program, o, capacities)
+	if err != nil {
+		return nil, err
+	}
+	if o.Target.BareMetal() || o.Memory[schedule.Flash] > 0 {
+		survey, err := emit.Survey(a.emittable(a.program))
+		if err != nil {
+			return nil, err
+		}
+		a.Bounds, a.functions = survey.Bounds, survey.Functions
+	}
+	a.ramMisfit, a.flashMisfit = a.checkRAM(arena), a.checkConstants(o, "", a.ConstantBytes)
+	return a, nil
+}
+
+func (d *Deployment) emittable(program *schedule.Program) emit.Model {
+	return emit.Model{
+		Name: d.Name, Target: d.Target, Program: program, Inputs: d.Inputs, Outputs: d.Outputs,
+		ArenaBytes: d.ArenaBytes, StateBytes: d.StateBytes, MemoryBytes: d.memoryBytes(), Placement: d.Placement,
+	}
+}
+
+// besideArena is what a run needs of ram for its stack and the C library. An operating system has other memory for those.
+func (d *Deployment) besideArena() int {
+	if !d.Target.BareMetal() {
+		return 0
+	}
+	return d.Bounds.Stack + d.Bounds.Static
+}
+
+// RAMBytes is the least capacity of ram that holds this plan.
+func (d *Deployment) RAMBytes() int { return d.ArenaBytes + d.besideArena() }
+
+func (d *Deployment) checkRAM(arena pool) error {
+	limit, parts := cmp.Or(d.ArenaCapacity, tensor.MaxElements), ""
+	if d.RAMBytes() <= limit {
+		return nil
+	}
+	if d.besideArena() > 0 {
+		parts = fmt.Sprintf("; that is %d for the arena, %d for the stack and %d for the C library's data",
+			d.ArenaBytes, d.Bounds.Stack, d.Bounds.Static)
+	}
+	if peak := arena.peak(); peak != "" {
+		parts += "; the peak holds " + peak
+	}
+	return fmt.Errorf("the arena is too large: it needs %d bytes, but ram has %d%s; "+
+		"give --memory ram=SIZE if the chip has more, or shrink the model", d.RAMBytes(), limit, parts)
+}
+
+// fit schedules and allocates the graph: as fast as the memories allow or, if the options ask, in the least RAM.
+func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, error) {
+	if err := d.refuseHugeWeights(graph, o); err != nil {
+		return nil, err
+	}
+	a, err := d.fitRAM(graph, o)
+	if err == nil && o.Memory[schedule.Flash] > 0 {
+		a, err = d.fitFlash(graph, o, a)
+	}
+	if err != nil {
+		return nil, err
+	}
+	*d = a.Deployment
+	return a.program, cmp.Or(a.ramMisfit, a.flashMisfit)
+}
+
+func (d *Deployment) fitRAM(graph *layers.Graph, o Options) (*attempt, error) {
+	best, err := d.attempt(graph, o, 0)
+	if err != nil || o.Target.HasDevice() { // a few rows at a time would leave a device idle
+		return best, err
+	}
+	whole := best
+	smaller := func(budget int) error {
+		a, err := d.attempt(graph, o, budget)
+		if err == nil && a.RAMBytes() < best.RAMBytes() {
+			best = a
+		}
+		return err
+	}
+	if o.Optimize == "ram" {
+		err = smaller(streaming.Thrifty)
+	}
+	if err != nil || best.ramMisfit == nil || best.ArenaCapacity == 0 {
+		return best, err
+	}
+	// The planner may need more than the scheduler reckons, so each miss lowers the budget by as much.
+	const mostTries = 6
+	capacity := best.ArenaCapacity
+	budget := capacity - cmp.Or(best.besideArena(), hostedStackAllowance) - best.StateBytes
+	for try := 0; try < mostTries && budget > 0; try++ {
+		a, err := d.attempt(graph, o, budget)
+		if err != nil || a.ramMisfit == nil {
+			return a, err
+		}
+		if a.program.Peak > budget {
+			break
+		}
+		budget = a.program.Peak - (a.RAMBytes() - capacity)
+	}
+	if err = smaller(1); err != nil || best.ramMisfit == nil || o.Target.MemoryFor(targets.External).Name == "" {
+		return best, err
+	}
+	// Other addresses may take a little more stack.
+	for o.spill, best = true, whole; ; {
+		o.spare = best.besideArena()
+		if best, err = d.attempt(graph, o, 0); err != nil || best.ramMisfit == nil || best.besideArena() <= o.spare {
+			return best, err
+		}
+	}
+}

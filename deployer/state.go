@@ -1,0 +1,81 @@
+package deployer
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/tiling"
+)
+
+// states finds the slots of the inputs and outputs that --state pairs.
+func (d *Deployment) states(pairs map[string]string) ([]tiling.State, error) {
+	var states []tiling.State
+	for _, in := range slices.Sorted(maps.Keys(pairs)) {
+		out := pairs[in]
+		input, old, err := findTensor(d.Inputs, "input", in)
+		if err != nil {
+			return nil, fmt.Errorf("--state %s=%s: %w", in, out, err)
+		}
+		output, next, err := findTensor(d.Outputs, "output", out)
+		switch {
+		case err != nil:
+		case slices.Contains(d.Frozen, in):
+			err = fmt.Errorf("%q decides a shape, so it cannot change from run to run", in)
+		case old.Type != next.Type || !old.Shape.Equal(next.Shape) || next.Dynamic:
+			err = fmt.Errorf("%v%v cannot replace %v%v; export the model with a state of fixed size",
+				next.Type, next.Shape, old.Type, old.Shape)
+		case slices.ContainsFunc(states, func(s tiling.State) bool { return s.Output == output }):
+			err = fmt.Errorf("%q already replaces another input", out)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--state %s=%s: %w", in, out, err)
+		}
+		states = append(states, tiling.State{Input: input, Output: output})
+	}
+	if last := len(d.Inputs) - 1; last >= 0 && d.Inputs[last].Role == ports.Counter {
+		states = append(states, tiling.State{Input: len(ports.Slots(d.Inputs)) - 1, Output: len(ports.Slots(d.Outputs)) - 1})
+	}
+	return states, nil
+}
+
+// expandStates spells out the pairs with a * on each side, which stands for the same text in both names.
+func (m *Model) expandStates(pairs map[string]string) (map[string]string, error) {
+	inputs, expanded := m.Inputs(), map[string]string{}
+	for _, pattern := range slices.Sorted(maps.Keys(pairs)) {
+		prefix, suffix, isPattern := strings.Cut(pattern, "*")
+		if !isPattern || slices.ContainsFunc(inputs, func(p ports.Port) bool { return p.Name == pattern }) {
+			expanded[pattern] = pairs[pattern]
+			continue
+		}
+		var names []string
+		found := false
+		for _, input := range inputs {
+			rest, begins := strings.CutPrefix(input.Name, prefix)
+			middle, ends := strings.CutSuffix(rest, suffix)
+			if names = append(names, input.Name); begins && ends {
+				expanded[input.Name] = cmp.Or(pairs[input.Name], strings.Replace(pairs[pattern], "*", middle, 1))
+				found = true
+			}
+		}
+		if !found {
+			return nil, fmt.Errorf("--state %s=%s: no input matches; the model's inputs are %q", pattern, pairs[pattern], names)
+		}
+	}
+	return expanded, nil
+}
+
+// findTensor returns the slot of a port that is one tensor, and its index.
+func findTensor(among []ports.Port, direction, name string) (int, ports.Slot, error) {
+	var names []string
+	for i, port := range among {
+		if port.Name == name && port.Container == (ports.Container{}) {
+			return len(ports.Slots(among[:i])), port.Slots[0], nil
+		}
+		names = append(names, port.Name)
+	}
+	return 0, ports.Slot{}, fmt.Errorf("the model has no %s tensor %q; its %ss are %q", direction, name, direction, names)
+}

@@ -1,0 +1,156 @@
+package tensorfile
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/smelt/smelt/internal/ports"
+)
+
+// Batch is an array for each input, which may hold many samples.
+type Batch struct {
+	Values
+	// Origin names it in errors.
+	Origin string
+	// IsOneRun marks a test's data set.
+	IsOneRun bool
+}
+
+// ReadBatches reads a file, or all the data in and below a folder. There is at least one batch. The notices name what
+// is left out.
+func ReadBatches(path string, inputs []ports.Port) (batches []Batch, notices []string, err error) {
+	r := batchReader{inputs: inputs}
+	if !isDir(path) {
+		err = r.read(path)
+	} else if err = (walker{}).walk(path, r.readFolder); err == nil && len(r.batches) == 0 {
+		err = fmt.Errorf("%s is empty of samples; put .npy, .npz or .safetensors files in it, or %s_N folders",
+			path, dataSetPrefix)
+	}
+	if len(r.unused) > 0 {
+		notices = []string{fmt.Sprintf("%d of the files in %s are not used as samples, such as %s", len(r.unused), path, r.unused[0])}
+	}
+	return r.batches, notices, err
+}
+
+type batchReader struct {
+	inputs  []ports.Port
+	batches []Batch
+	unused  []string
+	// hasSingles tells that the folder has a file for each input, beside which an archive may be anything.
+	hasSingles bool
+}
+
+// read adds the batches of one file or data set.
+func (r *batchReader) read(source string) error {
+	arrays, err := readArrays(source, "input", r.inputs)
+	if err != nil {
+		return err
+	}
+	if len(arrays) == 0 {
+		return fmt.Errorf("%s is empty; give at least one sample", source)
+	}
+	if r.hasSingles && len(arrays) < len(r.inputs) &&
+		!slices.ContainsFunc(arrays, func(a array) bool { return r.isRelated(a.Name) }) {
+		r.unused = append(r.unused, source)
+		return nil
+	}
+	size := len(arrays)
+	if len(r.inputs) == 1 && areSamples(arrays, r.inputs[0].Name) {
+		size = 1
+	}
+	for some := range slices.Chunk(arrays, size) {
+		batch := Batch{Origin: source, IsOneRun: isDir(source)}
+		if size < len(arrays) {
+			batch.Origin = fmt.Sprintf("array %q of %s", some[0].Name, source)
+		}
+		if batch.Values, err = match(some, r.inputs, nil, "input", source); err != nil {
+			return err
+		}
+		r.batches = append(r.batches, batch)
+	}
+	return nil
+}
+
+// readFolder adds the batches of a folder's own files.
+func (r *batchReader) readFolder(dir string, entries []os.DirEntry) error {
+	keepExpected(dir)
+	var sources, singles []string
+	if len(numbered(entries, "input_", ".pb")) > 0 {
+		sources = []string{dir}
+	}
+	isCase := slices.ContainsFunc(archiveSets(dir), func(set DataSet) bool { return exists(set.Inputs) })
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(dir, entry.Name())
+		switch stem := fileStem(name); {
+		case isHidden(name), isDir(path), name == SettingsFile, strings.Contains(name, ".onnx"):
+		case isNumberedFile(name, "input_"), isNumberedFile(name, "output_"):
+		case isArchive(name) && isCase && (stem == "outputs" || stem == "activations"):
+		case isArchive(name):
+			sources = append(sources, path)
+		case hasExtension(name, ".npy"), hasExtension(name, ".pb"):
+			singles = append(singles, path)
+		default:
+			r.unused = append(r.unused, path)
+		}
+	}
+	if len(r.inputs) == 1 {
+		sources = slices.Sorted(slices.Values(append(sources, singles...)))
+	} else if err := r.readSingles(dir, singles); err != nil {
+		return err
+	}
+	for _, source := range sources {
+		if err := r.read(source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isNamed reports whether a name says which input it is for.
+func (r *batchReader) isNamed(name string) bool {
+	stem, number := splitNumber(name)
+	return stem == "input" && number != none ||
+		slices.ContainsFunc(r.inputs, func(p ports.Port) bool { return plainName(name) == plainName(p.Name) })
+}
+
+func (r *batchReader) isRelated(name string) bool {
+	return r.isNamed(name) || slices.ContainsFunc(r.inputs, func(p ports.Port) bool { return likeness(name, p.Name) > 0 })
+}
+
+// readSingles makes one batch of files that each hold one of several inputs. A listing has no order that could stand
+// in for their names.
+func (r *batchReader) readSingles(dir string, files []string) error {
+	r.hasSingles = slices.ContainsFunc(files, func(file string) bool { return r.isNamed(fileStem(file)) })
+	var named []string
+	for _, file := range files {
+		switch stem := fileStem(file); {
+		case r.isNamed(stem):
+			named = append(named, file)
+		case r.isRelated(stem), !r.hasSingles && !holdsModel(dir):
+			return fmt.Errorf("%s is the file of no input; give each folder one NAME.npy for each of %s",
+				file, listNames(r.inputs))
+		default:
+			r.unused = append(r.unused, file)
+		}
+	}
+	if !r.hasSingles {
+		return nil
+	}
+	values, err := ReadInputs(named, r.inputs, nil)
+	r.batches = append(r.batches, Batch{Values: values, Origin: dir})
+	return err
+}
+
+// areSamples reports whether an archive's arrays are all data for the only input, as numpy.savez(path, *samples)
+// writes them, and not its data and something else, such as labels.
+func areSamples(arrays []array, input string) bool {
+	return isArchive(arrays[0].source) && !slices.ContainsFunc(arrays, func(a array) bool {
+		t, first := a.Tensors[0], arrays[0].Tensors[0]
+		stem, _ := splitNumber(a.Name)
+		isNamed := a.Name == input || plainName(a.Name) == plainName(input) && !isCounted(a.Name)
+		return isNamed || stem == "output" && len(arrays) > 1 || t.Type != first.Type || len(t.Shape) != len(first.Shape)
+	})
+}

@@ -1,0 +1,248 @@
+package quantize
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/smelt/smelt/onnx"
+)
+
+// plan says which steps run on integers, and which tensors are quantised for them.
+type plan struct {
+	*graph
+	Options
+	kept  map[*onnx.Node]bool
+	steps []*step
+	// producers has the step of each result, and stepOf that of each node which begins one.
+	producers map[string]*step
+	stepOf    map[*onnx.Node]*step
+	// quantized lists the tensors that get a grid, each once, in the order in which they are computed.
+	quantized []string
+}
+
+func newPlan(g *graph, o Options) (*plan, error) {
+	kept, err := onnx.SelectNodes(g.nodes, o.KeepFloat)
+	if err != nil {
+		return nil, fmt.Errorf("--keep-float: %w", err)
+	}
+	p := &plan{graph: g, Options: o, kept: kept, producers: map[string]*step{}, stepOf: map[*onnx.Node]*step{}}
+	p.findSteps()
+	for _, s := range p.steps {
+		p.stepOf[s.Node] = s
+		for _, y := range s.results {
+			p.producers[y] = s
+		}
+	}
+	if !slices.ContainsFunc(p.steps, func(s *step) bool { return s.role == multiplying }) {
+		return nil, errors.New("there is nothing to quantise: the main graph has no float32 Conv, ConvTranspose, Gemm " +
+			"or MatMul that is not kept in float; export the model in float32, or use --weights")
+	}
+	p.findTail()
+	p.followIntegers()
+	p.dropUnwanted()
+	p.keepMovesOfIntegers()
+	p.listQuantized()
+	return p, nil
+}
+
+// readingSteps returns the steps that need the elements of a tensor. One is nil where a step reads it as no operand.
+func (p *plan) readingSteps(name string) []*step {
+	var steps []*step
+	for _, n := range p.readers[name] {
+		if operator := p.operator(n); operator == "Shape" || operator == "Size" {
+			continue
+		}
+		s := p.stepOf[n]
+		if s != nil && !slices.Contains(s.operands, name) {
+			s = nil
+		}
+		steps = append(steps, s)
+	}
+	return steps
+}
+
+func isInteger(s *step) bool { return s != nil && s.isInteger }
+
+func (p *plan) findTail() {
+	feedsProduct := map[string]bool{}
+	for _, s := range slices.Backward(p.steps) {
+		s.isTail = !slices.ContainsFunc(s.results, func(y string) bool { return feedsProduct[y] })
+		for _, x := range s.Inputs {
+			feedsProduct[x] = feedsProduct[x] || s.role == multiplying || !s.isTail
+		}
+	}
+}
+
+// availability is how near a tensor is to being integers.
+type availability int
+
+const (
+	computedInFloat availability = iota
+	// convertible is an input or a constant, which loses nothing more by being quantised.
+	convertible
+	onGrid
+)
+
+// followIntegers marks the products, and each step whose operands are integers anyway.
+func (p *plan) followIntegers() {
+	available := map[string]availability{}
+	for name := range p.tensors {
+		if p.isInput[name] && p.IntegerIO {
+			available[name] = onGrid
+		} else if p.isInput[name] || p.fixed[name] {
+			available[name] = convertible
+		}
+	}
+	for _, s := range p.steps {
+		for _, x := range s.operands {
+			if s.role == multiplying && !p.fixed[x] {
+				available[x] = onGrid
+			}
+		}
+	}
+	for _, s := range p.steps {
+		if s.role == floating || s.role == embedding {
+			continue
+		}
+		least, most := onGrid, computedInFloat
+		for _, x := range s.operands {
+			least, most = min(least, available[x]), max(most, available[x])
+		}
+		isView := s.role == moving && len(s.operands) == 1
+		s.isInteger = s.role == multiplying || isView || most == onGrid && least > computedInFloat && !p.decodes(s)
+		for _, y := range s.results {
+			if isView {
+				available[y] = max(available[y], most)
+			} else if s.isInteger {
+				available[y] = onGrid
+			}
+		}
+	}
+}
+
+// decodes reports whether a step after the last product mixes unlike things, as a detector's does with its boxes and
+// scores. One grid would spoil them, and floats cost little there.
+func (p *plan) decodes(s *step) bool {
+	return s.isTail && !p.IntegerIO && (s.OpType == "Concat" || s.role == combining && isArithmetic(s.OpType) &&
+		slices.ContainsFunc(s.Inputs, func(x string) bool { return !p.varies(x) }))
+}
+
+// dropUnwanted leaves in float the steps whose results only float steps read, such as the start of a normalisation that
+// is spelled out. It also keeps moves from rounding floats that are needed as they are.
+func (p *plan) dropUnwanted() {
+	for _, s := range slices.Backward(p.steps) {
+		if !s.isInteger || s.role == multiplying {
+			continue
+		}
+		wanted, needsFloats := false, false
+		for _, y := range s.results {
+			readers := p.readingSteps(y)
+			wanted = wanted || p.isOutput[y] || slices.ContainsFunc(readers, isInteger)
+			needsFloats = needsFloats || p.isOutput[y] ||
+				slices.ContainsFunc(readers, func(r *step) bool { return !isInteger(r) })
+		}
+		s.isInteger = wanted && (!needsFloats || !p.movesFloats(s))
+	}
+}
+
+// keepMovesOfIntegers spells out the grid after each move of integers, even where only floats read it. That loses
+// nothing. ONNX Runtime would add those nodes itself, in a way that from opset 21 on makes it refuse the model.
+func (p *plan) keepMovesOfIntegers() {
+	for _, s := range p.steps {
+		if s.role == moving && len(s.operands) == 1 && isInteger(p.producers[s.operands[0]]) {
+			s.isInteger = true
+		}
+	}
+}
+
+// movesFloats reports whether a step only moves what no integer step has computed.
+func (p *plan) movesFloats(s *step) bool {
+	if s.role != moving || len(s.operands) > 1 {
+		return false
+	}
+	x := s.operands[0]
+	if producer := p.producers[x]; producer != nil {
+		return !producer.isInteger || p.movesFloats(producer)
+	}
+	return !p.IntegerIO
+}
+
+func (p *plan) listQuantized() {
+	listed := map[string]bool{}
+	for _, s := range p.steps {
+		for _, name := range slices.Concat(s.operands, s.results) {
+			if s.isInteger && !listed[name] && !p.isInsideTable(name) {
+				listed[name], p.quantized = true, append(p.quantized, name)
+			}
+		}
+	}
+}
+
+// isInsideTable reports whether a tensor is only a part of a function's formula.
+func (p *plan) isInsideTable(name string) bool {
+	s := p.producers[name]
+	return isInteger(s) && s.role == mapping && !p.isOutput[name] && !p.leavesTable(name, s.source)
+}
+
+// leavesTable reports whether a tensor is read by anything but the functions of a source.
+func (p *plan) leavesTable(name, source string) bool {
+	return slices.ContainsFunc(p.readingSteps(name), func(r *step) bool {
+		return !isInteger(r) || r.role != mapping || r.source != source
+	})
+}
+
+// floatNodes lists the nodes that compute on floats.
+func (p *plan) floatNodes() []string {
+	var names []string
+	for _, s := range p.steps {
+		if !s.isInteger && len(s.results) > 0 && s.role != moving && s.role != embedding {
+			names = append(names, s.Label())
+		}
+	}
+	return names
+}
+
+// mostListed bounds a list in a notice.
+const mostListed = 5
+
+func (p *plan) notices() []string {
+	var heavy, ends []string
+	for _, s := range p.steps {
+		if !s.isInteger && !p.kept[s.Node] && len(s.results) > 0 && p.sumsProducts(s.Node) {
+			heavy = append(heavy, label(s.Node))
+		}
+	}
+	for _, v := range slices.Concat(p.model.Graph.Inputs, p.model.Graph.Outputs) {
+		if p.IntegerIO && p.varies(v.Name) && !p.isIntegerPort(v.Name) {
+			ends = append(ends, fmt.Sprintf("%q", v.Name))
+		}
+	}
+	return slices.Concat(notice("these nodes have no integer form, and stay in float", heavy),
+		notice("these inputs and outputs stay float32, since float nodes read or compute them", ends))
+}
+
+func notice(text string, items []string) []string {
+	if len(items) > mostListed {
+		items = append(items[:mostListed], fmt.Sprintf("and %d more", len(items)-mostListed))
+	} else if len(items) == 0 {
+		return nil
+	}
+	return []string{text + ": " + strings.Join(items, ", ")}
+}
+
+// sumsProducts reports whether a node is one that users expect to be quantised, or may hide such.
+func (p *plan) sumsProducts(n *onnx.Node) bool {
+	operator := p.operator(n)
+	return roles[operator] == multiplying ||
+		slices.Contains([]string{"", "Attention", "Einsum", "GRU", "If", "LSTM", "Loop", "RNN", "Scan"}, operator)
+}
+
+// isIntegerPort reports whether an input or output can be integers with no conversion in the model.
+func (p *plan) isIntegerPort(name string) bool {
+	if p.isInput[name] {
+		return !p.isOutput[name] && slices.ContainsFunc(p.readingSteps(name), isInteger)
+	}
+	return p.isOutput[name] && isInteger(p.producers[name])
+}

@@ -1,0 +1,171 @@
+package quantize
+
+import (
+	"math"
+	"slices"
+
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/tensor"
+)
+
+// product is a convolution or a dense layer with constant weights, and with what scales and shifts its channels
+// afterwards, such as a BatchNorm, folded in.
+type product struct {
+	*onnx.Node
+	original *tensor.Tensor
+	// axis is that of the weights along which their scales run, and groups counts how often it repeats in the output's
+	// channels, as it does in a grouped ConvTranspose.
+	axis, groups int
+	// The layer's result is the original product times factors, plus biases. Each has an entry for each channel.
+	factors, biases []float64
+	folded          []*onnx.Node
+	// quantized is set after calibration.
+	quantized *quantizedWeights
+}
+
+// productOf returns nil if a node's weights or bias are not constant, or not finite.
+func (p *plan) productOf(n *onnx.Node) *product {
+	w := p.constant(n.Inputs[1])
+	if w == nil || w.Size() == 0 || !p.varies(n.Inputs[0]) || len(w.Shape) < 2 || !isFinite(w.Floats()) {
+		return nil
+	}
+	l := &product{Node: n, original: w, groups: 1}
+	alpha, beta := 1.0, 1.0
+	switch n.OpType {
+	case "ConvTranspose":
+		l.axis, l.groups = 1, int(n.Int("group", 1))
+	case "Gemm":
+		if n.Int("transB", 0) == 0 {
+			l.axis = 1
+		}
+		alpha, beta = floatAttribute(n, "alpha", 1), floatAttribute(n, "beta", 1)
+	case "MatMul":
+		if l.axis = 1; len(w.Shape) != 2 {
+			return nil
+		}
+	}
+	channels := w.Shape[l.axis] * l.groups
+	l.factors, l.biases = slices.Repeat([]float64{alpha}, channels), make([]float64, channels)
+	if bias := inputOf(n, 2); bias != "" {
+		terms := l.perChannel(p.constant(bias), 0)
+		if terms == nil || !isFinite(terms) {
+			return nil
+		}
+		for c, term := range terms {
+			l.biases[c] = beta * term
+		}
+	}
+	for y := n.Outputs[0]; p.fold(l, y); {
+		y = l.folded[len(l.folded)-1].Outputs[0]
+	}
+	return l
+}
+
+func floatAttribute(n *onnx.Node, name string, otherwise float32) float64 {
+	if a := n.Attribute(name); a != nil {
+		return float64(a.Float)
+	}
+	return float64(otherwise)
+}
+
+func isFinite(values []float64) bool {
+	return !slices.ContainsFunc(values, func(v float64) bool { return !(math.Abs(v) <= math.MaxFloat32) })
+}
+
+// spatialAxes counts the axes of the result that follow its channels.
+func (l *product) spatialAxes() int { return len(l.original.Shape) - 2 }
+
+// perChannel returns a constant's value for each channel, or nil if it varies along any axis but the one that has the
+// given number after it.
+func (l *product) perChannel(data *tensor.Tensor, axesAfter int) []float64 {
+	switch channels := len(l.factors); {
+	case data == nil:
+	case data.Size() == 1:
+		return slices.Repeat(data.Floats(), channels)
+	case data.Size() == channels && len(data.Shape) > axesAfter && data.Shape[len(data.Shape)-1-axesAfter] == channels:
+		return data.Floats()
+	}
+	return nil
+}
+
+// fold takes in the reader of the product's result y, if that only scales and shifts each channel.
+func (p *plan) fold(l *product, y string) bool {
+	n := p.onlyReader(y)
+	if p.operator(n) == "" || p.kept[n] || len(n.Outputs) != 1 || !p.varies(n.Outputs[0]) ||
+		!p.tensors[n.Outputs[0]].Shape.Equal(p.tensors[y].Shape) {
+		return false
+	}
+	channelwise := p.channelwise(l, n, y)
+	if channelwise == nil {
+		return false
+	}
+	factors, biases := slices.Clone(l.factors), slices.Clone(l.biases)
+	for c := range factors {
+		factor, term := channelwise(c)
+		factors[c], biases[c] = factors[c]*factor, biases[c]*factor+term
+	}
+	if !isFinite(factors) || !isFinite(biases) {
+		return false
+	}
+	l.factors, l.biases, l.folded = factors, biases, append(l.folded, n)
+	return true
+}
+
+// channelwise returns what a node multiplies each channel of y by and then adds to it, or nil if it does more.
+func (p *plan) channelwise(l *product, n *onnx.Node, y string) func(c int) (factor, term float64) {
+	if n.OpType == "BatchNormalization" {
+		return p.batchNorm(l, n, y)
+	}
+	if len(n.Inputs) != 2 {
+		return nil
+	}
+	isFirst, other := n.Inputs[0] == y, n.Inputs[0]
+	if isFirst {
+		other = n.Inputs[1]
+	}
+	switch v := l.perChannel(p.constant(other), l.spatialAxes()); {
+	case v == nil:
+	case n.OpType == "Add":
+		return func(c int) (float64, float64) { return 1, v[c] }
+	case n.OpType == "Mul":
+		return func(c int) (float64, float64) { return v[c], 0 }
+	case n.OpType == "Sub" && isFirst:
+		return func(c int) (float64, float64) { return 1, -v[c] }
+	case n.OpType == "Div" && isFirst:
+		return func(c int) (float64, float64) { return 1 / v[c], 0 }
+	}
+	return nil
+}
+
+func (p *plan) batchNorm(l *product, n *onnx.Node, y string) func(c int) (factor, term float64) {
+	if n.Inputs[0] != y || n.Int("training_mode", 0) != 0 || p.tensors[y].Rank() != l.spatialAxes()+2 {
+		return nil
+	}
+	var parameters [4][]float64
+	for i := range parameters {
+		if parameters[i] = l.perChannel(p.constant(inputOf(n, 1+i)), 0); parameters[i] == nil {
+			return nil
+		}
+	}
+	scale, bias, mean, variance := parameters[0], parameters[1], parameters[2], parameters[3]
+	return func(c int) (float64, float64) {
+		factor := scale[c] / math.Sqrt(variance[c]+floatAttribute(n, "epsilon", 1e-5))
+		return factor, bias[c] - mean[c]*factor
+	}
+}
+
+// channels returns a function that gives the output channel of each weight.
+func (l *product) channels() func(i int) int {
+	shape := l.original.Shape
+	stride, extent, groupSize := shape[l.axis+1:].Size(), shape[l.axis], shape.Size()/l.groups
+	return func(i int) int { return i/groupSize*extent + i/stride%extent }
+}
+
+// withInputs returns the product's node with other inputs, and with no factors of its own.
+func (l *product) withInputs(inputs ...string) *onnx.Node {
+	n := *l.Node
+	n.Inputs = inputs
+	n.Take("alpha")
+	n.Take("beta")
+	return &n
+}

@@ -1,0 +1,34 @@
+package cases
+
+import (
+	"context"
+	"errors"
+
+	"github.com/smelt/smelt/runner"
+)
+
+// Costs are what a case takes on a target: the most over its data sets. They are the same in every run, so a target
+// that is timed has no instructions, and its RAM leaves out the stack, whose depth depends on where it begins.
+type Costs struct {
+	Instructions int64 `json:"instructions,omitempty"`
+	RAMBytes     int64 `json:"ram_bytes,omitempty"`
+	FlashBytes   int64 `json:"flash_bytes,omitempty"`
+}
+
+func (t *trial) measure(ctx context.Context, result *runner.Result) error {
+	sizes, err := t.image.Sizes(ctx)
+	if errors.Is(err, runner.ErrNotELF) {
+		t.note([]string{"flash and static data count as 0: " + runner.ErrNotELF.Error()})
+	} else if err != nil {
+		return err
+	}
+	ram := t.deployment.ArenaBytes + sizes.StaticBytes
+	if result.Instructions > 0 {
+		ram += result.StackBytes
+	}
+	costs := &t.outcome.Costs
+	costs.Instructions = max(costs.Instructions, result.Instructions)
+	costs.RAMBytes = max(costs.RAMBytes, int64(ram))
+	costs.FlashBytes = max(costs.FlashBytes, int64(sizes.FlashBytes))
+	return nil
+}

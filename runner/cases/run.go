@@ -1,0 +1,210 @@
+package cases
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/internal/tensorfile"
+	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/tensor"
+)
+
+// Options say how to compile, build and run each case.
+type Options struct {
+	// Compile must have a Target. Its Dims and Types override those of a case's data.json.
+	Compile deployer.Options
+	Build   runner.BuildOptions
+	Run     runner.RunOptions
+	// Measure asks for the outcome's Costs.
+	Measure bool
+	// Observe, if set, sees each run whose outputs are right, while its image exists. An error fails the case.
+	Observe func(*deployer.Deployment, *runner.Image, *runner.Result) error
+}
+
+// Status is the verdict on a case.
+type Status string
+
+// A case is skipped only for want of a toolchain or an emulator, or if it fails as Expected.
+const (
+	Passed  Status = "passed"
+	Failed  Status = "failed"
+	Skipped Status = "skipped"
+)
+
+// Outcome is the result of one case.
+type Outcome struct {
+	Name, Target string
+	Status       Status
+	// Err is the reason of a failure or a skip.
+	Err error
+	// Refused tells that the model did not compile.
+	Refused bool
+	// Expected tells that the case failed, and is listed as one that does.
+	Expected bool
+	// Cached tells that the last image came from the build cache.
+	Cached          bool
+	Costs           Costs
+	Frozen, Notices []string
+	Duration        time.Duration
+}
+
+// Run compiles, builds and runs a case, and compares the outputs of each of its data sets.
+func (c Case) Run(ctx context.Context, options Options) Outcome {
+	start := time.Now()
+	t := trial{Options: options, outcome: Outcome{Name: c.Dir, Target: options.Compile.Target.Name, Status: Passed}}
+	if err := errors.Join(t.run(ctx, c), t.discardImage()); err != nil {
+		t.outcome.Status, t.outcome.Err = Failed, err
+		if _, missing := errors.AsType[*runner.MissingError](err); missing {
+			t.outcome.Status = Skipped
+		}
+	}
+	t.outcome.Duration = time.Since(start)
+	return t.outcome
+}
+
+// trial is the state of a case while it runs.
+type trial struct {
+	Options
+	outcome   Outcome
+	tolerance Tolerance
+	model     *deployer.Model
+	// The image was built from the deployment, which was compiled for Compile.Sample.
+	deployment *deployer.Deployment
+	image      *runner.Image
+}
+
+func (t *trial) run(ctx context.Context, c Case) error {
+	settings, err := readSettings(c.Dir)
+	if err != nil {
+		return err
+	}
+	t.tolerance = settings.Tolerance
+	t.note(settings.notices)
+	dims := map[string]int{}
+	maps.Copy(dims, settings.dims)
+	maps.Copy(dims, t.Compile.Dims)
+	types := map[string]tensor.Type{}
+	maps.Copy(types, settings.types)
+	maps.Copy(types, t.Compile.Types)
+	t.Compile.Dims, t.Compile.Types = dims, types
+	if t.model, err = deployer.Load(c.Model); err != nil {
+		t.outcome.Refused = true
+		return err
+	}
+	for _, set := range c.Sets {
+		if err := t.runSet(ctx, set); err != nil && len(c.Sets) > 1 {
+			return fmt.Errorf("%s: %w", set.Name, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trial) runSet(ctx context.Context, set tensorfile.DataSet) error {
+	inputs, err := tensorfile.ReadValues(set.Inputs, "input", t.model.Inputs(), t.Compile.Consts)
+	if err != nil {
+		return err
+	}
+	if err := t.compile(inputs.Data); err != nil {
+		return err
+	}
+	want, err := tensorfile.ReadValues(set.Outputs, "output", t.model.Outputs(), nil)
+	if err != nil {
+		return err
+	}
+	for i := range want.Loose {
+		want.Loose[i] = want.Loose[i] || t.deployment.Outputs[i].Retyped
+		if requantize := t.deployment.Outputs[i].Requantize; requantize != nil {
+			if want.Data[i].Tensors[0], err = requantize(want.Data[i].Tensors[0]); err != nil {
+				return err
+			}
+		}
+		want.Data[i].Relabel(t.deployment.Outputs[i].Names)
+	}
+	tensors, notices, err := inputs.Tensors(t.deployment.Inputs)
+	if err != nil {
+		return err
+	}
+	t.note(slices.Concat(inputs.Notices, want.Notices, notices))
+	if t.image == nil {
+		if err := runner.Check(t.Compile.Target); err != nil {
+			return err
+		}
+		if t.image, err = runner.Build(ctx, t.deployment, t.Build); err != nil {
+			return err
+		}
+	}
+	t.outcome.Cached = t.image.Cached
+	result, err := t.image.Run(ctx, tensors, t.Run)
+	if err != nil {
+		return err
+	}
+	if err := t.tolerance.compareOutputs(tensorfile.Group(t.deployment.Outputs, result.Outputs), want); err != nil {
+		return err
+	}
+	if t.Measure {
+		if err := t.measure(ctx, result); err != nil {
+			return err
+		}
+	}
+	if t.Observe != nil {
+		return t.Observe(t.deployment, t.image, result)
+	}
+	return nil
+}
+
+// compile makes the deployment right for a sample, unless it already is.
+func (t *trial) compile(sample []ports.Data) (err error) {
+	if t.deployment != nil && serves(t.deployment, t.Compile.Sample, sample) {
+		return nil
+	}
+	t.Compile.Sample = sample
+	if t.deployment, err = t.model.Compile(t.Compile); err != nil {
+		t.outcome.Refused = true
+		return err
+	}
+	for _, name := range t.deployment.Frozen {
+		if !slices.Contains(t.outcome.Frozen, name) {
+			t.outcome.Frozen = append(t.outcome.Frozen, name)
+		}
+	}
+	t.note(t.deployment.Notices)
+	return t.discardImage()
+}
+
+func (t *trial) discardImage() error {
+	image := t.image
+	if t.image = nil; image == nil {
+		return nil
+	}
+	return image.Close()
+}
+
+func (t *trial) note(notices []string) {
+	for _, notice := range notices {
+		if !slices.Contains(t.outcome.Notices, notice) {
+			t.outcome.Notices = append(t.outcome.Notices, notice)
+		}
+	}
+}
+
+// serves reports whether a deployment that was compiled for one sample is right for another: the two must agree in
+// shapes, and in the values of the inputs that were frozen or gave their types.
+func serves(d *deployer.Deployment, compiled, other []ports.Data) bool {
+	sameShape := func(a, b *tensor.Tensor) bool { return a.Type == b.Type && a.Shape.Equal(b.Shape) }
+	return slices.EqualFunc(compiled, other, func(a, b ports.Data) bool {
+		same := sameShape
+		retyped := slices.ContainsFunc(d.Inputs, func(p ports.Port) bool { return p.Name == a.Name && p.Retyped })
+		if retyped || slices.Contains(d.Frozen, a.Name) {
+			same = (*tensor.Tensor).Equal
+		}
+		return a.Container == b.Container && slices.EqualFunc(a.Tensors, b.Tensors, same)
+	})
+}

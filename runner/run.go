@@ -1,0 +1,186 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/smelt/smelt/internal/fileio"
+	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/tensor"
+)
+
+// DefaultTimeout is how long a run may take unless RunOptions says otherwise.
+const DefaultTimeout = 5 * time.Minute
+
+// MaxRepeat is the greatest RunOptions.Repeat.
+const MaxRepeat = 10_000_000
+
+// ErrTimeout is wrapped by the error of a run that did not end in time.
+var ErrTimeout = errors.New("the firmware did not finish")
+
+// RunOptions steer one run of an image.
+type RunOptions struct {
+	// Repeat is how many times a timed model runs; the default is once. Counted instructions need no repeats.
+	Repeat int
+	// Timeout bounds all repeats together.
+	Timeout time.Duration
+	// Notes, if set, is given each note that the firmware sends, even if the run then fails.
+	Notes func([]byte)
+}
+
+// Result is the outputs and the cost of a run.
+type Result struct {
+	// Outputs has a tensor for each output slot. A dynamic one has the extents of this run.
+	Outputs []*tensor.Tensor
+	// Instructions is the exact count of one run, on an emulator.
+	// Elsewhere it is 0, and Nanoseconds is the median time.
+	Instructions, Nanoseconds int64
+	StackBytes                int
+	// Console is what the firmware printed.
+	Console string
+}
+
+// Run runs the image on a tensor for each input slot. Several runs may go on at once.
+func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOptions) (*Result, error) {
+	target := im.deployment.Target
+	command, err := findEmulator(target)
+	if err != nil {
+		return nil, err
+	}
+	for i := range command {
+		command[i] = strings.ReplaceAll(command[i], "{image}", filepath.Join("..", imageName))
+	}
+	repeat := min(max(options.Repeat, 1), MaxRepeat)
+	if target.BareMetal() {
+		repeat = 1
+	}
+	request, err := encodeRequest(ports.Slots(im.deployment.Inputs), inputs, repeat)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(im.dir, "run")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }() // Close reports what cannot be removed.
+	if err := os.WriteFile(filepath.Join(dir, inputFile), request, 0o666); err != nil {
+		return nil, err
+	}
+
+	timeout := cmp.Or(options.Timeout, DefaultTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout,
+		fmt.Errorf("%w on %s within %v; it hangs, or needs a longer --timeout", ErrTimeout, target.Name, timeout))
+	defer cancel()
+	console, runErr := execute(ctx, dir, im.environment(), command)
+	if runErr != nil && ctx.Err() != nil {
+		return nil, runErr
+	}
+	reply, readErr := fileio.Read(filepath.Join(dir, outputFile), im.replyLimit(repeat, options))
+	if errors.Is(readErr, fileio.ErrTooLarge) {
+		return nil, fmt.Errorf("the firmware for %s wrote far more to %s than its outputs", target.Name, outputFile)
+	}
+	if options.Notes != nil {
+		reply = takeNotes(reply, repeat, options.Notes)
+	}
+	switch status := failedStatus(reply, repeat); {
+	case status == statusNoDevice && target.HasDevice():
+		return nil, fmt.Errorf("%w%s", missingDevice(target), quote(console))
+	case status == statusDevice && target.HasDevice():
+		return nil, fmt.Errorf("%w%s", &StatusError{im.deployment.Name, status}, quote(console))
+	case status != 0:
+		return nil, &StatusError{im.deployment.Name, status}
+	}
+	if runErr != nil {
+		return nil, im.diagnose(console, runErr)
+	}
+	if readErr != nil {
+		return nil, fmt.Errorf("the firmware for %s wrote no %s%s", target.Name, outputFile, quote(console))
+	}
+	result, err := decodeReply(reply, ports.Slots(im.deployment.Outputs), repeat)
+	if err == nil {
+		result.Console = console
+	}
+	return result, err
+}
+
+// replyLimit keeps a firmware that writes without end from filling the memory.
+func (im *Image) replyLimit(repeat int, options RunOptions) int64 {
+	const slack, mostNoteBytes = 1 << 20, 8 << 30
+	limit := int64(slack + repeat*recordBytes)
+	for _, slot := range ports.Slots(im.deployment.Outputs) {
+		limit += int64(slotBytes(slot))
+	}
+	if options.Notes != nil {
+		limit += mostNoteBytes
+	}
+	return limit
+}
+
+func (im *Image) environment() []string {
+	if im.options.Sanitize {
+		// Generated code has no heap, and the leak check is most of a short run.
+		return []string{"ASAN_OPTIONS=detect_leaks=0:" + os.Getenv("ASAN_OPTIONS")}
+	}
+	// Lazy binding would add the dynamic linker's time and stack to the first run.
+	return []string{"LD_BIND_NOW=1"}
+}
+
+// The error codes that only a target with a device has.
+const (
+	statusDevice   = 6
+	statusNoDevice = 7
+)
+
+// StatusError says that the model's run function returned an error code.
+type StatusError struct {
+	// Name is the prefix of the model's symbols.
+	Name   string
+	Status int
+}
+
+func (e *StatusError) Error() string {
+	text := fmt.Sprintf("%s_run returned error %d", e.Name, e.Status)
+	meaning := map[int]string{
+		1: "INDEX): an index in the data is out of range",
+		2: "SHAPE): the data gives a shape that does not fit",
+		3: "LIMIT): the data needs more room or more iterations than were planned for",
+		4: "WEIGHTS): the board has not set the external weights",
+		6: "DEVICE): a call to the device failed",
+		8: "RANKS): an exchange failed, or there are not as many ranks as the model's group_size",
+	}[e.Status]
+	if meaning != "" {
+		text += " (" + strings.ToUpper(e.Name) + "_ERROR_" + meaning
+	}
+	return text
+}
+
+var (
+	faultLine    = regexp.MustCompile(`(?m)^fault at pc 0x([0-9a-f]+)(.*)$`)
+	overflowLine = regexp.MustCompile(`(?m)^stack overflow$`)
+)
+
+// diagnose explains a run that ended badly, from what the board printed.
+func (im *Image) diagnose(console string, err error) error {
+	target := im.deployment.Target
+	if overflowLine.MatchString(console) {
+		return fmt.Errorf("stack overflow on %s: the firmware needs more than the %d bytes that the board gives",
+			target.Name, target.Board.Stack)
+	}
+	if match := faultLine.FindStringSubmatch(console); match != nil {
+		place := "pc 0x" + match[1]
+		pc, _ := strconv.ParseUint(match[1], 16, 64)
+		if function := functionAt(im.path(imageName), pc); function != "" {
+			place += " in " + function
+		}
+		return fmt.Errorf("the firmware faulted on %s at %s%s", target.Name, place, match[2])
+	}
+	return fmt.Errorf("the firmware failed on %s (%w)%s", target.Name, err, quote(console))
+}

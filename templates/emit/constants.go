@@ -1,0 +1,52 @@
+package emit
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/smelt/smelt/templates"
+	"github.com/smelt/smelt/tensor"
+	"github.com/smelt/smelt/tiling/schedule"
+)
+
+// maxLiteralBytes is the most constant data that is spelled as C. Compilers need hundreds of bytes of memory for each
+// literal, so more than this goes into a binary file that the assembler includes.
+const maxLiteralBytes = 2 << 20
+
+// constant is one const array.
+type constant struct {
+	Symbol string
+	Data   *tensor.Tensor
+	// BlobOffset is its place in the binary file, if there is one.
+	BlobOffset int
+}
+
+// Initializer spells the elements.
+func (c *constant) Initializer() string { return templates.Initializer(c.Data) }
+
+func (e *emitter) constant(b *schedule.Buffer) *constant {
+	if e.constants[b] == nil {
+		data := b.Data
+		if b.Overread > 0 {
+			data = tensor.New(data.Type, tensor.Shape{data.Size() + b.Overread*8/data.Type.Bits() + 1})
+			copy(data.Data, b.Data.Data)
+		}
+		e.constants[b] = &constant{Symbol: e.symbol("c_" + cmp.Or(templates.Word(b.Name), "constant")), Data: data}
+		e.Constants = append(e.Constants, e.constants[b])
+	}
+	return e.constants[b]
+}
+
+// packBlob returns the constants as one file, or nil if they are few enough to be spelled as C.
+func (e *emitter) packBlob() []byte {
+	size := 0
+	parts := make([][]byte, len(e.Constants))
+	for i, c := range e.Constants {
+		c.BlobOffset, parts[i] = size, c.Data.Data
+		size += len(c.Data.Data)
+	}
+	if size <= maxLiteralBytes {
+		return nil
+	}
+	return slices.Concat(parts...)
+}

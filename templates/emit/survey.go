@@ -1,0 +1,48 @@
+package emit
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/smelt/smelt/templates"
+	"github.com/smelt/smelt/templates/bounds"
+)
+
+// Survey is Emit without the files, whose constants take long to print.
+func Survey(m Model) (*Output, error) {
+	e, err := newEmitter(m)
+	if err == nil && e.Device == nil {
+		err = e.survey()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Output{Functions: e.functions, Bounds: e.Bounds}, nil
+}
+
+var mathPattern = regexp.MustCompile(`\b(float|double|NAN|INFINITY)\b`)
+
+// survey finds what is known only once the code is printed: the helpers that it needs, and its bounds.
+func (e *emitter) survey() error {
+	const loaderBytes, loaderStaticBytes = 768, 8
+	code, err := templates.Execute(sources, "code", e)
+	if err != nil {
+		return err
+	}
+	e.Helpers = e.Target.Helpers(code)
+	code = strings.Join(e.Helpers, "\n") + "\n" + code
+	e.Math, e.Bounds = mathPattern.MatchString(code), bounds.Of(e.Target, code, e.Routines)
+	if e.ExternalWeights {
+		e.Bounds.Flash += loaderBytes
+		e.Bounds.Static += loaderStaticBytes
+		return nil
+	}
+	align := e.Target.ArenaAlign()
+	if !e.Target.BareMetal() {
+		align = max(align, 64) // compilers align arrays for their vectors
+	}
+	for _, c := range e.Constants {
+		e.Bounds.Flash += (len(c.Data.Data) + align - 1) / align * align
+	}
+	return nil
+}

@@ -1,0 +1,230 @@
+package randomgraph
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/builtin"
+	"github.com/smelt/smelt/tensor"
+)
+
+var (
+	firstTrial = flag.Int("first", 0, "the seed of the first trial")
+	trialCount = flag.Int("trials", 0, "how many trials to run; by default one for each target")
+	onlyOn     = flag.String("targets", "", "the targets to take in turn, with commas between; by default all")
+	python     = flag.String("onnxruntime", "", "compare with ONNX Runtime, through this Python")
+	keep       = flag.String("keep", "", "a folder that gets each shrunk failure as a test case")
+	allWide    = flag.Bool("wide", false, "give all trials wide tensors, and not one in five")
+	allLengths = flag.Bool("lengths", false, "give all trials run-time lengths, and not one in three")
+	noC        = flag.Bool("evaluate", false, "build nothing, and evaluate in Go what the passes leave")
+)
+
+// campaign is a run of many trials. Each joins some graphs, and runs them in one image.
+type campaign struct {
+	// runtime is nil unless ONNX Runtime is the oracle.
+	runtime *onnxRuntime
+	// agreed counts graphs by their oracle and target.
+	agreed map[string]map[string]int
+	// operators has each that ran, and whether it met a run-time length.
+	operators map[string]bool
+	// kernels has each kernel of the targets, by engine and name, and whether a trial that passed has run it.
+	kernels    map[string]bool
+	tolerances []float64
+}
+
+func TestRandomGraphs(t *testing.T) {
+	names := builtin.Names()
+	if *onlyOn != "" {
+		names = strings.Split(*onlyOn, ",")
+	}
+	count := *trialCount
+	if count == 0 && testenv.Full() {
+		count = 20 * len(names)
+	} else if count == 0 {
+		count = len(names)
+	}
+	c := &campaign{agreed: map[string]map[string]int{}, operators: map[string]bool{}, kernels: map[string]bool{}}
+	if *python != "" {
+		c.runtime = startONNXRuntime(t, *python)
+	}
+	for seed := *firstTrial; seed < *firstTrial+count; seed++ {
+		name := names[seed%len(names)]
+		t.Run(fmt.Sprint(seed, "-", name), func(t *testing.T) {
+			c.trial(t, uint64(seed), lookUp(t, name))
+		})
+	}
+	c.report(t)
+}
+
+func lookUp(t *testing.T, name string) *targets.Platform {
+	t.Helper()
+	target, err := builtin.Lookup(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := runner.Check(target); err != nil {
+		testenv.Missing(t, err)
+	}
+	return target
+}
+
+func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	o := Options{Opset: Opsets[random.IntN(len(Opsets))], Images: random.IntN(4) == 0}
+	s, count := drawSetup(random, target, o.Images), 16
+	if o.Wide = *allWide || random.IntN(5) == 0; o.Wide {
+		o.Opset, o.Images, count = max(o.Opset, Opsets[random.IntN(len(Opsets))]), false, 8
+	} else if o.Images { // among many graphs, none would be the peak that streaming lowers
+		count = 3
+	}
+	s.rival = random.IntN(2) * random.IntN(60)
+	o.Lengths = *allLengths || random.IntN(3) == 0
+	var graphs []*Graph
+	var oracles []string
+	var want []*tensor.Tensor
+	for i := range count {
+		g, err := Generate(100*seed+uint64(i), o)
+		if err != nil {
+			t.Error(err)
+			continue
+		}
+		outputs, oracle, err := c.expect(g)
+		if err != nil {
+			fail(t, g, func(g *Graph) error { _, _, err := c.expect(g); return err })
+			continue
+		}
+		graphs, oracles, want = append(graphs, g), append(oracles, oracle), append(want, outputs...)
+	}
+	if len(graphs) == 0 {
+		return
+	}
+	joined := Join(graphs...)
+	got, steps, err := s.run(t.Context(), joined)
+	if err == nil {
+		err = joined.Compare(got, want)
+	}
+	if err != nil {
+		t.Errorf("trial %d, on %v: %.100v", seed, s, err)
+		fail(t, joined, func(g *Graph) error { return s.check(t, g) })
+		return
+	}
+	t.Logf("%d graphs, %+v, on %v", len(graphs), o, s)
+	for _, oracle := range oracles {
+		if c.agreed[oracle] == nil {
+			c.agreed[oracle] = map[string]int{}
+		}
+		c.agreed[oracle][target.Name]++
+	}
+	withLengths, err := joined.OperatorsWithLengths()
+	if err != nil {
+		t.Error(err)
+	}
+	for _, operator := range joined.Operators() {
+		c.operators[operator] = c.operators[operator] || slices.Contains(withLengths, operator)
+	}
+	c.tolerances = append(c.tolerances, joined.Tolerances()...)
+	c.noteKernels(target, steps)
+}
+
+func (c *campaign) noteKernels(target *targets.Platform, steps []deployer.Step) {
+	for _, engine := range target.Engines {
+		for _, binding := range engine.Bindings {
+			name := engine.Name + "/" + binding.Name
+			c.kernels[name] = c.kernels[name] || slices.ContainsFunc(steps, func(step deployer.Step) bool {
+				return step.Engine == engine.Name && step.Kernel == binding.Name
+			})
+		}
+	}
+}
+
+// expect returns the right outputs, and who says so. Those of ONNX Runtime must agree with the evaluation in Go.
+func (c *campaign) expect(g *Graph) (outputs []*tensor.Tensor, oracle string, err error) {
+	const inGo = "the evaluation in Go"
+	evaluated, err := evaluate(g)
+	if err == nil {
+		if err = g.Compare(evaluated, g.Results()); err != nil {
+			err = fmt.Errorf("against the nodes one by one, with fixed shapes: %w", err)
+		}
+	}
+	if err != nil || c.runtime == nil {
+		return evaluated, inGo, err
+	}
+	switch outputs, err = c.runtime.run(g); {
+	case errors.Is(err, errNoKernel):
+		return evaluated, inGo + ", since " + errNoKernel.Error(), nil
+	case err == nil:
+		err = g.Compare(evaluated, outputs)
+	}
+	if err != nil && g.Dispute() != "" {
+		return evaluated, inGo + ", since ONNX Runtime " + g.Dispute(), nil
+	} else if err != nil {
+		return nil, "", fmt.Errorf("against ONNX Runtime: %w", err)
+	}
+	return outputs, "ONNX Runtime", nil
+}
+
+// check compares a graph's C with its evaluation in Go.
+func (s setup) check(t *testing.T, g *Graph) error {
+	want, err := evaluate(g)
+	if err != nil {
+		return nil // The shrinker has made an input of a shape.
+	}
+	got, _, err := s.run(t.Context(), g)
+	if err != nil {
+		return err
+	}
+	return g.Compare(got, want)
+}
+
+// fail reports the least part of a graph that fails a check.
+func fail(t *testing.T, g *Graph, check func(*Graph) error) {
+	t.Helper()
+	if check(g) == nil {
+		t.Error("the result is within its bounds of the evaluation in Go, but not of ONNX Runtime")
+		return
+	}
+	_, wholeErr := evaluate(g)
+	g = Shrink(g, func(part *Graph) bool {
+		_, err := evaluate(part)
+		failsAlike := wholeErr != nil && errors.Is(err, errRefused) == errors.Is(wholeErr, errRefused)
+		return (err == nil || failsAlike) && check(part) != nil
+	})
+	t.Errorf("%v\n%v", check(g), g)
+	if *keep != "" {
+		file, _ := g.Model()
+		want, _ := evaluate(g)
+		if err := writeCase(filepath.Join(*keep, file.Graph.Outputs[0].Name), g, want); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func (c *campaign) report(t *testing.T) {
+	for _, oracle := range slices.Sorted(maps.Keys(c.agreed)) {
+		total := 0
+		for _, count := range c.agreed[oracle] {
+			total += count
+		}
+		t.Logf("%d graphs agree with %s: %v", total, oracle, c.agreed[oracle])
+	}
+	ran := func(name string) bool { return c.kernels[name] }
+	unreached := slices.DeleteFunc(slices.Sorted(maps.Keys(c.kernels)), ran)
+	t.Logf("%d of %d kernels ran; not %v", len(c.kernels)-len(unreached), len(c.kernels), unreached)
+	fixed := slices.DeleteFunc(slices.Sorted(maps.Keys(c.operators)), func(name string) bool { return c.operators[name] })
+	t.Logf("%d of %d operators met a run-time length; not %v", len(c.operators)-len(fixed), len(c.operators), fixed)
+	if slices.Sort(c.tolerances); len(c.tolerances) > 0 {
+		t.Logf("%d operators; the tolerance of a float32 output over its largest element: median %.1g, 90%% below %.1g",
+			len(c.operators), c.tolerances[len(c.tolerances)/2], c.tolerances[len(c.tolerances)*9/10])
+	}
+}
