@@ -47,7 +47,7 @@ func (g Granularity) Spread(b *Builder, parameter, x *Value) *Value {
 	blocks := slices.Insert(slices.Clone(parameter.Shape), g.Axis+1, 1)
 	repeated := b.Broadcast(b.Reshape(parameter, blocks...), blocks.With(g.Axis+1, g.Block)...)
 	whole := b.Reshape(repeated, x.Shape.With(g.Axis, parameter.Shape[g.Axis]*g.Block)...)
-	return b.Slice(whole, g.Axis, 0, x.Shape[g.Axis], 1)
+	return b.shorten(whole, g.Axis, x.Extents()[g.Axis])
 }
 
 // Quantize computes round(x / scale) + zero, with ties to even, and saturates to the type of the zero point.

@@ -16,6 +16,11 @@ var findings = map[string]struct {
 		shape := tensor.Shape{3, 4, 4}
 		return g.op("MatMul", g.newBytes(tensor.Int8, shape, g.input), g.newBytes(tensor.Int8, shape, g.input))
 	}},
+	"blocks of scales follow a run-time length": {"generic", setup{}, func(g *generator) *value {
+		x := g.cutter(3)(g.input(g.data(tensor.Int8, tensor.Shape{3, 5}, 1)), 0)
+		scales := filled(tensor.Float32, tensor.Shape{1, 5}, func() float64 { return 0.25 })
+		return g.op("DequantizeLinear", x, g.constant(scales), attr("axis", 0), attr("block_size", 16))
+	}},
 	"bytes are recentred in C++ without a warning": {"cuda-sim", setup{}, func(g *generator) *value {
 		return g.quantize(g.floats(5), tensor.Uint8).steps
 	}},
