@@ -20,6 +20,7 @@ type graph struct {
 	// fixed has the tensors that are the same whatever the inputs and their shapes.
 	fixed             map[string]bool
 	isInput, isOutput map[string]bool
+	roles             map[*onnx.Node]role
 }
 
 func newGraph(r *runner, s Sample) (*graph, error) {
@@ -55,6 +56,7 @@ func newGraph(r *runner, s Sample) (*graph, error) {
 			g.fixed[name] = name == "" || fixed && g.tensors[name] != nil && g.tensors[name].IsConstant()
 		}
 	}
+	g.roles = g.findRoles()
 	return g, nil
 }
 

@@ -234,9 +234,8 @@ func notice(text string, items []string) []string {
 
 // sumsProducts reports whether a node is one that users expect to be quantised, or may hide such.
 func (p *plan) sumsProducts(n *onnx.Node) bool {
-	operator := p.operator(n)
-	return roles[operator] == multiplying ||
-		slices.Contains([]string{"", "Attention", "Einsum", "GRU", "If", "LSTM", "Loop", "RNN", "Scan"}, operator)
+	return p.roles[n] == multiplying ||
+		slices.Contains([]string{"", "Attention", "Einsum", "GRU", "If", "LSTM", "Loop", "RNN", "Scan"}, p.operator(n))
 }
 
 // isIntegerPort reports whether an input or output can be integers with no conversion in the model.

@@ -25,13 +25,14 @@ type product struct {
 
 // productOf returns nil if a node's weights or bias are not constant, or not finite.
 func (p *plan) productOf(n *onnx.Node) *product {
-	w := p.constant(n.Inputs[1])
+	w := p.constant(inputOf(n, 1))
 	if w == nil || w.Size() == 0 || !p.varies(n.Inputs[0]) || len(w.Shape) < 2 || !isFinite(w.Floats()) {
 		return nil
 	}
 	l := &product{Node: n, original: w, groups: 1}
 	alpha, beta := 1.0, 1.0
 	switch n.OpType {
+	case "Conv":
 	case "ConvTranspose":
 		l.axis, l.groups = 1, int(n.Int("group", 1))
 	case "Gemm":
@@ -43,6 +44,8 @@ func (p *plan) productOf(n *onnx.Node) *product {
 		if l.axis = 1; len(w.Shape) != 2 {
 			return nil
 		}
+	default:
+		return nil
 	}
 	channels := w.Shape[l.axis] * l.groups
 	l.factors, l.biases = slices.Repeat([]float64{alpha}, channels), make([]float64, channels)

@@ -7,49 +7,6 @@ import (
 	"github.com/smelt/smelt/onnx"
 )
 
-// role says how a step can work on integers.
-type role int
-
-const (
-	// floating has no integer form.
-	floating role = iota
-	// multiplying sums products. These steps are why a model is quantised; the others follow them.
-	multiplying
-	// moving selects or rearranges elements, so its results share the grid of its operands.
-	moving
-	// mapping is an element-wise function of one tensor. Any run of such steps becomes one table.
-	mapping
-	// combining computes new values, on a grid of their own.
-	combining
-	// embedding looks up rows of weights.
-	embedding
-)
-
-var roles = func() map[string]role {
-	all := map[string]role{}
-	for r, operators := range map[role][]string{
-		multiplying: {"Conv", "ConvTranspose", "Gemm", "MatMul"},
-		moving: {
-			"Concat", "DepthToSpace", "Dropout", "Expand", "Flatten", "Gather", "GlobalMaxPool", "Identity", "MaxPool",
-			"Pad", "ReduceMax", "ReduceMin", "Reshape", "Resize", "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile",
-			"Transpose", "Unsqueeze",
-		},
-		mapping: {
-			"Abs", "Celu", "Clip", "Elu", "Erf", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "Neg", "Pow",
-			"Relu", "Selu", "Sigmoid", "Softplus", "Softsign", "Swish", "Tanh", "ThresholdedRelu",
-		},
-		combining: {
-			"Add", "AveragePool", "BatchNormalization", "Div", "GlobalAveragePool", "LayerNormalization", "Max", "Min",
-			"Mul", "PRelu", "ReduceMean", "ReduceSum", "Softmax", "Sub", "Sum",
-		},
-	} {
-		for _, operator := range operators {
-			all[operator] = r
-		}
-	}
-	return all
-}()
-
 // step is a node, with those after it that become part of the same integer layer.
 type step struct {
 	*onnx.Node
@@ -101,7 +58,10 @@ func (p *plan) isClamp(n *onnx.Node) bool {
 // classify finds a step's role and operands. Sources has the source of each earlier mapping's result.
 func (p *plan) classify(s *step, sources map[string]string) {
 	operator := p.operator(s.Node)
-	s.role, s.operands = roles[operator], slices.DeleteFunc(slices.Clone(s.Inputs), func(x string) bool { return !p.varies(x) })
+	s.role, s.operands = p.roles[s.Node], slices.DeleteFunc(slices.Clone(s.Inputs), func(x string) bool { return !p.varies(x) })
+	if isArithmetic(operator) {
+		s.role = combining
+	}
 	switch {
 	case s.role == multiplying:
 		p.classifyProduct(s)

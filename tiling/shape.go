@@ -253,13 +253,10 @@ func (w *work) teamCost(tile tensor.Shape, alone float64, cores int) float64 {
 // mustBeStaged reports whether a layer is one of those that never run outside the scratchpad: a convolution, a
 // matrix product, a pool, or an element-wise layer.
 func mustBeStaged(l *layers.Layer) bool {
-	switch l.Op.(type) {
-	case layers.Reduce:
-		return false
-	case layers.Divisible:
-		return true
-	case layers.Elementwise, layers.Lookup, layers.QAdd, layers.QMul, layers.Recenter:
+	if l.Role() == layers.Pointwise {
 		return l.Outputs[0].Type.Bits() >= 8
 	}
-	return false
+	_, divisible := l.Op.(layers.Divisible)
+	_, reduces := l.Op.(layers.Reduce)
+	return divisible && !reduces
 }
