@@ -45,16 +45,15 @@ func slowLayers(g *layers.Graph, target *targets.Platform) []string {
 
 // whyNotTuned is the refusal of the best engine's most general binding: its last that takes the layer's types.
 func whyNotTuned(match *targets.Match) string {
-	reason, best := "no tuned kernel computes "+match.Binding.Kind, ""
-	for _, refusal := range match.Refusals {
-		engine, _, _ := strings.Cut(refusal, "/")
-		if engine == match.Engine.Name || best != "" && engine != best {
-			break
-		}
-		if best == "" || !strings.Contains(refusal, ": it does not take (") {
-			reason, _, _ = strings.Cut(refusal, "\n")
-		}
-		best = engine
+	if len(match.Refusals) == 0 || match.Refusals[0].Engine == match.Engine {
+		return "no tuned kernel computes " + match.Binding.Kind
 	}
-	return reason
+	chosen := match.Refusals[0]
+	for _, refusal := range match.Refusals {
+		if refusal.Engine == chosen.Engine && !refusal.IsForTypes() {
+			chosen = refusal
+		}
+	}
+	firstLine, _, _ := strings.Cut(chosen.String(), "\n")
+	return firstLine
 }

@@ -21,25 +21,19 @@ func absorbBias(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*lay
 	}
 	for y, bias := range eitherOrder(operands) {
 		p, ok := productOf(y)
-		if ok && p.isMatrix && y.Uses == 1 && bias.IsConstant() && y.Shape.Equal(old.Outputs[0].Shape) &&
-			isZero(b, p.Inputs[p.bias]) {
+		if ok && !p.IsConvolution() && y.Uses == 1 && bias.IsConstant() && y.Shape.Equal(old.Outputs[0].Shape) &&
+			isZero(b, p.Inputs[p.Bias]) {
 			b.Absorb(p.Layer)
-			return one(b.One(p.Op, with(p.Inputs, p.bias, bias)...))
+			return one(b.One(p.Op, with(p.Inputs, p.Bias, bias)...))
 		}
 	}
 	return nil
 }
 
-// product is a layer that sums products for each output channel, and adds a bias.
+// product is a layer that multiplies floats or plain integers, and adds a bias.
 type product struct {
 	*layers.Layer
-	isMatrix bool
-	// channelAxis is the output's axis of channels.
-	channelAxis int
-	// The result is proportional to the input numbered factor, which has the channels on factorAxis.
-	factor, factorAxis int
-	// bias numbers the input that is added.
-	bias int
+	layers.Product
 }
 
 // productOf returns the producer of y if it is a product with no epilogue.
@@ -47,17 +41,16 @@ func productOf(y *layers.Value) (product, bool) {
 	if y.Producer == nil {
 		return product{}, false
 	}
-	switch l := y.Producer; op := l.Op.(type) {
-	case layers.Conv:
-		return product{l, false, 1, 1, 0, 2}, len(op.Epilogue) == 0
-	case layers.ConvTranspose:
-		return product{l, false, 1, 1, 0, 2}, len(op.Epilogue) == 0
-	case layers.MatMul:
-		return product{l, true, y.Rank() - 1, 1, l.Inputs[1].Rank() - 1, 2}, len(op.Epilogue) == 0
-	case layers.PackedMatMul:
-		return product{l, true, y.Rank() - 1, 2, 0, 4}, len(op.Epilogue) == 0
+	p, ok := layers.ProductOf(y.Producer)
+	return product{y.Producer, p}, ok && !p.Quantized && len(p.Epilogue) == 0 && (!p.IsPacked() || !p.IsConvolution())
+}
+
+// factor numbers the input to which the result is proportional: the weights, or the scales of packed ones.
+func (p product) factor() int {
+	if p.IsPacked() {
+		return 2
 	}
-	return product{}, false
+	return 1
 }
 
 // absorbChannelwise folds a chain that scales and shifts each channel of a product.
@@ -77,7 +70,7 @@ func absorbChannelwise(b *layers.Builder, old *layers.Layer, in []*layers.Value)
 		return nil
 	}
 	p, ok := productOf(f.terms[0].x)
-	if !ok || !p.Inputs[p.bias].IsConstant() {
+	if !ok || !p.Inputs[p.Bias].IsConstant() {
 		return nil
 	}
 	scale, shift := p.perChannel(b, f.terms[0].scale), p.perChannel(b, f.offset)
@@ -88,11 +81,11 @@ func absorbChannelwise(b *layers.Builder, old *layers.Layer, in []*layers.Value)
 		b.Absorb(l)
 	}
 	inputs := slices.Clone(p.Inputs)
-	inputs[p.bias] = b.Cast(b.Add(b.Mul(b.Cast(inputs[p.bias], tensor.Float64), scale), shift), y.Type)
+	inputs[p.Bias] = b.Cast(b.Add(b.Mul(b.Cast(inputs[p.Bias], tensor.Float64), scale), shift), y.Type)
 	if !isNumber(b, f.terms[0].scale, 1) {
-		inputs[p.factor] = scaledWeights(b, inputs[p.factor], p.factorAxis, scale)
+		inputs[p.factor()] = scaledWeights(b, inputs[p.factor()], p.WeightAxis, scale)
 	}
-	if inputs[p.factor] == nil || !fits(b, inputs[p.bias]) {
+	if inputs[p.factor()] == nil || !fits(b, inputs[p.Bias]) {
 		return nil
 	}
 	return one(b.One(p.Op, inputs...))
@@ -118,13 +111,13 @@ func followsProduct(in []*layers.Value, depth int) bool {
 // nil if it varies along another axis.
 func (p product) perChannel(b *layers.Builder, v *layers.Value) *layers.Value {
 	y := p.Outputs[0]
-	if axis := p.channelAxis - y.Rank() + v.Rank(); v.Shape.Size() != 1 && (axis < 0 || v.Shape[axis] != v.Shape.Size()) {
+	if axis := p.ChannelAxis - y.Rank() + v.Rank(); v.Shape.Size() != 1 && (axis < 0 || v.Shape[axis] != v.Shape.Size()) {
 		return nil
 	}
 	if !isFinite(b, v) {
 		return nil
 	}
-	return b.Broadcast(b.Reshape(v, v.Shape.Size()), y.Shape[p.channelAxis])
+	return b.Broadcast(b.Reshape(v, v.Shape.Size()), y.Shape[p.ChannelAxis])
 }
 
 // scaledWeights multiplies each channel of constant weights by a factor. Quantised weights stay so. The result is nil

@@ -118,7 +118,7 @@ func maskedScores(b *layers.Builder, v, mask *layers.Value) (scores, bool) {
 	if _, isMatMul := layers.ProducedBy[layers.MatMul](x); !ok || !isMatMul || max(v.Uses, x.Uses) > 1 {
 		return scores{}, false
 	}
-	if bias := p.Inputs[p.bias]; !isZero(b, bias) {
+	if bias := p.Inputs[p.Bias]; !isZero(b, bias) {
 		return scores{p, scale, bias}, mask == nil && scale == 1
 	}
 	return scores{p, scale, mask}, true

@@ -43,8 +43,8 @@ func weightedSumOf(b *layers.Builder, p product) (*weightedSum, error) {
 	if !p.Inputs[1].IsConstant() {
 		return nil, errors.New("its weights or their scales are not constant")
 	}
-	w, ok := weightsOf(b, p.Inputs[1], p.factorAxis)
-	if !ok || w.Block > 0 || p.isMatrix && w.Rank() != 2 {
+	w, ok := weightsOf(b, p.Inputs[1], p.WeightAxis)
+	if !ok || w.Block > 0 || !p.IsConvolution() && w.Rank() != 2 {
 		return nil, errors.New("its weights' scales vary within an output channel")
 	}
 	s := &weightedSum{product: p, x: x, zeros: b.Data(w.zero).Ints(), units: b.Data(w.scale).Floats()}
@@ -67,7 +67,7 @@ func (s *weightedSum) centerWeights(w *tensor.Tensor) {
 		center = 128
 	}
 	s.w, s.greatest = tensor.New(tensor.Int8, w.Shape), make([]float64, len(s.zeros))
-	stride := w.Shape[s.factorAxis+1:].Size()
+	stride := w.Shape[s.WeightAxis+1:].Size()
 	// A channel is mirrored about 0, which keeps it symmetric, unless it has -128. Then it is mirrored about -1/2.
 	mirrors := make([]int, len(s.zeros))
 	for i := range s.w.Data {
@@ -92,11 +92,11 @@ func (s *weightedSum) centerWeights(w *tensor.Tensor) {
 
 // requantized is the layer with its bias, rounded as `to` says. It refuses where that could stray by more than a step.
 func (s *weightedSum) requantized(b *layers.Builder, to affine) (*layers.Value, error) {
-	bias := s.Inputs[s.bias]
+	bias := s.Inputs[s.Bias]
 	if !bias.IsConstant() {
 		return nil, errors.New("its bias is not constant")
 	}
-	if s.isMatrix {
+	if !s.IsConvolution() {
 		bias = s.perChannel(b, bias)
 	}
 	scales := make([]float64, len(s.units))
@@ -143,7 +143,7 @@ func (s *weightedSum) layer(b *layers.Builder, requant *layers.Requant, biases [
 	case layers.ConvTranspose:
 		return convolveByPhases(b, layers.QConv{Filter: op.Filter, Products: products}, s.x.Value, s.w, biases, y.Shape)
 	}
-	rows := b.Reshape(s.x.Value, y.Shape[:s.channelAxis].Size(), s.w.Shape[0])
+	rows := b.Reshape(s.x.Value, y.Shape[:s.ChannelAxis].Size(), s.w.Shape[0])
 	return b.Reshape(b.One(layers.QDense{Products: products}, rows, w, bias), y.Shape...)
 }
 
@@ -166,7 +166,7 @@ func integerProduct(b *layers.Builder, v *layers.Value, to affine) (*layers.Valu
 	if x, y, ok := activations(b, p); ok {
 		scale := x.scale * y.scale / to.scale
 		requant, err := layers.NewRequant([]float64{scale}, to.Range)
-		if err != nil || !isZero(b, p.Inputs[p.bias]) {
+		if err != nil || !isZero(b, p.Inputs[p.Bias]) {
 			return nil, errTooCoarse
 		}
 		return b.One(layers.QMatMul{Requant: &requant}, x.Value, y.Value, x.zeroPoint(), y.zeroPoint()), nil
@@ -181,10 +181,10 @@ func integerProduct(b *layers.Builder, v *layers.Value, to affine) (*layers.Valu
 // integerSums computes a product as one term of 32-bit sums, with the bias as the offset.
 func integerSums(b *layers.Builder, v *layers.Value) (linear, error) {
 	p, _ := productOf(v)
-	if _, isPacked := p.Op.(layers.PackedMatMul); isPacked || !p.Inputs[p.bias].IsConstant() {
+	if _, isPacked := p.Op.(layers.PackedMatMul); isPacked || !p.Inputs[p.Bias].IsConstant() {
 		return linear{}, errNoPattern
 	}
-	offset := b.Cast(p.Inputs[p.bias], tensor.Float64)
+	offset := b.Cast(p.Inputs[p.Bias], tensor.Float64)
 	if x, y, ok := activations(b, p); ok {
 		sums := b.One(layers.QMatMul{}, x.Value, y.Value, x.zeroPoint(), y.zeroPoint())
 		most := float64(x.Shape[x.Rank()-1] * x.reach() * y.reach())
@@ -196,10 +196,10 @@ func integerSums(b *layers.Builder, v *layers.Value) (linear, error) {
 	} else if s.overflows() {
 		return linear{}, errOverflow
 	}
-	if !p.isMatrix {
-		offset = along(b, offset, p.channelAxis, v.Rank())
+	if p.IsConvolution() {
+		offset = along(b, offset, p.ChannelAxis, v.Rank())
 	}
-	units := along(b, vector(tensor.Float64, s.units), p.channelAxis, v.Rank())
+	units := along(b, vector(tensor.Float64, s.units), p.ChannelAxis, v.Rank())
 	if slices.Min(s.units) == slices.Max(s.units) {
 		units = layers.Like(units, s.units[0])
 	}

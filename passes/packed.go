@@ -106,21 +106,21 @@ type matrix struct {
 
 // matrixOf arranges the quantised weights of a product in rows.
 func matrixOf(b *layers.Builder, v *layers.Value, p product) (matrix, bool) {
-	if p.isMatrix && v.Rank() != 2 {
+	if !p.IsConvolution() && v.Rank() != 2 {
 		return matrix{}, false
 	}
-	outputs := v.Shape[p.factorAxis]
+	outputs := v.Shape[p.WeightAxis]
 	depth := v.Shape.Size() / outputs
 	rows := func(x *layers.Value) *layers.Value {
-		if p.isMatrix {
+		if !p.IsConvolution() {
 			return b.Transpose(x, 1, 0)
 		}
 		return b.Reshape(b.Transpose(x, tensor.ChannelsLast(x.Rank())...), outputs, depth)
 	}
-	switch w, ok := weightsOf(b, v, p.factorAxis); {
+	switch w, ok := weightsOf(b, v, p.WeightAxis); {
 	case ok && w.Block == 0:
 		return matrix{rows(w.Value), b.Reshape(w.scale, outputs, 1), b.Reshape(w.zero, outputs, 1), depth}, true
-	case ok && p.isMatrix:
+	case ok && !p.IsConvolution():
 		return matrix{rows(w.Value), rows(w.scale), rows(w.zero), w.Block}, true
 	}
 
@@ -139,7 +139,7 @@ func matrixOf(b *layers.Builder, v *layers.Value, p product) (matrix, bool) {
 	block := greatestDivisor(commonRun(b.Data(scale)), commonRun(b.Data(zero)))
 	if block == 0 {
 		block = depth
-	} else if !p.isMatrix {
+	} else if p.IsConvolution() {
 		block = greatestDivisor(block, v.Shape[1])
 	}
 	firsts := func(x *layers.Value) *layers.Value {

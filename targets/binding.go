@@ -144,9 +144,12 @@ func (b *Binding) offer(l *layers.Layer, device Device) (*Plan, error) {
 	return plan, err
 }
 
+// errTypes begins the refusal of a layer that no signature fits.
+var errTypes = errors.New("it does not take")
+
 func (b *Binding) parse(l *layers.Layer, device Device) (*Plan, error) {
 	if !slices.ContainsFunc(b.Signatures, func(s Signature) bool { return s.Accepts(l) }) {
-		return nil, fmt.Errorf("it does not take %s", signatureOf(l))
+		return nil, fmt.Errorf("%w %s", errTypes, signatureOf(l))
 	}
 	if op, ok := l.Op.(interface{ HasOffsets() bool }); ok && op.HasOffsets() && !b.Offsets {
 		return nil, errors.New("its requantisation has offsets")

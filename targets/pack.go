@@ -136,10 +136,7 @@ func foldedBias(_ packing, l *layers.Layer, _ *Plan) (func() (Packed, error), er
 		if err != nil {
 			return Packed{}, err
 		}
-		bias, depth := data[1].Ints(), data[0].Shape[1:].Size()
-		for i, weight := range op.CenteredWeights(data[0]) {
-			bias[i/depth] = int(int32(bias[i/depth] - op.InputZero*weight))
-		}
+		bias := op.FoldedBias(data[0], data[1], 0)
 		return Packed{Data: tensor.FromInts(tensor.Int32, data[1].Shape, bias...), Reach: layers.Follow(1)}, nil
 	}, RequireConstants(l.Inputs[1:]...)
 }

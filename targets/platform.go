@@ -57,8 +57,22 @@ type Match struct {
 	Binding *Binding
 	Plan    *Plan
 	// Refusals says why each binding that was tried earlier does not fit.
-	Refusals []string
+	Refusals []Refusal
 }
+
+// Refusal says why a binding does not take a layer.
+type Refusal struct {
+	Engine  *Engine
+	Binding *Binding
+	Reason  error
+}
+
+func (r Refusal) String() string {
+	return fmt.Sprintf("%s/%s: %v", r.Engine.Name, r.Binding.Name, r.Reason)
+}
+
+// IsForTypes reports whether no signature of the binding fits the layer, so that it looked no further.
+func (r Refusal) IsForTypes() bool { return errors.Is(r.Reason, errTypes) }
 
 // Bind finds the first binding that accepts a layer. If none does, the error says why each refused.
 func (p *Platform) Bind(l *layers.Layer) (*Match, error) { return p.bind(l, slices.All(p.Engines)) }
@@ -69,7 +83,7 @@ func (p *Platform) BindLast(l *layers.Layer) (*Match, error) {
 }
 
 func (p *Platform) bind(l *layers.Layer, engines iter.Seq2[int, *Engine]) (*Match, error) {
-	var reasons []string
+	var refusals []Refusal
 	for _, engine := range engines {
 		for _, binding := range engine.Bindings {
 			if binding.Kind != l.Op.Kind() {
@@ -77,16 +91,20 @@ func (p *Platform) bind(l *layers.Layer, engines iter.Seq2[int, *Engine]) (*Matc
 			}
 			plan, err := binding.offer(l, p.Device)
 			if err == nil {
-				return &Match{engine, binding, plan, reasons}, nil
+				return &Match{engine, binding, plan, refusals}, nil
 			}
 			if mistake.In(err) {
 				return nil, err
 			}
-			reasons = append(reasons, fmt.Sprintf("%s/%s: %v", engine.Name, binding.Name, err))
+			refusals = append(refusals, Refusal{engine, binding, err})
 		}
 	}
-	if len(reasons) == 0 {
+	if len(refusals) == 0 {
 		return nil, fmt.Errorf("target %s has no kernel for %s", p.Name, l.Op.Kind())
+	}
+	reasons := make([]string, len(refusals))
+	for i, refusal := range refusals {
+		reasons[i] = refusal.String()
 	}
 	return nil, fmt.Errorf("no kernel of target %s fits (%s)", p.Name, strings.Join(reasons, "; "))
 }
