@@ -28,6 +28,7 @@ var integerModels = []struct {
 	{"batch norm", image, conv + "b = BatchNormalization c w:8 w:8 w:8 p:8; h = Relu b" + head, 11, 3},
 	{"scale and shift", image, conv + "m = Mul p:8,1,1 c; s = Sub m w:1,8,1,1; h = Clip s min=0.0 max=6.0" + head, 10, 3},
 	{"spelled hard-swish", image, conv + "a = Add c f:3; r = Clip a f:0 f:6; m = Mul c r; h = Div m f:6" + head, 13, 4},
+	{"any formula", image, conv + "h = Shrink c lambd=0.01" + head, 13, 4},
 	{"silu", image, conv + "s = Sigmoid c; h = Mul c s" + head, 13, 4},
 	{"squeeze and excite", image, conv + "p = GlobalAveragePool c; e = Conv p w:8,8,1,1; g = HardSigmoid e; " +
 		"h = Mul c g" + head, 13, 7},
@@ -73,6 +74,8 @@ func TestWhatStaysInFloat(t *testing.T) {
 	}{
 		{"spelled normalisation", dense + "m = ReduceMean d axes=-1,; c = Sub d m; p = Pow c f:2; " +
 			"v = ReduceMean p axes=-1,; r = Sqrt v; n = Div c r; y = MatMul n w:16,4", nil, strings.Fields("m c p v r n")},
+		{"steep function", dense + "e = Exp d; y = MatMul e w:16,4", nil, []string{"e"}},
+		{"composed reduction", dense + "l = LogSoftmax d; y = MatMul l w:16,4", nil, []string{"l"}},
 		{"mask", dense + "a = Add d x; s = Softmax a; y = MatMul s w:16,4", nil, []string{"a", "s"}},
 		{"decoding", dense + "s = Sigmoid d; b = Mul d p:16; y = Concat s b axis=-1", nil, []string{"s", "b"}},
 		{"by name", dense + "r = Relu d; e = MatMul r w:16,16; y = MatMul e w:16,4", []string{"d,y"}, strings.Fields("d r y")},

@@ -3,8 +3,8 @@ package quantize
 import (
 	"slices"
 
-	"github.com/smelt/smelt/internal/onnx"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/onnx"
 )
 
 // role says how a step can work on integers.

@@ -5,6 +5,7 @@
 package targets
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"

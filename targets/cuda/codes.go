@@ -27,20 +27,12 @@ func packCodes(w *packed.Product) ([]targets.Packed, error) {
 	if err != nil {
 		return nil, err
 	}
-	bits, middle := m.Bits(), uint16(1)<<(m.Bits()-1)
-	if m.Ternary {
-		middle = 0
+	layout := gemm.Layout{NR: 1, KR: 8 * widestLoad / m.Bits(), Bits: m.Bits()}
+	if !m.Ternary {
+		layout.Shift = func(gemm.Filter) int { return 1 << (m.Bits() - 1) }
 	}
-	pitch := gemm.RoundUp(m.Depth*bits, 8*widestLoad) / 8
-	codes := tensor.New(tensor.Uint32, tensor.Shape{m.Outputs, pitch / 4})
-	var row []uint16
-	for i := range m.Outputs {
-		row = m.Row(i, row)
-		for k, code := range row {
-			codes.Data[i*pitch+k*bits/8] |= byte(code^middle) << (k * bits % 8)
-		}
-	}
-	rows := m.Panels(1, m.Outputs)
+	panels := gemm.Panels{Width: 1, Runs: 1, Run: m.Outputs}
+	codes, rows := layout.Pack(tensor.Uint32, panels, m.Filters()), panels.Channels()
 	all := []targets.Packed{{Name: "codes", Data: codes}, {Name: "scales", Data: m.Parameters(m.ScaleType, rows, m.Scale)}}
 	if m.ZeroType != 0 {
 		all = append(all, targets.Packed{Name: "zeros", Data: m.Parameters(m.ZeroType, rows, m.Zero)})

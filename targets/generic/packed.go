@@ -53,15 +53,7 @@ func packCodes(p packed.Product, panels gemm.Panels) ([]targets.Packed, error) {
 	if err != nil {
 		return nil, err
 	}
-	var codes []uint16
-	weights := gemm.Layout{NR: panels.Width, KR: 1, Bits: m.Bits()}.Pack(tensor.Uint8, panels, func(row int) gemm.Filter {
-		f := gemm.Filter{Weights: make([]int, m.Depth)}
-		codes = m.Row(row, codes)
-		for k, code := range codes {
-			f.Weights[k] = int(code)
-		}
-		return f
-	})
+	weights := gemm.Layout{NR: panels.Width, KR: 1, Bits: m.Bits()}.Pack(tensor.Uint8, panels, m.Filters())
 	channels, reach := panels.Channels(), panels.Reach()
 	constants := []targets.Packed{
 		{Name: "weights", Data: weights, Reach: reach},

@@ -8,6 +8,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -30,40 +31,25 @@ type Product struct {
 
 // Of describes a packed layer, or a MatMul or a Conv with narrow weights. It refuses weights that are not constant.
 func Of(l *layers.Layer) (Product, error) {
-	w := l.Inputs[1]
-	p := Product{Type: w.Type, Bias: 4, layer: l}
-	if p.Type.IsFloat() {
-		p.Bias = 2
+	w, shared := l.Inputs[1], gemm.Of(l)
+	p := Product{
+		Type: w.Type, Outputs: shared.Channels(), Depth: shared.Depth(), Block: shared.Block, Ternary: shared.Ternary,
+		Filter: shared.Filter, Epilogue: shared.Epilogue().Program, Bias: shared.Bias, layer: l,
 	}
-	if w.Shape.Size() == 0 || l.Inputs[0].Shape.Size() == 0 {
-		return p, errors.New("it has an empty operand")
-	}
-	p.Outputs = w.Shape[0]
-	switch op := l.Op.(type) {
-	case layers.PackedMatMul:
-		p.Block, p.Ternary, p.Epilogue = op.Block, op.Ternary, op.Epilogue
-	case layers.PackedConv:
-		p.Filter, p.Block, p.Ternary, p.Epilogue = op.Filter, op.Block, op.Ternary, op.Epilogue
-	case layers.PackedConvTranspose:
-		p.Filter, p.Block, p.Ternary, p.Epilogue = op.Filter, op.Block, op.Ternary, op.Epilogue
-	case layers.Conv:
-		p.Filter, p.Epilogue = op.Filter, op.Epilogue
-	case layers.MatMul:
-		if p.Outputs, p.Epilogue = w.Shape[w.Rank()-1], op.Epilogue; w.Shape[:w.Rank()-2].Size() > 1 {
-			return p, errors.New("its weights are several matrices")
-		}
-	}
-	if p.Depth = w.Shape.Size() / p.Outputs; p.Block == 0 || p.Block > p.Depth {
+	if p.Block == 0 || p.Block > p.Depth {
 		p.Block = p.Depth
 	}
-	return p, targets.RequireConstants(l.Inputs[1:p.Bias]...)
+	if w.Shape.Size() > p.Outputs*p.Depth {
+		return p, errors.New("its weights are several matrices")
+	}
+	return p, shared.RequireWeights()
 }
 
 // Bits is the width of a weight.
 func (p Product) Bits() int { return p.Type.Bits() }
 
 // Blocks is the number of blocks in a row. The last may be shorter.
-func (p Product) Blocks() int { return (p.Depth + p.Block - 1) / p.Block }
+func (p Product) Blocks() int { return gemm.CeilDiv(p.Depth, p.Block) }
 
 // Matrix is the data of a Product.
 type Matrix struct {
@@ -157,19 +143,17 @@ func (m *Matrix) Zero(row, block int) float64 {
 	return m.zeros.Float(row*m.Blocks()+block) - m.middle()
 }
 
-// Panels lists the row in each lane of each panel, or -1 where a panel is not full. None straddles two runs of rows.
-func (p Product) Panels(lanes, run int) [][]int {
-	var panels [][]int
-	for start := 0; start < p.Outputs; start += run {
-		for first := 0; first < run; first += lanes {
-			panel := slices.Repeat([]int{-1}, lanes)
-			for lane := range min(lanes, run-first) {
-				panel[lane] = start + first + lane
-			}
-			panels = append(panels, panel)
+// Filters gives each Row to a gemm.Layout.
+func (m *Matrix) Filters() gemm.Filters {
+	var codes []uint16
+	return func(row int) gemm.Filter {
+		f := gemm.Filter{Weights: make([]int, m.Depth)}
+		codes = m.Row(row, codes)
+		for k, code := range codes {
+			f.Weights[k] = int(code)
 		}
+		return f
 	}
-	return panels
 }
 
 // Parameters arranges Scale or Zero as [panel][block][lane].
