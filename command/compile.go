@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/command/internal/report"
-	"github.com/smelt/smelt/deployer"
 )
 
 type projectFlags struct {
@@ -29,11 +29,11 @@ func (a *app) compile() *cobra.Command {
 			if flags.folder == "" {
 				return usagef("give the folder to write, as -o DIR")
 			}
-			options, err := flags.options(command)
+			options, err := flags.settings(command)
 			if err != nil {
 				return err
 			}
-			return a.writeProject(command.Context(), arguments[0], options, flags)
+			return a.writeProject(command.Context(), arguments[0], smelt.Options(options), flags)
 		},
 	}
 	command.Flags().StringVarP(&flags.folder, "output", "o", "", "the `folder` to write (required)")
@@ -43,39 +43,36 @@ func (a *app) compile() *cobra.Command {
 	return command
 }
 
-func (a *app) writeProject(ctx context.Context, path string, options deployer.Options, flags projectFlags) error {
+func (a *app) writeProject(ctx context.Context, path string, options smelt.Options, flags projectFlags) error {
 	a.progress.Set("compiling " + path)
-	deployment, err := deploy(path, options)
+	model, err := smelt.Load(path)
 	if err != nil {
 		return err
 	}
-	a.notices(deployment.Notices)
+	if err := flags.tuning.checkCache(); err != nil {
+		return err
+	}
+	out, err := model.Compile(ctx, options)
+	if err != nil {
+		return err
+	}
+	a.notices(out.Notices)
 	a.progress.Set("writing " + flags.folder)
-	files, err := deployer.NewProject(deployment)
+	affected, err := out.Affected(flags.folder)
 	if err != nil {
 		return err
 	}
-	folder, err := files.Into(flags.folder)
-	if err != nil {
-		return err
-	}
-	written := destination{flag: "-o", path: flags.folder, others: folder.Affected()}
+	written := destination{flag: "-o", path: flags.folder, others: affected}
 	if err := cmp.Or(ctx.Err(), checkDestinations(written, flags.tuning.destination())); err != nil {
 		return err
 	}
-	notices, err := folder.Write(flags.force)
-	if err != nil {
+	write, told := out.Write, len(out.Notices)
+	if flags.force {
+		write = out.Overwrite
+	}
+	if err := write(flags.folder); err != nil {
 		return err
 	}
-	a.notices(notices)
-	deployment.Notices = append(deployment.Notices, notices...)
-	return a.print(report.Compiled(deployment, flags.folder, files.Paths()))
-}
-
-func deploy(path string, options deployer.Options) (*deployer.Deployment, error) {
-	model, err := deployer.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	return model.Compile(options)
+	a.notices(out.Notices[told:])
+	return a.print(report.Compiled(out, flags.folder))
 }

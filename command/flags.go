@@ -3,7 +3,6 @@ package command
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -11,21 +10,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/settings"
 	"github.com/smelt/smelt/internal/tensorfile"
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
-	"github.com/smelt/smelt/templates/emit"
 	"github.com/smelt/smelt/tensor"
 )
 
 // compileFlags are the flags of every command that compiles a model.
 type compileFlags struct {
-	target, name, optimize string
+	given                  settings.Settings
+	target                 string
 	dims, consts, memories []string
 	states, types          []string
-	cores                  int
-	placement              placementFlags
 	tuning                 tuningFlags
 }
 
@@ -37,29 +35,44 @@ func (f *compileFlags) register(command *cobra.Command, defaultTarget string) {
 	flags.StringArrayVar(&f.consts, "const", nil, "fix an input to an .npy or .pb file, as `INPUT=FILE` (repeatable)")
 	flags.StringArrayVar(&f.types, "type", nil, "declare an input of a Deeploy model, as `INPUT=int8` (repeatable)")
 	flags.StringArrayVar(&f.memories, "memory", nil, "set a capacity, as `LEVEL=SIZE`, such as ram=64K (repeatable)")
-	flags.StringVar(&f.optimize, "optimize", "speed", "what to favour: `speed|ram`")
-	flags.IntVar(&f.cores, "cores", 0, "use `N` cores (default: one of a CPU, and all of a manycore)")
+	flags.StringVar(&f.given.Optimize, "optimize", "speed", "what to favour: `speed|ram`")
+	flags.IntVar(&f.given.Cores, "cores", 0, "use `N` cores (default: one of a CPU, and all of a manycore)")
 	flags.StringArrayVar(&f.states, "state", nil,
 		"keep an input in the arena and update it from an output, as `IN=OUT` or past.*=present.* (repeatable)")
-	flags.StringVar(&f.name, "name", "net", "the `prefix` of the generated files and symbols")
-	f.placement.register(command)
+	flags.StringVar(&f.given.Name, "name", "net", "the `prefix` of the generated files and symbols")
+	flags.BoolVar(&f.given.ExternalWeights, "external-weights", false,
+		"keep the weights in one checksummed blob, outside the code")
+	flags.StringVar(&f.given.WeightsSection, "weights-section", "", "put the weights in this linker `section`")
+	flags.StringVar(&f.given.ArenaSection, "arena-section", "",
+		"define the arena, as NAME_arena, in this linker `section`")
 	f.tuning.register(command)
 }
 
-var identifier = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
-
-func (f *compileFlags) options(command *cobra.Command) (o deployer.Options, err error) {
-	o = deployer.Options{Name: f.name, Optimize: f.optimize, Cores: f.cores, Placement: emit.Placement(f.placement)}
-	if err := f.placement.check(); err != nil {
-		return o, err
+// options serves the commands that go on to build or examine the model.
+func (f *compileFlags) options(command *cobra.Command) (deployer.Options, error) {
+	s, err := f.settings(command)
+	if err != nil {
+		return deployer.Options{}, err
 	}
-	switch {
-	case !identifier.MatchString(f.name):
-		return o, usagef("--name %q must be a letter followed by letters, digits and underscores", f.name)
-	case f.optimize != "speed" && f.optimize != "ram":
-		return o, usagef("--optimize must be speed or ram, not %q", f.optimize)
-	case f.cores < 1 && command.Flags().Changed("cores"):
-		return o, usagef("--cores must be 1 or more, not %d", f.cores)
+	o, err := s.Resolve(command.Context())
+	if tune := o.Tune; tune != nil {
+		o.Tune = func(model *deployer.Model, options deployer.Options) (*deployer.Deployment, error) {
+			if err := f.tuning.checkCache(); err != nil {
+				return nil, err
+			}
+			return tune(model, options)
+		}
+	}
+	return o, err
+}
+
+func (f *compileFlags) settings(command *cobra.Command) (o settings.Settings, err error) {
+	o = f.given
+	if err := o.Check(); err != nil {
+		return o, usageError{err}
+	}
+	if o.Cores == 0 && command.Flags().Changed("cores") {
+		return o, usagef("--cores must be 1 or more, not 0")
 	}
 	if o.Dims, err = assignments("--dim", "NAME=N", f.dims, strings.LastIndex, parseExtent); err != nil {
 		return o, err
@@ -81,10 +94,10 @@ func (f *compileFlags) options(command *cobra.Command) (o deployer.Options, err 
 		return o, err
 	}
 	keepTools(o.Target)
-	if err := o.Target.CheckCores(f.cores); err != nil {
+	if err := o.Target.CheckCores(o.Cores); err != nil {
 		return o, err
 	}
-	if o.Tune, err = f.tuning.tuner(command); err != nil {
+	if o.Autotune, o.TuningCache, err = f.tuning.settings(); err != nil {
 		return o, err
 	}
 	o.Consts = map[string]*tensor.Tensor{}

@@ -86,3 +86,11 @@ func (a *app) printGraph(path, after string, options deployer.Options) error {
 	}
 	return errors.Join(err, a.print(graph))
 }
+
+func deploy(path string, options deployer.Options) (*deployer.Deployment, error) {
+	model, err := deployer.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return model.Compile(options)
+}

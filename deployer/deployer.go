@@ -6,10 +6,9 @@ package deployer
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/internal/tensorfile"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/parser"
 	"github.com/smelt/smelt/passes"
@@ -20,6 +19,8 @@ import (
 type Model struct {
 	path string
 	file *onnx.Model
+	// deeployCase says that the model came with Deeploy's test vectors, and so is read in its dialect.
+	deeployCase bool
 }
 
 // Load reads a model.
@@ -28,17 +29,20 @@ func Load(path string) (*Model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return &Model{path, file}, nil
+	return &Model{path, file, tensorfile.IsDeeployCase(path)}, nil
+}
+
+// Decode reads a model from memory. If dir is empty, the model may have no external data.
+func Decode(data []byte, dir string) (*Model, error) {
+	file, err := onnx.DecodeModel(data, dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{path: "the model", file: file}, nil
 }
 
 // Path names the model's file.
 func (m *Model) Path() string { return m.path }
-
-// isDeeployCase reports whether the model lies as in one of Deeploy's test cases.
-func (m *Model) isDeeployCase() bool {
-	_, err := os.Stat(filepath.Join(filepath.Dir(m.path), "inputs.npz"))
-	return filepath.Base(m.path) == "network.onnx" && err == nil
-}
 
 // Inputs gives the name and container of each input that a caller supplies.
 func (m *Model) Inputs() []ports.Port { return parser.Inputs(m.file) }
@@ -65,7 +69,7 @@ func (m *Model) Compile(o Options) (*Deployment, error) {
 	}
 	parsed, err := parser.Parse(m.file, parser.Options{
 		States: o.States,
-		Dims:   o.Dims, Consts: o.Consts, Sample: o.Sample, Types: o.Types, DeeployCase: m.isDeeployCase(), Custom: custom,
+		Dims:   o.Dims, Consts: o.Consts, Sample: o.Sample, Types: o.Types, DeeployCase: m.deeployCase, Custom: custom,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", m.path, err)

@@ -141,3 +141,27 @@ func (c Container) Describe(tensors int) string {
 	}
 	return "a tensor"
 }
+
+// Tensor is a slot under its port's name, as users see it. Element is its position in a sequence, or else -1.
+type Tensor struct {
+	Name      string
+	Element   int
+	Type      tensor.Type
+	Shape     tensor.Shape
+	Dynamic   bool
+	Scale     float32
+	ZeroPoint int
+}
+
+// Flatten describes each index of the generated interface.
+func Flatten(ports []Port) (tensors []Tensor) {
+	for _, port := range ports {
+		for element, s := range port.Slots {
+			if !port.Sequence {
+				element = -1
+			}
+			tensors = append(tensors, Tensor{port.Name, element, s.Type, s.Shape, s.Dynamic, s.Scale, s.ZeroPoint})
+		}
+	}
+	return tensors
+}

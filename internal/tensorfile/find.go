@@ -120,3 +120,8 @@ func archiveSets(dir string) []DataSet {
 	}
 	return sets
 }
+
+// IsDeeployCase reports whether a model lies as in one of Deeploy's test cases.
+func IsDeeployCase(model string) bool {
+	return filepath.Base(model) == networkFile && holds(filepath.Dir(model), "inputs"+npzExtension)
+}

@@ -32,12 +32,13 @@ var shown = map[string]string{
 	"tensor.Tensor": "Float Shape",
 }
 
-// TestGoAPI holds only what users are shown.
+// TestGoAPI holds the root package whole, and of the others only what users are shown.
 func TestGoAPI(t *testing.T) {
 	s, all, now := readSource(t), facts{}, facts{}
 	for _, path := range []string{"command", "layers", "symbolic", "targets", "targets/builtin", "tensor"} {
 		addPackage(all, path, s.scope(path))
 	}
+	addPackage(now, "smelt", s.scope(""))
 	names := documentedFields(t)
 	for owner, members := range shown {
 		for member := range strings.FieldsSeq(members) {

@@ -51,7 +51,7 @@ func readSource(t *testing.T) source {
 // scope takes a package's path within the module.
 func (s source) scope(path string) *types.Scope {
 	var files []*ast.File
-	p := s.packages[module+path]
+	p := s.packages[strings.TrimSuffix(module+path, "/")]
 	for _, name := range p.GoFiles {
 		file, err := parser.ParseFile(s.files, filepath.Join(p.Dir, name), nil, parser.SkipObjectResolution)
 		if err != nil {

@@ -2,9 +2,12 @@ package report
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/tensor"
@@ -43,19 +46,20 @@ func summarise(d *deployer.Deployment) summary {
 	}
 }
 
-func slots(all []ports.Port) []slot {
+func slots(all []ports.Port) []slot { return describeSlots(ports.Flatten(all)) }
+
+func describeSlots[T ports.Tensor | smelt.Port](tensors []T) []slot {
 	described := []slot{}
-	for _, port := range all {
-		for k, s := range port.Slots {
-			one := slot{Name: port.Name, Type: s.Type.String(), Shape: list(s.Shape), Dynamic: s.Dynamic}
-			if port.Sequence {
-				one.Element = &k
-			}
-			if s.Scale != 0 {
-				one.Scale, one.ZeroPoint = s.Scale, &s.ZeroPoint
-			}
-			described = append(described, one)
+	for _, either := range tensors {
+		t := ports.Tensor(either)
+		one := slot{Name: t.Name, Type: t.Type.String(), Shape: list(t.Shape), Dynamic: t.Dynamic}
+		if t.Element >= 0 {
+			one.Element = &t.Element
 		}
+		if t.Scale != 0 {
+			one.Scale, one.ZeroPoint = t.Scale, &t.ZeroPoint
+		}
+		described = append(described, one)
 	}
 	return described
 }
@@ -91,8 +95,11 @@ type compiled struct {
 }
 
 // Compiled reports the files that were written to a folder.
-func Compiled(d *deployer.Deployment, folder string, files []string) Report {
-	return compiled{summarise(d), folder, files}
+func Compiled(o *smelt.Output, folder string) Report {
+	return compiled{summary{
+		Target: o.Target, Name: o.Name, Inputs: describeSlots(o.Inputs), Outputs: describeSlots(o.Outputs),
+		ArenaBytes: o.ArenaBytes, StateBytes: o.StateBytes, ConstantBytes: o.ConstantBytes, Notices: list(o.Notices),
+	}, folder, slices.Sorted(maps.Keys(o.Files))}
 }
 
 func (c compiled) text(p *page) {

@@ -1,0 +1,101 @@
+// Package settings checks what a user asks of a compilation, by flags or through the root package, and hands it to the
+// deployer.
+package settings
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/runner/autotune"
+	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/builtin"
+	"github.com/smelt/smelt/templates/emit"
+	"github.com/smelt/smelt/tensor"
+)
+
+// Settings is smelt.Options, which documents the fields and converts to it, so that the compiler keeps the two alike.
+type Settings struct {
+	Target                       *targets.Platform
+	Name                         string
+	Dims, Memory                 map[string]int
+	Consts                       map[string]*tensor.Tensor
+	Types                        map[string]tensor.Type
+	States                       map[string]string
+	Optimize                     string
+	Cores                        int
+	ExternalWeights              bool
+	WeightsSection, ArenaSection string
+	Autotune                     bool
+	TuningCache                  string
+}
+
+var (
+	identifier  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
+	sectionName = regexp.MustCompile(`^[\w.,$]*$`)
+)
+
+// Check finds what is wrong for any model and target. Name and Optimize have no defaults here.
+func (s Settings) Check() error {
+	const sectionForm = "must have only letters, digits, dots and underscores"
+	switch {
+	case !sectionName.MatchString(s.WeightsSection):
+		return fmt.Errorf("--weights-section %q %s", s.WeightsSection, sectionForm)
+	case !sectionName.MatchString(s.ArenaSection):
+		return fmt.Errorf("--arena-section %q %s", s.ArenaSection, sectionForm)
+	case s.ExternalWeights && s.WeightsSection != "":
+		return errors.New("external weights lie in no section; leave out --weights-section or --external-weights")
+	case !identifier.MatchString(s.Name):
+		return fmt.Errorf("--name %q must be a letter followed by letters, digits and underscores", s.Name)
+	case s.Optimize != "speed" && s.Optimize != "ram":
+		return fmt.Errorf("--optimize must be speed or ram, not %q", s.Optimize)
+	case s.Cores < 0:
+		return fmt.Errorf("--cores must be 1 or more, not %d", s.Cores)
+	}
+	return s.checkMaps()
+}
+
+func (s Settings) checkMaps() error {
+	for name, extent := range s.Dims {
+		if extent < 0 || extent > tensor.MaxElements {
+			return fmt.Errorf("--dim %s=%d must be from 0 to %d", name, extent, tensor.MaxElements)
+		}
+	}
+	for name, capacity := range s.Memory {
+		if capacity <= 0 {
+			return fmt.Errorf("--memory %s=%d: a capacity must be more than 0", name, capacity)
+		}
+	}
+	for name, value := range s.Consts {
+		if value == nil {
+			return fmt.Errorf("--const %s has no value", name)
+		}
+	}
+	return nil
+}
+
+// Resolve fills in the defaults, and checks. Tuning ends with the context.
+func (s Settings) Resolve(ctx context.Context) (o deployer.Options, err error) {
+	s.Name, s.Optimize = cmp.Or(s.Name, "net"), cmp.Or(s.Optimize, "speed")
+	if s.Target == nil {
+		if s.Target, err = builtin.Lookup("generic"); err != nil {
+			return o, err
+		}
+	}
+	o = deployer.Options{
+		Target: s.Target, Name: s.Name, Dims: s.Dims, Memory: s.Memory, Consts: s.Consts, Types: s.Types,
+		States: s.States, Optimize: s.Optimize, Cores: s.Cores,
+		Placement: emit.Placement{
+			ExternalWeights: s.ExternalWeights, WeightsSection: s.WeightsSection, ArenaSection: s.ArenaSection,
+		},
+	}
+	if s.Autotune {
+		o.Tune = func(model *deployer.Model, options deployer.Options) (*deployer.Deployment, error) {
+			return autotune.Compile(ctx, model, options, s.TuningCache)
+		}
+	}
+	return o, cmp.Or(s.Check(), s.Target.CheckCores(s.Cores))
+}
