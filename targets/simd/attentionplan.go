@@ -27,13 +27,14 @@ type attentionParams struct {
 	Depths       vec.Nest
 	Query        vec.Access
 	Scaled, Line vec.Pointer
-	// Key is a vector of the key numbered KeyAt. Either the Squares are Transposed, or Dots leads along each key.
-	Key           vec.Access
-	KeyAt         symbolic.Int
-	Squares, Dots vec.Nest
-	Transposed    vec.Pointer
-	ByKeys        attentionProduct
-	ByValues      []attentionProduct
+	// Key is a vector of the key numbered KeyAt. Either the Squares are Transposed, or Dots leads along each key
+	// from its KeyStart.
+	Key                  vec.Access
+	KeyAt                symbolic.Int
+	Squares, Dots        vec.Nest
+	Transposed, KeyStart vec.Pointer
+	ByKeys               attentionProduct
+	ByValues             []attentionProduct
 }
 
 // attentionMask is the mask of row r: at the First and the Last key of the range, and for whole or partial vectors.
@@ -72,7 +73,9 @@ func (m machine) attentionParams(c *targets.Call, t attentionTile) attentionPara
 	p.Group = group[0].Times(keys.Full[1]).Add(group[1])
 
 	row := p.Tiles.Span("row", vec.Zero, y.Extent(2), t.Rows)
-	p.TileRows = symbolic.Min(symbolic.Const(t.Rows), y.Extent(2).Sub(row))
+	if p.TileRows = symbolic.Const(t.Rows); !y.Extent(2).Mod(t.Rows).Is(0) {
+		p.TileRows = symbolic.Min(p.TileRows, y.Extent(2).Sub(row))
+	}
 	if visible := row.Add(y.Origin[2]).Plus(op.Past + 1); op.Causal {
 		p.End = symbolic.Min(symbolic.Max(visible.Add(p.TileRows).Plus(-1), vec.Zero), p.Columns)
 		p.Last = symbolic.Min(visible.Add(r), end)
@@ -98,6 +101,9 @@ func (m machine) attentionParams(c *targets.Call, t attentionTile) attentionPara
 		p.Dots.Unroll(vec.Short)
 	}
 	p.Key = vec.Along(keys, group.With(2, p.KeyAt).With(3, d), 3, p.Query.Count)
+	if !t.Packs {
+		p.KeyStart, p.Key.At = vec.At(keys, group.With(2, p.KeyAt)), vec.Pointer{Name: "key", Offset: d.Times(p.Key.Stride)}
+	}
 	p.ByValues = m.byValues(c, t, group, head.With(2, row))
 	return p
 }
