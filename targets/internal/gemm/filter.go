@@ -81,9 +81,20 @@ func (p Product) Weights() (Filters, error) {
 	}, nil
 }
 
+// FloatBits is Weights of floats, into a buffer of Depth elements that the caller reuses. A large layer then leaves no
+// garbage, which would double the memory that compiling takes.
+func (p Product) FloatBits() (func(channel int, to []int), error) {
+	w, err := p.Layer.Inputs[1].Evaluate()
+	bits := func(i int) int { return int(w.At(i).Bits) }
+	return func(channel int, to []int) { readInto(to, p, w.Shape, channel, bits) }, err
+}
+
 // read puts one channel's weights in the order of a patch.
 func read[N any](p Product, w tensor.Shape, channel int, at func(i int) N) []N {
-	weights := make([]N, p.Depth())
+	return readInto(make([]N, p.Depth()), p, w, channel, at)
+}
+
+func readInto[N any](weights []N, p Product, w tensor.Shape, channel int, at func(i int) N) []N {
 	if !p.IsConvolution() {
 		for k := range weights {
 			weights[k] = at(k*p.Outputs + channel)

@@ -25,17 +25,22 @@ func (p *product) packedSize(columns int) int {
 
 // packPanels lays the filters of a layer out as [group][panel][depth / fold][column][fold]. The last panel of a group
 // is only as wide as the vectors that it needs.
-func (m Machine) packPanels(l *layers.Layer, k packing, t tensor.Type, depth int, filters gemm.Filters,
+func (m Machine) packPanels(
+	l *layers.Layer, k packing, t tensor.Type, depth int, read func(channel int, to []int),
 ) []targets.Packed {
 	lanes := func(columns int) int { return gemm.RoundUp(columns*k.fold, m.Lanes) / k.fold }
 	panels := gemm.Of(l).Panels(k.vectors * m.Lanes / k.fold)
 	w := make(gemm.Writer, 0, t.Bytes(panels.Runs*lanes(panels.Run)*depth))
+	panel := make([]gemm.Filter, min(panels.Width, panels.Run))
+	for lane := range panel {
+		panel[lane].Weights = make([]int, depth)
+	}
 	for _, channels := range panels.Channels() {
-		var panel []gemm.Filter
-		for _, channel := range slices.DeleteFunc(channels, func(channel int) bool { return channel < 0 }) {
-			panel = append(panel, filters(channel))
+		channels = slices.DeleteFunc(channels, func(channel int) bool { return channel < 0 })
+		for lane, channel := range channels {
+			read(channel, panel[lane].Weights)
 		}
-		gemm.Layout{NR: lanes(len(panel)), KR: k.fold, Bits: t.Bits()}.Append(&w, panel)
+		gemm.Layout{NR: lanes(len(channels)), KR: k.fold, Bits: t.Bits()}.Append(&w, panel[:len(channels)])
 	}
 	granule := panels.Reach().Divisor
 	data := &tensor.Tensor{Type: t, Shape: tensor.Shape{len(w) / t.Bytes(1)}, Data: w}
@@ -45,13 +50,18 @@ func (m Machine) packPanels(l *layers.Layer, k packing, t tensor.Type, depth int
 
 // pack has the depth in the order in which tiles read it, phase after phase.
 func (p *product) pack() ([]targets.Packed, error) {
-	filters, err := gemm.Of(p.layer).Weights()
+	read, err := gemm.Of(p.layer).FloatBits()
 	if err != nil {
 		return nil, err
 	}
-	rows, depth := p.depthOffsets(), p.allTaps()*p.channels
-	return p.packPanels(p.layer, p.packing, p.layer.Inputs[1].Type, depth, func(channel int) gemm.Filter {
-		return filters(channel).Gather(depth, func(k int) int { return rows[k/p.fold] + k%p.fold })
+	rows, filter := p.depthOffsets(), make([]int, p.allTaps()*p.channels)
+	return p.packPanels(p.layer, p.packing, p.layer.Inputs[1].Type, len(filter), func(channel int, to []int) {
+		read(channel, filter)
+		for i, row := range rows {
+			for f := range p.fold {
+				to[i*p.fold+f] = filter[row+f]
+			}
+		}
 	}), nil
 }
 

@@ -130,8 +130,8 @@ func (k *winograd) pack() ([]targets.Packed, error) {
 	if err != nil {
 		return nil, err
 	}
-	return k.packPanels(k.layer, k.packing, tensor.Float32, patchPoints*k.channels, func(column int) gemm.Filter {
-		w, points := filters(column), make([]int, patchPoints*k.channels)
+	return k.packPanels(k.layer, k.packing, tensor.Float32, patchPoints*k.channels, func(column int, points []int) {
+		w := filters(column)
 		for channel := range k.channels {
 			at := channel
 			for _, down := range weightTransform {
@@ -146,6 +146,5 @@ func (k *winograd) pack() ([]targets.Packed, error) {
 				}
 			}
 		}
-		return gemm.Filter{Weights: points}
 	}), nil
 }
