@@ -22,6 +22,12 @@ type convParams struct {
 	HeadBytes, TailBytes int
 }
 
+// HasOneTile reports whether a loop over the tiles of pixels would have one round.
+func (p convParams) HasOneTile() bool {
+	rows, columns := p.Plane.Rows.Out, p.Plane.Columns.Out
+	return rows.Low()*columns.Low() > 0 && rows.High()*columns.High() <= p.Tile.Rows
+}
+
 func parseConv(l *layers.Layer, plan *targets.Plan) error {
 	product, x := gemm.Of(l), l.Inputs[0]
 	if err := checkConv(product); err != nil {

@@ -69,8 +69,10 @@ func TestPanels(t *testing.T) {
 	expect(t, "channels", p.Channels(), [][]int{{0, 1}, {2, -1}, {3, 4}, {5, -1}})
 	expect(t, "reach", p.Split(&plan), layers.Grouped(1, 3, 2))
 	expect(t, "granule", plan.Splits[1].Granule, 3)
+	expect(t, "one panel in a group", p.IsOne(symbolic.Const(2)), false)
 	across := twoGroups(tensor.Int8, false).PanelsAcrossGroups(4)
 	expect(t, "across groups", Fill(across, func(channel int) int { return channel + 7 }), [][]int{{7, 8, 0, 0}})
+	expect(t, "one panel", []bool{across.IsOne(symbolic.Const(2)), across.IsOne(symbolic.Var("n", 0, 2))}, []bool{true, false})
 	expect(t, "reach across groups", across.Reach(), layers.Grouped(1, 4, 1))
 }
 
@@ -144,4 +146,14 @@ func TestRowsJoinOnlyWithoutGaps(t *testing.T) {
 	expect(t, "gap in the input", PlaneOf(w, image(10), image(8)).JoinRows().Columns.Out.High(), 4)
 	expect(t, "gap in the output", PlaneOf(w, image(8), image(10)).JoinRows().Columns.Out.High(), 4)
 	expect(t, "taps", PlaneOf(layers.NewWindow(2, 2), image(10), image(8)).TapOffsets(), []int{0, 2, 10, 12})
+}
+
+func TestEpilogueSpellsRequantisation(t *testing.T) {
+	r := layers.Requant{Rounding: layers.Rounding{Range: layers.FullRange(tensor.Int8, -3), Shift: 36}, Multipliers: []int32{9, 9}}
+	e := Epilogue{Requant: &r}
+	expect(t, "sums", Epilogue{}.FromHighWord("s", "m"), "s")
+	expect(t, "high word", e.FromHighWord("s", "m"), "(int8_t)smelt_limit((smelt_high_word(s, 9) - 40) >> 4, -128, 127)")
+	r.Multipliers[1], r.Offsets = 8, []int32{1, 2}
+	expect(t, "lists", e.FromHighWord("s", "m"),
+		"(int8_t)smelt_round_up((int64_t)s * multipliers[m] + offsets[m], 36, -3, -128, 127)")
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 )
 
@@ -32,6 +33,15 @@ func (p Panels) Count() int  { return p.Runs * p.PerRun() }
 
 // IsRagged reports whether the last panel of a run has spare lanes.
 func (p Panels) IsRagged() bool { return p.Run%p.Width != 0 }
+
+// IsOne reports whether a loop over the panels of a tile of so many channels, or of each of its groups, would have one
+// round.
+func (p Panels) IsOne(channels symbolic.Int) bool {
+	if p.Grouped {
+		return p.PerRun() == 1
+	}
+	return channels.Low() > 0 && channels.High() <= p.Width
+}
 
 // Reach says which panels a tile reads, of a constant that has a row for each.
 func (p Panels) Reach() layers.Reach {

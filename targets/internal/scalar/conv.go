@@ -43,13 +43,8 @@ func (c Conv) Over(call *targets.Call) Conv {
 	return c
 }
 
-// HasOnePanel reports whether a loop over the panels of the box, or of each of its groups, would have one round.
-func (c Conv) HasOnePanel() bool {
-	if c.Panels.Grouped {
-		return c.Panels.PerRun() == 1
-	}
-	return c.Extent.Low() > 0 && c.Extent.High() <= c.Panels.Width
-}
+// HasOnePanel is Panels.IsOne for the box.
+func (c Conv) HasOnePanel() bool { return c.Panels.IsOne(c.Extent) }
 
 // InputIndex is that of a tap's element in one channel of the variable `group`, if there are several.
 func (c Conv) InputIndex(channel string) []string {
