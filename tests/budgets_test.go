@@ -123,7 +123,8 @@ func checkLeastBudgets(t *testing.T, c cases.Case, target *targets.Platform) (ra
 			}
 		}
 		if !raised && outcome.Err != nil && ram.measured == 0 {
-			if outcome.Refused {
+			// Other tests judge what fails with no budget too, such as the cases that draw random numbers.
+			if c.Run(t.Context(), cases.Options{Compile: deployer.Options{Target: target}}).Err != nil {
 				t.Skip(outcome.Err)
 			}
 			t.Error(outcome.Err)
