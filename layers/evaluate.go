@@ -63,15 +63,24 @@ func (g *Graph) Evaluate(inputs ...*tensor.Tensor) ([]*tensor.Tensor, error) {
 		if l.Outputs[0].constant {
 			continue
 		}
-		out, err := evaluateLayer(l, lookUp, (*Value).evaluateFreely)
+		out, err := l.Evaluate(lookUp)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", l.Label(), err)
+			return nil, err
 		}
 		for i, v := range l.Outputs {
 			known[v] = out[i]
 		}
 	}
 	return evaluateAll(g.Outputs, lookUp)
+}
+
+// Evaluate runs one layer in Go. It asks lookUp for its inputs, and for the run-time lengths of its outputs.
+func (l *Layer) Evaluate(lookUp func(*Value) (*tensor.Tensor, error)) ([]*tensor.Tensor, error) {
+	out, err := evaluateLayer(l, lookUp, (*Value).evaluateFreely)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", l.Label(), err)
+	}
+	return out, nil
 }
 
 type evaluator func(*Value) (*tensor.Tensor, error)

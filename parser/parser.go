@@ -44,6 +44,8 @@ type Model struct {
 	Notices []string
 	// Tensors is set if Options.AllTensors is. They follow the ports among the graph's outputs.
 	Tensors map[string]*layers.Value
+	// Inner has, likewise, the tensors that subgraphs name. One that is parsed several times has its first value.
+	Inner map[string]*layers.Value
 	// Exchanges names the node of each layers.Collective, in their order.
 	Exchanges []string
 
@@ -103,6 +105,7 @@ func Parse(file *onnx.Model, o Options) (*Model, error) {
 func newParser(file *onnx.Model, functions library, o Options, g growth, frozen []string) *parser {
 	p := &parser{Options: o, file: file, inputNames: map[*layers.Value]string{}, dims: map[string]int{}}
 	p.Frozen, p.knowledge, p.functions, p.growth, p.source = frozen, newKnowledge(), functions, g, p
+	p.Inner = map[string]*layers.Value{}
 	return p
 }
 

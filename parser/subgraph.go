@@ -113,6 +113,9 @@ func (s *scope) inline(g *onnx.Graph, inputs ...*value) []*value {
 		inner.define(input.Name, inputs[i])
 	}
 	inner.parseNodes(g.Nodes)
+	if s.AllTensors && s.caller == nil {
+		inner.recordTensors(g)
+	}
 	outputs := make([]*value, len(g.Outputs))
 	for i, output := range g.Outputs {
 		if outputs[i] = inner.lookUp(output.Name); outputs[i] == nil || outputs[i] == omitted {
@@ -121,6 +124,16 @@ func (s *scope) inline(g *onnx.Graph, inputs ...*value) []*value {
 		s.Check(outputs[i].err)
 	}
 	return outputs
+}
+
+// recordTensors adds what a subgraph defines to Model.Inner.
+func (s *scope) recordTensors(g *onnx.Graph) {
+	outer := captures(g)
+	for name, v := range s.values {
+		if len(v.tensors) == 1 && !v.Sequence && s.Inner[name] == nil && !slices.Contains(outer, name) {
+			s.Inner[name] = v.tensors[0]
+		}
+	}
 }
 
 func (n *node) subgraph(name string) *onnx.Graph {
