@@ -142,7 +142,21 @@ func (g *generator) weights(t tensor.Type, spread float64, shape ...int) *value 
 		narrow.pinned, narrow.halved = true, false
 		return g.cast(narrow, t)
 	}
-	return g.constant(g.data(t, shape, spread))
+	return g.constant(g.pruned(g.data(t, shape, spread), 0))
+}
+
+// pruned sometimes sets whole input and output channels of weights to zero.
+func (g *generator) pruned(w *tensor.Tensor, zero float64) *tensor.Tensor {
+	if len(w.Shape) < 2 || w.Size() == 0 || !g.oneIn(4) {
+		return w
+	}
+	rows, columns := g.Perm(w.Shape[0])[:g.IntN(w.Shape[0])], g.Perm(w.Shape[1])[:g.IntN(w.Shape[1])]
+	for i, index := range w.Shape.Indices() {
+		if slices.Contains(rows, index[0]) || slices.Contains(columns, index[1]) {
+			w.SetFloat(i, zero)
+		}
+	}
+	return w
 }
 
 // recent picks a value of the pool that suits, mostly the newest, or nil.

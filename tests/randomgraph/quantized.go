@@ -169,7 +169,7 @@ func (g *generator) quantizedWeights(x *value, shape tensor.Shape, axis int) (qu
 	zero := float64(t.Min()+128) + usually(g, 0.0, -7, 20)
 	unit := spreadFor(shape.Size()/shape[axis]) / 64
 	q := quantized{
-		g.constant(g.data(t, shape, 1)),
+		g.constant(g.pruned(g.data(t, shape, 1), zero)),
 		g.constant(filled(tensor.Float32, channels, func() float64 { return g.scaleNear(unit * pick(g, 1, 1, 0.3)) })),
 		g.constant(filled(t, channels, func() float64 { return zero })),
 	}
