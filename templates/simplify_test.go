@@ -11,6 +11,7 @@ func TestSimplify(t *testing.T) {
 		"{ const int end = 1; (void)end; for (int k = 0; k < end; k++) f(k); } g(end);": "{ f(0); } g(end);",
 		`_Pragma("GCC unroll 4") for (int k = 0; k < 1; k++) f("k + 0", k);`:            `f("k + 0", 0);`,
 		"for (int i = 0; i < 1; i++) { while (f(i)) { break; } }":                       "{ while (f(0)) { break; } }",
+		"f(); const int n = 0;\n#pragma unroll\nwhile (g(n));":                          "f();\n#pragma unroll\nwhile (g(0));",
 	} {
 		if got := Simplify(source); got != want {
 			t.Errorf("%s\nbecomes\n%s\nand not\n%s", source, got, want)

@@ -97,9 +97,9 @@ func (t tokens) next(i int, choices ...string) int {
 	return i
 }
 
-// cut removes some tokens. The next one takes the place of the first.
+// cut removes some tokens. The next one takes the place of the first, unless it begins a line, as a pragma must.
 func (t tokens) cut(first, end int) tokens {
-	if end < len(t) {
+	if end < len(t) && !strings.Contains(t[end].space, "\n") {
 		t[end].space = t[first].space
 	}
 	return slices.Delete(t, first, end)

@@ -102,7 +102,8 @@ func (j *job) render(operands []operand, out box, scratch schedule.Ref) (*schedu
 		case input:
 			call.Inputs = append(call.Inputs, seen)
 		case packed:
-			seen.Format = j.packed[slices.IndexFunc(j.packed, func(p targets.Packed) bool { return p.Name == o.name })].Format
+			i := slices.IndexFunc(j.packed, func(p targets.Packed) bool { return p.Name == o.name })
+			seen.Format = j.packed[i].Format
 			call.Packed[o.name] = seen
 		case output:
 			call.Outputs = append(call.Outputs, seen)

@@ -42,7 +42,8 @@ func planResize(c *targets.Call) any {
 		}
 		if weights, ok := c.Packed[fmt.Sprint("weights", axis)]; ok {
 			weight, _ := weights.Load(at, tap)
-			source, r.Axes = templates.Plus(source, tap), append(r.Axes, interpolation{axis, weights.Full[1], r.Innermost(), weight})
+			source = templates.Plus(source, tap)
+			r.Axes = append(r.Axes, interpolation{axis, weights.Full[1], r.Innermost(), weight})
 		}
 		r.Source = append(r.Source, source)
 	}

@@ -80,7 +80,9 @@ func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
 func planDepthwise(p gemm.Product, plane gemm.Plane) depthwiseParams {
 	rows, columns := plane.Rows, plane.Columns
 	block := blockFor(columns.Out.High())
-	d := depthwiseParams{Plane: plane, Epilogue: p.Epilogue(), Frame: plane, Padding: byte(p.InputZero), Blocks: []int{block}}
+	d := depthwiseParams{
+		Plane: plane, Epilogue: p.Epilogue(), Frame: plane, Padding: byte(p.InputZero), Blocks: []int{block},
+	}
 	if !columns.Out.IsConst() || columns.Out.High()%block != 0 {
 		d.Blocks = append(d.Blocks, 1)
 	}

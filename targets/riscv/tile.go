@@ -45,7 +45,8 @@ type lane struct {
 
 func planTile(loop scalar.TileLoop) any {
 	t := tile{
-		TileLoop: loop, Frame: frameBytes, InputStep: loop.Body * loop.Pixels * inputBytes, WeightStep: loop.Body * loop.Lanes,
+		TileLoop: loop, Frame: frameBytes,
+		InputStep: loop.Body * loop.Pixels * inputBytes, WeightStep: loop.Body * loop.Lanes,
 	}
 	for i, register := range sumRegisters[:loop.Pixels*loop.Lanes] {
 		sum := slot{Register: register, Offset: i * wordBytes}

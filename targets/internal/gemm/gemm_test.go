@@ -72,7 +72,8 @@ func TestPanels(t *testing.T) {
 	expect(t, "one panel in a group", p.IsOne(symbolic.Const(2)), false)
 	across := twoGroups(tensor.Int8, false).PanelsAcrossGroups(4)
 	expect(t, "across groups", Fill(across, func(channel int) int { return channel + 7 }), [][]int{{7, 8, 0, 0}})
-	expect(t, "one panel", []bool{across.IsOne(symbolic.Const(2)), across.IsOne(symbolic.Var("n", 0, 2))}, []bool{true, false})
+	expect(t, "one panel", across.IsOne(symbolic.Const(2)), true)
+	expect(t, "one panel or none", across.IsOne(symbolic.Var("n", 0, 2)), false)
 	expect(t, "reach across groups", across.Reach(), layers.Grouped(1, 4, 1))
 }
 
@@ -149,7 +150,8 @@ func TestRowsJoinOnlyWithoutGaps(t *testing.T) {
 }
 
 func TestEpilogueSpellsRequantisation(t *testing.T) {
-	r := layers.Requant{Rounding: layers.Rounding{Range: layers.FullRange(tensor.Int8, -3), Shift: 36}, Multipliers: []int32{9, 9}}
+	r := layers.Requant{Multipliers: []int32{9, 9}}
+	r.Range, r.Shift = layers.FullRange(tensor.Int8, -3), 36
 	e := Epilogue{Requant: &r}
 	expect(t, "sums", Epilogue{}.FromHighWord("s", "m"), "s")
 	expect(t, "high word", e.FromHighWord("s", "m"), "(int8_t)smelt_limit((smelt_high_word(s, 9) - 40) >> 4, -128, 127)")

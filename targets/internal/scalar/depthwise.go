@@ -63,7 +63,8 @@ func unroll(p gemm.Product, x, y targets.Operand) unrolledDepthwise {
 	var whole []string
 	for i, s := range d.Spans {
 		if d.Corner = append(d.Corner, fmt.Sprint("start", s.Axis)); w.IsPadded(i) {
-			whole = append(whole, fmt.Sprintf("smelt_within(start%d, smelt_max(%v, 0))", s.Axis, s.Extent.Plus(1-w.Span(i))))
+			starts := s.Extent.Plus(1 - w.Span(i))
+			whole = append(whole, fmt.Sprintf("smelt_within(start%d, smelt_max(%v, 0))", s.Axis, starts))
 		}
 	}
 	d.Inside = strings.Join(whole, " && ")
@@ -75,7 +76,8 @@ func unroll(p gemm.Product, x, y targets.Operand) unrolledDepthwise {
 				offset += distance * x.Stride(s.Axis)
 			}
 			if w.IsPadded(i) {
-				tests = append(tests, fmt.Sprintf("smelt_within(%s, %v)", templates.Plus(d.Corner[s.Axis], distance), s.Extent))
+				position := templates.Plus(d.Corner[s.Axis], distance)
+				tests = append(tests, fmt.Sprintf("smelt_within(%s, %v)", position, s.Extent))
 			}
 		}
 		d.Taps = append(d.Taps, unrolledTap{offset, strings.Join(tests, " && ")})

@@ -126,7 +126,8 @@ func (t tiledConv) pack() ([]targets.Packed, error) {
 		}
 		packed = append(packed, gemm.List("zeros", tensor.Uint8, zeros, layers.Follow(1)))
 	}
-	layout := gemm.Layout{NR: t.Loop.Lanes, KR: 1, Bits: 8, Shift: func(f gemm.Filter) int { return f.Zero + unsignedShift }}
+	unsigned := func(f gemm.Filter) int { return f.Zero + unsignedShift }
+	layout := gemm.Layout{NR: t.Loop.Lanes, KR: 1, Bits: 8, Shift: unsigned}
 	data := layout.Pack(tensor.Uint8, t.Panels, weights)
 	return append(packed, targets.Packed{Name: "weights", Data: data, Reach: t.Panels.Reach()}), nil
 }
