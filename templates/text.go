@@ -12,14 +12,35 @@ var (
 	notAlphanumeric   = regexp.MustCompile(`[^A-Za-z0-9]+`)
 )
 
+const longestWord = 40
+
 // Word reduces a user's text to lower-case letters, digits and single underscores, to follow a prefix in a name.
 func Word(text string) string {
-	const longest = 40
 	word := strings.Trim(notAlphanumeric.ReplaceAllString(text, "_"), "_")
-	if len(word) > longest {
-		word = strings.TrimLeft(word[len(word)-longest:], "_")
+	if len(word) > longestWord {
+		word = strings.TrimLeft(word[len(word)-longestWord:], "_")
 	}
 	return strings.ToLower(word)
+}
+
+// Brief is Word for what people read: it cuts between words, and keeps the first of the names that TensorFlow joins
+// with semicolons. The interface keeps to Word, whose names callers rely on.
+func Brief(text string) string {
+	text, _, _ = strings.Cut(text, ";")
+	word := Word(text)
+	if _, rest, found := strings.Cut(word, "_"); found && len(word) >= longestWord-1 {
+		return rest
+	}
+	return word
+}
+
+// After names a kernel or its weights for map files and profilers: by a layer's first node, and then by a role.
+func After(nodes []string, role string) string {
+	if len(nodes) == 0 {
+		return role
+	}
+	node := strings.TrimSuffix("_"+Brief(nodes[0]), "_"+role)
+	return strings.TrimLeft(node+"_"+role, "_")
 }
 
 // Names hands out identifiers that differ from each other.

@@ -7,6 +7,7 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 	"github.com/smelt/smelt/tiling/schedule"
 )
@@ -85,7 +86,7 @@ func (j *job) newWork(out box) *work {
 	}
 	w.effort = float64(total) / float64(max(y.Shape.Size(), 1))
 	for _, p := range j.packed {
-		first := schedule.Ref{Buffer: j.constant(j.match.Binding.Name+"_"+p.Name, p.Data), Type: p.Data.Type}
+		first := schedule.Ref{Buffer: j.constant(templates.After(l.Nodes, p.Name), p.Data), Type: p.Data.Type}
 		o := operand{
 			name:    p.Name,
 			role:    packed,

@@ -31,7 +31,7 @@ func (e *emitter) constant(b *schedule.Buffer) *constant {
 			data = tensor.New(data.Type, tensor.Shape{data.Size() + b.Overread*8/data.Type.Bits() + 1})
 			copy(data.Data, b.Data.Data)
 		}
-		e.constants[b] = &constant{Symbol: e.symbol("c_" + cmp.Or(templates.Word(b.Name), "constant")), Data: data}
+		e.constants[b] = &constant{Symbol: e.innerSymbol("c_" + cmp.Or(templates.Brief(b.Name), "constant")), Data: data}
 		e.Constants = append(e.Constants, e.constants[b])
 	}
 	return e.constants[b]

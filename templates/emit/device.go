@@ -156,9 +156,11 @@ func (e *emitter) deviceAddress(r schedule.Ref) string {
 	if e.Device.entry != nil {
 		return e.Device.entry.address(r)
 	}
-	element, base := templates.StorageType(r.Type), templates.Plus("memory", r.Buffer.Offset)
+	element, base := templates.StorageType(r.Type), ""
 	if r.Buffer.Data != nil {
 		element, base = "const "+element, "weights + "+strings.ToUpper(e.constant(r.Buffer).Symbol)
+	} else {
+		base = "memory + " + e.place(r.Buffer)
 	}
 	if e.Device.mirrored {
 		base = "host_" + base

@@ -65,6 +65,7 @@ type emitter struct {
 	Macro                   string
 	InputSlots, OutputSlots []slot
 	Constants               []*constant
+	Places                  []*place
 	Kernels                 []*kernel
 	Routines                []targets.Routine
 	Tasks                   []*task
@@ -92,6 +93,8 @@ type emitter struct {
 	mostCores int
 	names     templates.Names
 	constants map[*schedule.Buffer]*constant
+	places    map[*schedule.Buffer]*place
+	inner     map[string]int
 	kernels   map[string]*kernel
 	routines  map[string]string
 	functions map[*schedule.Call]string
@@ -112,6 +115,7 @@ func newEmitter(m Model) (*emitter, error) {
 	e := &emitter{
 		Model: m, Macro: strings.ToUpper(m.Name), names: templates.Names{},
 		constants: map[*schedule.Buffer]*constant{}, kernels: map[string]*kernel{},
+		places: map[*schedule.Buffer]*place{}, inner: map[string]int{},
 		routines: map[string]string{}, functions: map[*schedule.Call]string{},
 	}
 	const fixed = "reset seed run input output output_dim print part arena weights set_weights parallel " +
@@ -135,9 +139,6 @@ func newEmitter(m Model) (*emitter, error) {
 	}
 	return e, nil
 }
-
-// symbol returns a new external name.
-func (e *emitter) symbol(stem string) string { return e.Name + "_" + e.names.Unique(stem) }
 
 func (e *emitter) files() (map[string][]byte, error) {
 	if e.Device != nil {

@@ -27,7 +27,8 @@ func (e *emitter) kernel(call *schedule.Call) *kernel {
 	k := e.kernels[key]
 	if k == nil {
 		k = &kernel{
-			Symbol: e.symbol(call.Match.Binding.Name), Parameters: parameters, Body: e.linkRoutines(call),
+			Symbol:     e.innerSymbol(templates.After(call.Layer.Nodes, call.Match.Binding.Name)),
+			Parameters: parameters, Body: e.linkRoutines(call),
 			Fallible: call.Kernel.Fallible, OnHost: e.Device != nil && e.Device.entry == nil,
 			Shapes: fmt.Sprintf("%s (%s) -> %s",
 				call.Layer.Op.Kind(), describe(call.Layer.Inputs), describe(call.Layer.Outputs)),
@@ -58,7 +59,7 @@ func (e *emitter) linkRoutines(call *schedule.Call) string {
 			continue
 		}
 		if e.routines[r.Symbol] == "" {
-			symbol, named := e.symbol(r.Stem), r
+			symbol, named := e.innerSymbol(templates.After(call.Layer.Nodes, r.Stem)), r
 			named.Symbol = symbol
 			named.Declaration = strings.ReplaceAll(r.Declaration, r.Symbol, symbol)
 			named.Source = strings.ReplaceAll(r.Source, r.Symbol, symbol)

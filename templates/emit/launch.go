@@ -152,7 +152,7 @@ func (e *emitter) nameEntry(n *entry) error {
 				kernel = e.functions[call]
 			}
 		})
-		n.Symbol = e.symbol(strings.TrimPrefix(kernel, e.Name+"_") + "_entry")
+		n.Symbol = e.innerSymbol(strings.TrimPrefix(kernel, e.Name+"_") + "_entry")
 		var text string
 		text, err = e.Target.Spell("entry", n)
 		d.entries[key], d.Entries = n.Symbol, append(d.Entries, strings.TrimSpace(text))

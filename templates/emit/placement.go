@@ -52,7 +52,7 @@ func (e *emitter) fillBlob() []byte {
 func (e *emitter) addBlob(files map[string][]byte) error {
 	digest := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		digest.Write([]byte(templates.WithoutComments(string(files[name]))))
+		digest.Write([]byte(e.anonymous(string(files[name]))))
 	}
 	blob := e.fillBlob()
 	e.BlobHeading = append([]byte(blobMagic), digest.Sum(nil)[:fingerprintBytes]...)

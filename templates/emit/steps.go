@@ -67,7 +67,7 @@ func (e *emitter) plainStep(step schedule.Step) (string, error) {
 		}
 		name, data = "when", fields{"Tests": tests, "Body": block(body)}
 	case *schedule.Move:
-		if e.address(s.From) == e.address(s.To) {
+		if isSamePlace(s.From, s.To) {
 			return "", nil
 		}
 		spell, name, data = e.Target.Spell, "move", fields{"From": e.address(s.From), "To": e.address(s.To), "Bytes": s.Bytes}
@@ -89,6 +89,9 @@ func (e *emitter) plainStep(step schedule.Step) (string, error) {
 		spell, name = e.Target.Spell, "wait"
 	}
 	text, err := spell(name, data)
+	if loop, ok := step.(*schedule.For); ok && loop.Count.Is(1) {
+		text = templates.Simplify(text)
+	}
 	return text, cmp.Or(failed, err)
 }
 
@@ -158,11 +161,22 @@ func (e *emitter) address(r schedule.Ref) string {
 		}
 		return e.constant(r.Buffer).Symbol + " + " + r.Offset.Factor()
 	}
-	pointer := "(" + templates.StorageType(r.Type) + " *)"
+	pointer, start := "("+templates.StorageType(r.Type)+" *)", e.base(r.Buffer)+" + "+e.place(r.Buffer)
 	if r.Offset.IsConst() {
-		return fmt.Sprintf("%s(%s + %d)", pointer, e.base(r.Buffer), byteOffset(r))
+		return fmt.Sprintf("%s(%s)", pointer, templates.Plus(start, byteOffset(r)-r.Buffer.Offset))
 	}
-	return fmt.Sprintf("%s(%s + %d) + %s", pointer, e.base(r.Buffer), r.Buffer.Offset, r.Offset.Factor())
+	return fmt.Sprintf("%s(%s) + %s", pointer, start, r.Offset.Factor())
+}
+
+// isSamePlace compares addresses, since the planner may put two buffers at one.
+func isSamePlace(a, b schedule.Ref) bool {
+	switch {
+	case a.Buffer.Data != nil || b.Buffer.Data != nil || a.Buffer.Memory != b.Buffer.Memory:
+		return false
+	case a.Offset.IsConst() && b.Offset.IsConst():
+		return byteOffset(a) == byteOffset(b)
+	}
+	return a.Type == b.Type && a.Buffer.Offset == b.Buffer.Offset && a.Offset.String() == b.Offset.String()
 }
 
 // guards gathers the tests that can fail from a When and from those that are all of its body.

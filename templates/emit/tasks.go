@@ -29,13 +29,8 @@ func (e *emitter) fork(s *schedule.Parallel, body string) (fields, error) {
 		body = "(void)" + s.Var + ";\n" + body
 	}
 	t := &task{
-		Symbol: e.symbol(
-			"task",
-		), Core: s.Var, Body: templates.Indent(body, 1), Arena: slices.Contains(mentioned, "memory"),
-		Variables: slices.DeleteFunc(
-			slices.Clone(e.scope),
-			func(v string) bool { return !slices.Contains(mentioned, v) },
-		),
+		Symbol: e.symbol("task"), Core: s.Var, Body: templates.Indent(body, 1), Arena: slices.Contains(mentioned, "memory"),
+		Variables: slices.DeleteFunc(slices.Clone(e.scope), func(v string) bool { return !slices.Contains(mentioned, v) }),
 	}
 	e.Tasks, e.mostCores = append(e.Tasks, t), max(e.mostCores, s.Count)
 	launch, err := e.Target.Spell("parallel",
