@@ -7,11 +7,13 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
@@ -99,6 +101,10 @@ func (s setup) compile(file *onnx.Model) (*deployer.Deployment, error) {
 		}
 	}
 	d, err := deployWithEnough(file, o)
+	if changesStates(d, err) {
+		o.States = nil
+		d, err = deployWithEnough(file, o)
+	}
 	if err != nil || len(s.shares) == 0 {
 		return d, err
 	}
@@ -125,6 +131,15 @@ func pairStates(file *onnx.Model) (map[string]string, error) {
 		}
 	}
 	return states, nil
+}
+
+// changesStates reports whether pairStates has paired tensors of different scales. Such an output is requantised, or
+// refused, and so is no longer the one that the oracle gives.
+func changesStates(d *deployer.Deployment, err error) bool {
+	if err != nil {
+		return strings.Contains(err.Error(), "quantise the input and the output alike")
+	}
+	return slices.ContainsFunc(d.Outputs, func(p ports.Port) bool { return p.Requantize != nil })
 }
 
 var arenaNeed = regexp.MustCompile(`the arena is too large: it needs (\d+) bytes`)
