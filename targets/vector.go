@@ -21,6 +21,9 @@ type Vector struct {
 	InputFlip int `yaml:"input_flip"`
 	// MultipliesByLane says that a multiply-add takes its scalar factor from a lane, so that each needs a register.
 	MultipliesByLane bool `yaml:"multiplies_by_lane"`
+	// OwnProducts says that the platform has its own kernels for convolutions, matrix products, pools and integer
+	// layers. Of the vector layer it gets only the last engine.
+	OwnProducts bool `yaml:"own_products"`
 }
 
 func (v Vector) check(at yamlfile.Node) error {
@@ -30,7 +33,7 @@ func (v Vector) check(at yamlfile.Node) error {
 		return at.At("lanes").Errorf("a vector needs lanes: 4, 8 or 16 floats")
 	case v.Registers < leastRegisters || v.Registers > mostRegisters:
 		return at.At("registers").Errorf("a vector needs registers, from %d to %d", leastRegisters, mostRegisters)
-	case v.DotProduct != "int8" && v.DotProduct != "int16":
+	case v.DotProduct != "int8" && v.DotProduct != "int16" && (v.DotProduct != "" || !v.OwnProducts):
 		return at.At("dot_product").Errorf("a vector needs a dot_product of int8 or int16")
 	case v.InputFlip != 0 && v.InputFlip != 128:
 		return at.At("input_flip").Errorf("input_flip is %d; use 128 for unsigned inputs, or 0", v.InputFlip)
@@ -53,7 +56,9 @@ func (f Family) vectorized(parent *Platform, v Vector, name string, at yamlfile.
 		if err != nil {
 			return nil, err
 		}
-		p = *extended
+		if p = *extended; v.OwnProducts {
+			p.Engines, p.Passes = p.Engines[len(p.Engines)-len(parent.Engines)-1:], parent.Passes
+		}
 		for _, engine := range p.Engines[:len(p.Engines)-len(parent.Engines)] {
 			engine.vector = v
 		}

@@ -13,13 +13,14 @@ import (
 
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/scalar"
+	"github.com/smelt/smelt/targets/simd"
 )
 
 //go:embed cortex-m* board kernels runtime
 var files embed.FS
 
 // Family holds the platforms "cortex-m0", "cortex-m4", "cortex-m7" and "cortex-m55".
-var Family = targets.Family{Files: files, Parsers: parsers()}
+var Family = targets.Family{Files: files, Parsers: parsers(), VectorKernels: simd.Kernels}
 
 func parsers() map[string]targets.Parser {
 	all := map[string]targets.Parser{

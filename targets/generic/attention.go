@@ -17,8 +17,20 @@ type attention struct {
 	Columns columns
 	// Head is the batch and the head of the keys and values that a row meets.
 	Head []string
-	// Parts is the number of partial sums in a score.
-	Parts int
+	// A score has Depth products, in so many Parts.
+	Depth, Parts int
+	// Holds says that a query is short enough to stay in registers.
+	Holds bool
+
+	isDouble bool
+}
+
+// Times spells a product that is then added.
+func (p attention) Times(a, b string) string {
+	if p.isDouble {
+		return a + " * " + b
+	}
+	return fmt.Sprintf("smelt_times(%s, %s)", a, b)
 }
 
 // partialSums is how many sums a dot product keeps, so that no addition waits for the one before.
@@ -42,7 +54,18 @@ func parseAttention(l *layers.Layer, plan *targets.Plan) error {
 	}
 	plan.Scratch = func(tensor.Shape) int { return keys.Type.Arithmetic().Bytes(keys.Shape[2]) }
 	plan.Params = func(c *targets.Call) any {
-		p := attention{Columns: lastAxisOf(c), Rows: c.Y().Loops("i").Except(3), Parts: partialSums(keys.Shape[3])}
+		const mostHeld = 16
+		depth, width := keys.Shape[3], c.Y().Extent(3)
+		p := attention{
+			Columns: lastAxisOf(c), Rows: c.Y().Loops("i").Except(3), Depth: depth, Parts: partialSums(depth),
+			Holds: depth <= mostHeld, isDouble: keys.Type == tensor.Float64,
+		}
+		if p.Holds {
+			p.Parts = min(p.Parts, 4)
+		}
+		if width.IsConst() && width.Mod(mostHeld).Is(0) {
+			p.Columns = columnsOf(width, mostHeld)
+		}
 		p.Head = slices.Clone(p.Rows.Index[:2])
 		if sharing := c.X().Full[1] / keys.Shape[1]; sharing > 1 {
 			p.Head[1] = fmt.Sprintf("(%s) / %d", templates.Plus(c.Y().Origin[1].Mod(sharing), p.Head[1]), sharing)

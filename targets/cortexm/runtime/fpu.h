@@ -39,3 +39,11 @@ static inline int32_t smelt_saturate_uint8(int32_t a)
     __asm__("usat %0, #8, %0" : "+r"(a) : : "cc");
     return a;
 }
+
+/* VFMA takes three cycles, and a copy where it adds a constant. VMUL and VADD take one each. */
+static inline float smelt_times(float a, float b)
+{
+    float product = a * b;
+    __asm__("" : "+t"(product));
+    return product;
+}

@@ -11,6 +11,23 @@
 #define SMELT_UNROLL
 #endif
 
+/* A GPU has instructions for most of the work of these. */
+static inline float smelt_fexpf(float a) { return expf(a); }
+
+static inline float smelt_exp_negativef(float a) { return expf(a); }
+
+static inline float smelt_flogf(float a) { return logf(a); }
+
+static inline float smelt_ftanhf(float a) { return tanhf(a); }
+
+static inline float smelt_ferff(float a) { return erff(a); }
+
+static inline float smelt_fsigmoidf(float a)
+{
+    const float small = expf(-fabsf(a));
+    return (a < 0 ? small : 1) / (1 + small);
+}
+
 /* Keeps the first failure of a run. */
 static __device__ __forceinline__ void smelt_report(int *run_status, int status)
 {

@@ -6,12 +6,6 @@ static inline float smelt_fmaxf(float a, float b) { return b > a || b != b ? b :
 
 static inline float smelt_squaref(float a) { return a * a; }
 
-static inline float smelt_fsigmoidf(float a)
-{
-    const float small = expf(-fabsf(a));
-    return (a < 0 ? small : 1) / (1 + small);
-}
-
 static inline int32_t smelt_saturatef(float a, int32_t low, int32_t high)
 {
     return a >= (float)high ? high : a > (float)low ? (int32_t)a : a == a ? low : 0;
@@ -57,6 +51,8 @@ static inline double smelt_fmin(double a, double b) { return b < a || b != b ? b
 static inline double smelt_fmax(double a, double b) { return b > a || b != b ? b : a; }
 
 static inline double smelt_square(double a) { return a * a; }
+
+static inline double smelt_exp_negative(double a) { return exp(a); }
 
 static inline double smelt_fsigmoid(double a)
 {

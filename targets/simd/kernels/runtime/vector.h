@@ -143,6 +143,33 @@ static inline void smelt_scatter(void *p, const void *lanes, int size, int strid
     for (int i = 0; i < n; i++) memcpy((char *)p + (ptrdiff_t)i * stride * size, (const char *)lanes + i * size, (size_t)size);
 }
 
+/* n floats that lie a stride apart, and then zeros. */
+static inline smelt_vf smelt_vf_load_strided(const float *p, int stride, int n)
+{
+    float lanes[SMELT_LANES] = {0};
+    return smelt_vf_load(smelt_gather(lanes, p, sizeof *p, stride, n));
+}
+
+static inline void smelt_vf_store_strided(float *p, smelt_vf a, int stride, int n)
+{
+    float lanes[SMELT_LANES];
+    smelt_vf_store(lanes, a);
+    smelt_scatter(p, lanes, sizeof *p, stride, n);
+}
+
+/* The offsets of n elements that lie a stride apart. The lanes after them repeat the last. */
+static inline smelt_vi smelt_vi_offsets(int stride, int n)
+{
+    smelt_vi offsets = {0};
+    SMELT_UNROLL SMELT_EACH_LANE offsets[i] = smelt_min(i, n - 1) * stride;
+    return offsets;
+}
+
+/* a * b and a * b + c, for an instruction set that can take b from a scalar register. */
+static inline smelt_vf smelt_vf_times(smelt_vf a, float b) { return smelt_vf_mul(a, smelt_vf_set(b)); }
+
+static inline smelt_vf smelt_vf_times_plus(smelt_vf a, float b, smelt_vf c) { return smelt_vf_fma(smelt_vf_set(b), a, c); }
+
 /* The lanes combined, in every lane. A NaN wins. */
 static inline smelt_vf smelt_vf_fold_add(smelt_vf a) { return smelt_vf_set(smelt_vf_sum(a)); }
 
