@@ -29,20 +29,50 @@ const (
 
 var errShortReply = errors.New("the firmware's " + outputFile + " is cut short")
 
-func encodeRequest(slots []ports.Slot, inputs []*tensor.Tensor, repeat int) ([]byte, error) {
+func encodeRequest(slots []ports.Slot, inputs []*tensor.Tensor, repeat int, later ...[]*tensor.Tensor) ([]byte, error) {
+	request, err := appendInputs(nil, slots, inputs, false)
+	request = binary.LittleEndian.AppendUint32(request, uint32(repeat))
+	for i := 0; i < len(later) && err == nil; i++ {
+		request, err = appendInputs(append(request, 1), slots, later[i], true)
+	}
+	return request, err
+}
+
+func appendInputs(request []byte, slots []ports.Slot, inputs []*tensor.Tensor, isLater bool) ([]byte, error) {
 	if len(inputs) != len(slots) {
 		return nil, fmt.Errorf("the model takes %d tensors, not %d", len(slots), len(inputs))
 	}
-	var request []byte
 	for i, slot := range slots {
 		input := inputs[i]
+		if isLater && input == nil {
+			request = append(request, 0)
+			continue
+		} else if isLater {
+			request = append(request, 1)
+		}
 		if input.Type != slot.Type || !input.Shape.Equal(slot.Shape) {
 			return nil, fmt.Errorf("input %d is %v%v, but the model takes %v%v", i, input.Type, input.Shape,
 				slot.Type, slot.Shape)
 		}
 		request = append(request, input.Data...)
 	}
-	return binary.LittleEndian.AppendUint32(request, uint32(repeat)), nil
+	return request, nil
+}
+
+// splitReply cuts a reply into that of the first runs, and one for each later run that was begun.
+func splitReply(reply []byte, slots []ports.Slot, repeat, later int) (replies [][]byte) {
+	for size := repeat*recordBytes + outputBytes(slots); len(replies) < later && len(reply) > size; {
+		replies, reply = append(replies, reply[:size]), reply[size:]
+		size = recordBytes + outputBytes(slots)
+	}
+	return append(replies, reply)
+}
+
+func outputBytes(slots []ports.Slot) (bytes int) {
+	for _, slot := range slots {
+		bytes += slotBytes(slot)
+	}
+	return bytes
 }
 
 // decodeRecords reads up to count records.

@@ -34,6 +34,8 @@ type RunOptions struct {
 	Timeout time.Duration
 	// Notes, if set, is given each note that the firmware sends, even if the run then fails.
 	Notes func([]byte)
+	// Later has the inputs of further runs, with no reset before them. A nil tensor keeps what the arena holds.
+	Later [][]*tensor.Tensor
 }
 
 // Result is the outputs and the cost of a run.
@@ -46,6 +48,8 @@ type Result struct {
 	StackBytes                int
 	// Console is what the firmware printed.
 	Console string
+	// Later has the result of each of RunOptions.Later.
+	Later []*Result
 }
 
 // Run runs the image on a tensor for each input slot. Several runs may go on at once.
@@ -62,7 +66,7 @@ func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOp
 	if target.BareMetal() {
 		repeat = 1
 	}
-	request, err := encodeRequest(ports.Slots(im.deployment.Inputs), inputs, repeat)
+	request, err := encodeRequest(ports.Slots(im.deployment.Inputs), inputs, repeat, options.Later...)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +94,9 @@ func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOp
 	if options.Notes != nil {
 		reply = takeNotes(reply, repeat, options.Notes)
 	}
-	switch status := failedStatus(reply, repeat); {
+	slots := ports.Slots(im.deployment.Outputs)
+	replies := splitReply(reply, slots, repeat, len(options.Later))
+	switch status := cmp.Or(failedStatus(reply, repeat), failedStatus(replies[len(replies)-1], 1)); {
 	case status == statusNoDevice && target.HasDevice():
 		return nil, fmt.Errorf("%w%s", missingDevice(target), quote(console))
 	case status == statusDevice && target.HasDevice():
@@ -104,20 +110,29 @@ func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOp
 	if readErr != nil {
 		return nil, fmt.Errorf("the firmware for %s wrote no %s%s", target.Name, outputFile, quote(console))
 	}
-	result, err := decodeReply(reply, ports.Slots(im.deployment.Outputs), repeat)
-	if err == nil {
-		result.Console = console
+	if len(replies) <= len(options.Later) {
+		return nil, errShortReply
 	}
-	return result, err
+	result, err := decodeReply(replies[0], slots, repeat)
+	if err != nil {
+		return nil, err
+	}
+	result.Console = console
+	for _, reply := range replies[1:] {
+		later, err := decodeReply(reply, slots, 1)
+		if err != nil {
+			return nil, err
+		}
+		result.Later = append(result.Later, later)
+	}
+	return result, nil
 }
 
 // replyLimit keeps a firmware that writes without end from filling the memory.
 func (im *Image) replyLimit(repeat int, options RunOptions) int64 {
 	const slack, mostNoteBytes = 1 << 20, 8 << 30
-	limit := int64(slack + repeat*recordBytes)
-	for _, slot := range ports.Slots(im.deployment.Outputs) {
-		limit += int64(slotBytes(slot))
-	}
+	perRun := recordBytes + outputBytes(ports.Slots(im.deployment.Outputs))
+	limit := int64(slack + repeat*recordBytes + (1+len(options.Later))*perRun)
 	if options.Notes != nil {
 		limit += mostNoteBytes
 	}

@@ -1,7 +1,11 @@
 /* The test program: runs the model on input.bin and writes output.bin. Numbers are little-endian.
  *
  * input.bin:  the bytes of each input, then optionally the number of runs in 32 bits.
- * output.bin: a board_record for each run; then, for each output, its extents in 64 bits each and its bytes. */
+ * output.bin: a board_record for each run; then, for each output, its extents in 64 bits each and its bytes.
+ *
+ * Each of those runs follows a reset. Later ones, which do not, may come after them. In input.bin such a run is a
+ * byte 1 and then, for each input, a byte 1 and its bytes, or a byte 0 to keep it. In output.bin it is a board_record
+ * and the outputs. */
 #include <string.h>
 
 #include "board.h"
@@ -16,9 +20,8 @@ static void fail(const char *reason)
 }
 
 /* Returns the number of runs that the input file asks for. */
-static uint32_t load_inputs(void *arena)
+static uint32_t load_inputs(void *arena, int found)
 {
-    const int found = board_rewind();
     uint32_t runs;
 
     if (!found) {
@@ -35,6 +38,34 @@ static uint32_t load_inputs(void *arena)
         }
     }
     return found && board_read(&runs, sizeof runs) ? runs : 1;
+}
+
+/* Returns whether the input file has a later run. */
+static int load_later_inputs(void *arena)
+{
+    unsigned char is_given;
+
+    if (!board_read(&is_given, 1)) {
+        return 0;
+    }
+    for (int i = 0; i < board_model.input_count; i++) {
+        const size_t bytes = board_model.tensors[i].bytes;
+
+        if (!board_read(&is_given, 1) || (is_given && bytes > 0 && !board_read(board_model.input(arena, i), bytes))) {
+            fail(BOARD_INPUT_FILE " ends within a run\n");
+        }
+    }
+    return 1;
+}
+
+static void run(void *arena)
+{
+    const struct board_record record = board_measure(arena);
+
+    board_write(&record, sizeof record);
+    if (record.status != 0) {
+        fail("the model returned an error\n");
+    }
 }
 
 static void store_outputs(void *arena)
@@ -56,20 +87,20 @@ int main(void)
 {
     void *arena = board_arena();
     uint32_t runs, done = 0;
+    int has_input;
 
     memset(arena, POISON, board_model.arena_bytes);
     do {
-        struct board_record record;
-
         board_model.reset(arena);
-        runs = load_inputs(arena);
-        record = board_measure(arena);
-        board_write(&record, sizeof record);
-        if (record.status != 0) {
-            fail("the model returned an error\n");
-        }
+        has_input = board_rewind();
+        runs = load_inputs(arena, has_input);
+        run(arena);
     } while (++done < runs);
     store_outputs(arena);
+    while (has_input && load_later_inputs(arena)) {
+        run(arena);
+        store_outputs(arena);
+    }
     board_exit(0);
     return 0;
 }
