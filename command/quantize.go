@@ -3,6 +3,7 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/onnx"
 )
 
@@ -52,9 +53,13 @@ func (a *app) quantize() *cobra.Command {
 // readFloatModel also returns the model's size.
 func (a *app) readFloatModel(path string) (*onnx.Model, int, error) {
 	a.progress.Set("reading " + path)
-	model, err := onnx.ReadModel(path)
+	model, err := deployer.Read(path)
 	if err != nil {
 		return nil, 0, about(path, err)
+	}
+	for _, v := range model.ExposeVariables() {
+		a.warnf("ONNX has no variables, so %q becomes an input and loses its initial value; compile the result with "+
+			"--state '%s=%s'", v.Name, v.Name, v.Next)
 	}
 	size, err := onnx.Size(model)
 	if err != nil {

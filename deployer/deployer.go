@@ -15,7 +15,7 @@ import (
 	"github.com/smelt/smelt/templates/emit"
 )
 
-// Model is an ONNX file that has been read.
+// Model is an ONNX or a TFLite file that has been read.
 type Model struct {
 	path string
 	file *onnx.Model
@@ -25,7 +25,7 @@ type Model struct {
 
 // Load reads a model.
 func Load(path string) (*Model, error) {
-	file, err := onnx.ReadModel(path)
+	file, err := Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -34,7 +34,7 @@ func Load(path string) (*Model, error) {
 
 // Decode reads a model from memory. If dir is empty, the model may have no external data.
 func Decode(data []byte, dir string) (*Model, error) {
-	file, err := onnx.DecodeModel(data, dir)
+	file, err := decode(data, dir)
 	if err != nil {
 		return nil, err
 	}

@@ -54,6 +54,7 @@ func (d *Deployment) attempt(graph *layers.Graph, o Options, budget int) (*attem
 func (d *Deployment) emittable(program *schedule.Program) emit.Model {
 	return emit.Model{
 		Name: d.Name, Target: d.Target, Program: program, Inputs: d.Inputs, Outputs: d.Outputs,
+		Variables:  d.Parsed.Variables,
 		ArenaBytes: d.ArenaBytes, StateBytes: d.StateBytes, MemoryBytes: d.memoryBytes(), Placement: d.Placement,
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/smelt/smelt/tiling"
 )
 
-// states finds the slots of the inputs and outputs that --state pairs.
+// states finds the slots of the inputs and outputs that --state pairs, and those of the variables.
 func (d *Deployment) states(pairs map[string]string) ([]tiling.State, error) {
 	var states []tiling.State
 	for _, in := range slices.Sorted(maps.Keys(pairs)) {
@@ -34,10 +34,15 @@ func (d *Deployment) states(pairs map[string]string) ([]tiling.State, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--state %s=%s: %w", in, out, err)
 		}
+		portNamed(d.Inputs, in).IsState, portNamed(d.Outputs, out).IsState = true, true
 		states = append(states, tiling.State{Input: input, Output: output})
 	}
 	if last := len(d.Inputs) - 1; last >= 0 && d.Inputs[last].Role == ports.Counter {
 		states = append(states, tiling.State{Input: len(ports.Slots(d.Inputs)) - 1, Output: len(ports.Slots(d.Outputs)) - 1})
+	}
+	inputs, outputs := len(ports.Slots(d.Inputs)), len(ports.Slots(d.Outputs))
+	for i := range d.Parsed.Variables {
+		states = append(states, tiling.State{Input: inputs + i, Output: outputs + i})
 	}
 	return states, nil
 }

@@ -40,6 +40,8 @@ type Recurrent struct {
 	Peepholes, Coupled bool
 	// QuantizedHidden makes an LSTM round its hidden state as QuantizeDynamically does, where it multiplies it.
 	QuantizedHidden bool
+	// CellClip, if positive, bounds the magnitude of an LSTM's cell state after each step, as TFLite does.
+	CellClip float64
 }
 
 func (op Recurrent) Kind() string { return string(op.Cell) }
@@ -47,7 +49,8 @@ func (op Recurrent) Kind() string { return string(op.Cell) }
 func (op Recurrent) String() string {
 	return attributes(fmt.Sprint(op.Activations), when(op.Reverse, "reverse"), when(op.AllSteps, "all-steps"),
 		when(op.Masked, "masked"), when(op.LinearBeforeReset, "linear-before-reset"),
-		when(op.Peepholes, "peepholes"), when(op.Coupled, "coupled"), when(op.QuantizedHidden, "quantized-hidden"))
+		when(op.Peepholes, "peepholes"), when(op.Coupled, "coupled"), when(op.QuantizedHidden, "quantized-hidden"),
+		when(op.CellClip > 0, fmt.Sprint("cell-clip=", op.CellClip)))
 }
 
 func (op Recurrent) states() int {
@@ -199,5 +202,8 @@ func (s recurrence) lstm(h, c *Value) []*Value {
 		forget = s.Sub(Like(c, 1), input)
 	}
 	c = s.Add(s.Mul(forget, c), s.Mul(input, s.activate(1, s.gates(sums, 1, 3, 1))))
+	if s.CellClip > 0 {
+		c = s.Clamp(c, -s.CellClip, s.CellClip)
+	}
 	return []*Value{s.Mul(gate(1, c), s.activate(2, c)), c}
 }

@@ -13,13 +13,20 @@ const firstIRWithOpsets = 3
 
 // ReadModel reads a model and its external data. Errors do not repeat the path.
 func ReadModel(path string) (*Model, error) {
-	data, err := fileio.Read(path, maxFileBytes)
-	if errors.Is(err, fileio.ErrTooLarge) {
-		return nil, errFileTooLarge
-	} else if err != nil {
+	data, err := ReadFile(path)
+	if err != nil {
 		return nil, err
 	}
 	return DecodeModel(data, filepath.Dir(path))
+}
+
+// ReadFile returns the bytes of a model's file, within the limit on its size.
+func ReadFile(path string) ([]byte, error) {
+	data, err := fileio.Read(path, maxFileBytes)
+	if errors.Is(err, fileio.ErrTooLarge) {
+		return nil, errFileTooLarge
+	}
+	return data, err
 }
 
 // DecodeModel decodes a model whose external data lies under dir. If dir is empty, it may have none.
@@ -45,7 +52,7 @@ func DecodeModel(data []byte, dir string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{int(m.IRVersion), decodeOpsets(m.Opsets), m.Producer, graph, functions, m.XXX_unrecognized}, nil
+	return &Model{int(m.IRVersion), decodeOpsets(m.Opsets), m.Producer, graph, functions, nil, m.XXX_unrecognized}, nil
 }
 
 // decoder turns the messages of one file into the plain types.

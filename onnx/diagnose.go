@@ -19,7 +19,7 @@ var lookalikes = []struct {
 	what, wayOut string
 }{
 	{0, lfsPrefix, "a Git LFS pointer", "fetch its content with `git lfs pull`"},
-	{4, "TFL3", "a TensorFlow Lite (TFLite) model", "convert it with `python -m tf2onnx.convert --tflite`"},
+	{4, "TFL3", "a TensorFlow Lite (TFLite) model", "give it as the model, not as data"},
 	{4, "ORTM", "a model in ONNX Runtime's own format", "use the .onnx file from which it was made"},
 	{0, "PK\x03\x04", "a zip archive, as PyTorch, Keras and NumPy write", "unpack it, or export the model to ONNX"},
 	{0, "\x1f\x8b", "compressed with gzip", "unpack it first"},

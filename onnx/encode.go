@@ -20,6 +20,9 @@ func EncodeModel(m *Model) ([]byte, error) {
 }
 
 func encodeModel(m *Model) (*modelProto, error) {
+	if len(m.Variables) > 0 {
+		return nil, errors.New("the model has variables, which an ONNX file cannot hold")
+	}
 	graph, graphErr := encodeGraph(m.Graph)
 	functions, functionsErr := convertAll(m.Functions, encodeFunction)
 	if err := cmp.Or(graphErr, functionsErr); err != nil {

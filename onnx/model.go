@@ -24,6 +24,7 @@ type Model struct {
 	Producer  string
 	Graph     *Graph
 	Functions []*Function
+	Variables []Variable
 	Unread    Unread
 }
 
@@ -136,6 +137,9 @@ type ValueType struct {
 	HasShape   bool
 	Dims       []Dim
 	Denotation string
+	// Scale and ZeroPoint are set where another format declares them. An ONNX file has no place for them.
+	Scale     float32
+	ZeroPoint int
 	// Unread is the whole type if the other fields cannot express it, as with a map.
 	Unread Unread
 }

@@ -70,7 +70,7 @@ func sampleModel() *Model {
 		Inputs: []string{"a"}, Outputs: []string{"b"}, AttributeNames: []string{"t"}, Defaults: attributes[:1],
 		Nodes: []*Node{{OpType: "Constant", Attributes: []*Attribute{{Name: "value", Kind: AttrTensor, Ref: "t"}}}},
 	}
-	return &Model{10, map[string]int{"": 21, "local": 1}, "smelt", graph, []*Function{function}, text(6, "model")}
+	return &Model{10, map[string]int{"": 21, "local": 1}, "smelt", graph, []*Function{function}, nil, text(6, "model")}
 }
 
 func TestModelRoundTrip(t *testing.T) {

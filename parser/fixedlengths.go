@@ -17,6 +17,8 @@ func (m *Model) EvaluateWithFixedLengths(inputs []*tensor.Tensor) ([]*tensor.Ten
 	switch {
 	case source == nil || source.lenient:
 		return nil, errors.New("in Deeploy's dialect, constants are not read as inputs are")
+	case len(m.Variables) > 0:
+		return nil, errors.New("the model has variables")
 	case len(source.filled) > 0:
 		return nil, errors.New("a GroupQueryAttention that keeps its caches has no equal without states")
 	}

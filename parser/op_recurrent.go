@@ -55,7 +55,7 @@ func recurrent(base layers.Recurrent, defaultActivations ...string) operator {
 				Cell: cell, Activations: activations[d], Reverse: d == 1 || direction == "reverse", AllSteps: n.wants(0),
 				Masked: mask != nil, LinearBeforeReset: n.flag("linear_before_reset", false),
 				Peepholes: cell == layers.LSTM && n.has(rnnPeepholes), Coupled: n.flag("input_forget", false),
-				QuantizedHidden: base.QuantizedHidden,
+				QuantizedHidden: base.QuantizedHidden, CellClip: n.float(onnx.CellClip, 0),
 			}
 			in := append([]*layers.Value{x}, mapValues(operands, func(v *layers.Value) *layers.Value {
 				return n.Reshape(n.Slice(v, 0, d, 1, 1), v.Shape[1:]...)

@@ -39,6 +39,8 @@ type Options struct {
 type Model struct {
 	Graph           *layers.Graph
 	Inputs, Outputs []ports.Port
+	// Variables follow the ports among the graph's inputs and outputs.
+	Variables []ports.Variable
 	// Frozen names the inputs that were fixed to their sample values.
 	Frozen  []string
 	Notices []string
@@ -115,6 +117,7 @@ func (p *parser) parse() {
 	s.defineInitializers(p.file.Graph)
 	s.defineInputs()
 	s.limitInputs()
+	s.defineVariables()
 	s.parseNodes(p.file.Graph.Nodes)
 	s.finish()
 }

@@ -115,6 +115,7 @@ func checkOperators(file *onnx.Model, functions library, custom map[string]Custo
 		return nil
 	}
 	slices.Sort(unsupported)
-	return fmt.Errorf("unsupported operators: %s; export the model without them, or cut it before them",
+	return fmt.Errorf("unsupported operators: %s; export the model without them, cut it before them, or define them "+
+		"in a target.yaml",
 		strings.Join(unsupported, ", "))
 }

@@ -184,7 +184,7 @@ func (s *scope) finish() {
 		}
 		s.Outputs, outputs = append(s.Outputs, port), append(outputs, tensors...)
 	}
-	outputs = s.closeCaches(outputs)
+	outputs = append(s.closeCaches(outputs), s.closeVariables()...)
 	if s.AllTensors {
 		outputs = append(outputs, s.namedTensors()...)
 	}
@@ -231,4 +231,14 @@ func (s *scope) describeQuantization() {
 	}
 	describe(s.Inputs, s.Graph.Inputs)
 	describe(s.Outputs, s.Graph.Outputs)
+	declareQuantization(s.Inputs, suppliedInputs(s.file.Graph))
+	declareQuantization(s.Outputs, s.file.Graph.Outputs)
+}
+
+func declareQuantization(described []ports.Port, declared []onnx.ValueInfo) {
+	for i, v := range declared {
+		if v.Type != nil && v.Type.Scale > 0 {
+			described[i].Slots[0].Scale, described[i].Slots[0].ZeroPoint = v.Type.Scale, v.Type.ZeroPoint
+		}
+	}
 }

@@ -29,10 +29,28 @@ type Port struct {
 	// Names are the class labels for which the elements of an output stand, if those are strings.
 	Names []string
 	Growth
+	// IsState marks an input that is kept between runs, and the output that replaces it.
+	IsState bool
 	// Zero is set for a quantised state. Repeated, these bytes are its real zero.
 	Zero []byte
 	// Requantize is set for an output that is not kept as the model gives it. It turns the one into the other.
 	Requantize func(*tensor.Tensor) (*tensor.Tensor, error)
+}
+
+// Variable is a state that is no port: a caller neither writes nor reads it.
+type Variable struct {
+	Name string
+	// Initial is its value after a reset.
+	Initial *tensor.Tensor
+}
+
+// Pattern returns bytes that give the initial value if they are repeated: one element, where all are alike.
+func (v Variable) Pattern() []byte {
+	data, size := v.Initial.Data, v.Initial.Type.Bytes(1)
+	if len(data) > size && slices.Equal(data[size:], data[:len(data)-size]) {
+		return data[:size]
+	}
+	return data
 }
 
 // Growth says how a port takes part in caches that grow from run to run, inside buffers of a fixed capacity.

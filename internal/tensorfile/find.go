@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 const (
 	modelFile     = "model.onnx"
+	tfliteFile    = "model.tflite"
+	runsFile      = "runs.npz"
 	networkFile   = "network.onnx"
 	SettingsFile  = "data.json"
 	dataSetPrefix = "test_data_set"
@@ -26,6 +29,8 @@ type CaseFolder struct {
 // DataSet says where the inputs and the expected outputs of one run are: in folders or in archives.
 type DataSet struct {
 	Name, Inputs, Outputs string
+	// IsConsecutive says that both are one archive, for ReadRuns.
+	IsConsecutive bool
 }
 
 // FindCases lists the cases in and below the folders, in the order of their names. It follows links, and lists a case once.
@@ -57,11 +62,13 @@ func (f *finder) notef(format string, arguments ...any) {
 // consider also takes a folder that has only part of a case, so that it fails and does not vanish from the count.
 func (f *finder) consider(dir string, entries []os.DirEntry) error {
 	c, hasModel := CaseFolder{Dir: dir, Model: filepath.Join(dir, modelFile)}, holdsModel(dir)
-	if hasModel && !exists(c.Model) {
-		c.Model = filepath.Join(dir, networkFile)
-	} else if holds(dir, networkFile) {
-		f.notef("%s is not tested, since %s lies beside it; give it a folder of its own",
-			filepath.Join(dir, networkFile), modelFile)
+	for i, name := range modelsIn(dir) {
+		if i == 0 {
+			c.Model = filepath.Join(dir, name)
+		} else {
+			f.notef("%s is not tested, since %s lies beside it; give it a folder of its own",
+				filepath.Join(dir, name), filepath.Base(c.Model))
+		}
 	}
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
@@ -74,8 +81,11 @@ func (f *finder) consider(dir string, entries []os.DirEntry) error {
 			}
 		case isNumbered, !holdsModel(path) && (isDataSetName(name) && (hasModel || holds(path, firstInput)) ||
 			hasModel && holds(path, firstInput) && holds(path, "output_0.pb")):
-			c.Sets = append(c.Sets, DataSet{name, path, path})
+			c.Sets = append(c.Sets, DataSet{Name: name, Inputs: path, Outputs: path})
 		}
+	}
+	if path := filepath.Join(dir, runsFile); holds(dir, runsFile) {
+		c.Sets = append(c.Sets, DataSet{Name: runsFile, Inputs: path, Outputs: path, IsConsecutive: true})
 	}
 	for _, set := range archiveSets(dir) {
 		isWhole := exists(set.Inputs) && exists(set.Outputs)
@@ -94,7 +104,11 @@ func (f *finder) consider(dir string, entries []os.DirEntry) error {
 	return nil
 }
 
-func holdsModel(dir string) bool { return holds(dir, modelFile) || holds(dir, networkFile) }
+func modelsIn(dir string) []string {
+	return slices.DeleteFunc([]string{modelFile, networkFile, tfliteFile}, func(name string) bool { return !holds(dir, name) })
+}
+
+func holdsModel(dir string) bool { return len(modelsIn(dir)) > 0 }
 
 func isDataSetName(name string) bool { return strings.HasPrefix(strings.ToLower(name), dataSetPrefix) }
 

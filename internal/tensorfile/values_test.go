@@ -66,7 +66,7 @@ func TestOnlyNumPyArraysAreConverted(t *testing.T) {
 		{floats(1, 2), true, tensor.Float32, 0, "takes float32[1]"},
 	} {
 		data := []ports.Data{{Tensors: []*tensor.Tensor{c.given}}}
-		values := Values{Data: data, sources: []string{"x.npy"}, loose: []bool{c.loose}}
+		values := Values{Data: data, sources: []string{"x.npy"}, Loose: []bool{c.loose}}
 		input := ports.Port{Name: "x", Slots: []ports.Slot{{Type: c.slot, Shape: tensor.Shape{1}}}}
 		got, notices, err := values.Tensors([]ports.Port{input})
 		if expect(t, err, c.mention); err == nil && (got[0].Type != c.slot || len(notices) != c.notices) {

@@ -22,13 +22,14 @@ func (t *trial) measure(ctx context.Context, result *runner.Result) error {
 	} else if err != nil {
 		return err
 	}
-	ram := t.deployment.ArenaBytes + sizes.StaticBytes
-	if result.Instructions > 0 {
-		ram += result.StackBytes
-	}
 	costs := &t.outcome.Costs
-	costs.Instructions = max(costs.Instructions, result.Instructions)
-	costs.RAMBytes = max(costs.RAMBytes, int64(ram))
+	for _, run := range append([]*runner.Result{result}, result.Later...) {
+		ram := t.deployment.ArenaBytes + sizes.StaticBytes
+		if run.Instructions > 0 {
+			ram += run.StackBytes
+		}
+		costs.Instructions, costs.RAMBytes = max(costs.Instructions, run.Instructions), max(costs.RAMBytes, int64(ram))
+	}
 	costs.FlashBytes = max(costs.FlashBytes, int64(sizes.FlashBytes))
 	return nil
 }

@@ -108,6 +108,9 @@ func (t *trial) run(ctx context.Context, c Case) error {
 }
 
 func (t *trial) runSet(ctx context.Context, set tensorfile.DataSet) error {
+	if set.IsConsecutive {
+		return t.runConsecutively(ctx, set.Inputs)
+	}
 	inputs, err := tensorfile.ReadValues(set.Inputs, "input", t.model.Inputs(), t.Compile.Consts)
 	if err != nil {
 		return err
@@ -119,36 +122,54 @@ func (t *trial) runSet(ctx context.Context, set tensorfile.DataSet) error {
 	if err != nil {
 		return err
 	}
+	tensors, notices, err := inputs.Tensors(t.deployment.Inputs)
+	if err != nil {
+		return err
+	}
+	t.note(slices.Concat(inputs.Notices, want.Notices, notices))
+	result, err := t.execute(ctx, tensors, nil)
+	if err != nil {
+		return err
+	}
+	if err := t.compare(tensorfile.Group(t.deployment.Outputs, result.Outputs), want); err != nil {
+		return err
+	}
+	return t.conclude(ctx, result)
+}
+
+// execute builds the image if there is none, and runs it.
+func (t *trial) execute(ctx context.Context, inputs []*tensor.Tensor, later [][]*tensor.Tensor,
+) (result *runner.Result, err error) {
+	if t.image == nil {
+		if err := runner.Check(t.Compile.Target); err != nil {
+			return nil, err
+		}
+		if t.image, err = runner.Build(ctx, t.deployment, t.Build); err != nil {
+			return nil, err
+		}
+	}
+	t.outcome.Cached = t.image.Cached
+	options := t.Run
+	options.Later = later
+	return t.image.Run(ctx, inputs, options)
+}
+
+// compare first gives the expected values the form in which the deployment has its outputs.
+func (t *trial) compare(got []ports.Data, want tensorfile.Values) (err error) {
 	for i := range want.Loose {
 		want.Loose[i] = want.Loose[i] || t.deployment.Outputs[i].Retyped
-		if requantize := t.deployment.Outputs[i].Requantize; requantize != nil {
+		if requantize := t.deployment.Outputs[i].Requantize; requantize != nil && want.Data[i].Tensors != nil {
 			if want.Data[i].Tensors[0], err = requantize(want.Data[i].Tensors[0]); err != nil {
 				return err
 			}
 		}
 		want.Data[i].Relabel(t.deployment.Outputs[i].Names)
 	}
-	tensors, notices, err := inputs.Tensors(t.deployment.Inputs)
-	if err != nil {
-		return err
-	}
-	t.note(slices.Concat(inputs.Notices, want.Notices, notices))
-	if t.image == nil {
-		if err := runner.Check(t.Compile.Target); err != nil {
-			return err
-		}
-		if t.image, err = runner.Build(ctx, t.deployment, t.Build); err != nil {
-			return err
-		}
-	}
-	t.outcome.Cached = t.image.Cached
-	result, err := t.image.Run(ctx, tensors, t.Run)
-	if err != nil {
-		return err
-	}
-	if err := t.tolerance.compareOutputs(tensorfile.Group(t.deployment.Outputs, result.Outputs), want); err != nil {
-		return err
-	}
+	return t.tolerance.compareOutputs(got, want)
+}
+
+// conclude measures and shows a run whose outputs are right.
+func (t *trial) conclude(ctx context.Context, result *runner.Result) error {
 	if t.Measure {
 		if err := t.measure(ctx, result); err != nil {
 			return err

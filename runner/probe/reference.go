@@ -42,6 +42,7 @@ func compareWithModel(ctx context.Context, m *parser.Model, inputs, got []*tenso
 	if err != nil {
 		return []Comparison{{AsParsed, err}}, nil
 	}
+	want = want[:len(want)-len(m.Variables)]
 	j := &judge{ctx: ctx, model: m, inputs: inputs, parsed: filledParts(m.Outputs, want)}
 	got = filledParts(m.Outputs, got)
 	difference, skipped := j.compare(got, j.parsed)

@@ -56,7 +56,8 @@ func (s Subject) Trace(ctx context.Context, goals Goals) (*Findings, error) {
 			return &r.Findings, errors.Join(runErr, err)
 		}
 	}
-	outputs, err := r.evaluate(s.Deployment.Graph, s.Inputs)
+	inputs := s.Deployment.Parsed.AfterReset(s.Inputs)
+	outputs, err := r.evaluate(s.Deployment.Graph, inputs)
 	switch {
 	case r.cutShort:
 		return &r.Findings, runErr
@@ -66,7 +67,7 @@ func (s Subject) Trace(ctx context.Context, goals Goals) (*Findings, error) {
 	r.checkOutputs(s.Deployment.Outputs, result.Outputs, outputs)
 	r.checkOutputs(s.Deployment.Outputs, goals.Outputs, outputs)
 	if goals.Verify && r.Difference == nil {
-		r.Comparisons, r.Difference = compareWithModel(ctx, s.Deployment.Parsed, s.Inputs, result.Outputs)
+		r.Comparisons, r.Difference = compareWithModel(ctx, s.Deployment.Parsed, inputs, result.Outputs)
 	}
 	return &r.Findings, ctx.Err()
 }

@@ -29,6 +29,7 @@ type Model struct {
 	Target                 *targets.Platform
 	Program                *schedule.Program
 	Inputs, Outputs        []ports.Port
+	Variables              []ports.Variable
 	ArenaBytes, StateBytes int
 	// MemoryBytes has what a run needs of each memory besides the arena's, by name.
 	MemoryBytes map[string]int

@@ -8,7 +8,7 @@ import (
 	"github.com/smelt/smelt/templates"
 )
 
-// fill is a state whose real zero is not zero bytes.
+// fill is a state that does not start as zero bytes.
 type fill struct {
 	Tensor        string
 	Offset, Bytes int
@@ -19,17 +19,31 @@ type fill struct {
 
 // Fills lists what a reset writes once it has cleared the state.
 func (e *emitter) Fills() []fill {
+	const bytesPerLine = 12
 	var fills []fill
 	index := 0
-	for _, port := range e.Inputs {
-		if slices.ContainsFunc(port.Zero, func(b byte) bool { return b != 0 }) {
-			place := e.Program.Inputs[index]
-			fills = append(fills, fill{
-				Tensor: port.Name, Offset: byteOffset(place.Ref), Bytes: place.Type.Bytes(place.Shape.Size()),
-				Pattern: strings.ReplaceAll(fmt.Sprintf("% #x", port.Zero), " ", ", "), Period: len(port.Zero),
-			})
+	add := func(name string, pattern []byte) {
+		if !slices.ContainsFunc(pattern, func(b byte) bool { return b != 0 }) {
+			return
 		}
+		place := e.Program.Inputs[index]
+		f := fill{
+			Tensor: name, Offset: byteOffset(place.Ref), Bytes: place.Type.Bytes(place.Shape.Size()), Period: len(pattern),
+		}
+		var lines []string
+		for line := range slices.Chunk(pattern, bytesPerLine) {
+			lines = append(lines, strings.ReplaceAll(fmt.Sprintf("% #x", line), " ", ", "))
+		}
+		f.Pattern = strings.Join(lines, ",\n            ")
+		fills = append(fills, f)
+	}
+	for _, port := range e.Inputs {
+		add(port.Name, port.Zero)
 		index += len(port.Slots)
+	}
+	for _, v := range e.Variables {
+		add(v.Name, v.Pattern())
+		index++
 	}
 	return slices.DeleteFunc(fills, func(f fill) bool { return f.Bytes == 0 })
 }

@@ -32,6 +32,11 @@ func (e *emitter) survey() error {
 	e.Helpers = e.Target.Helpers(code)
 	code = strings.Join(e.Helpers, "\n") + "\n" + code
 	e.Math, e.Bounds = mathPattern.MatchString(code), bounds.Of(e.Target, code, e.Routines)
+	for _, f := range e.Fills() {
+		if f.Period > 1 {
+			e.Bounds.Flash += f.Period
+		}
+	}
 	if e.ExternalWeights {
 		e.Bounds.Flash += loaderBytes
 		e.Bounds.Static += loaderStaticBytes

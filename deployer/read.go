@@ -1,0 +1,24 @@
+package deployer
+
+import (
+	"path/filepath"
+
+	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/tflite"
+)
+
+// Read reads an ONNX or a TFLite model, which it tells apart by their content. Errors do not repeat the path.
+func Read(path string) (*onnx.Model, error) {
+	data, err := onnx.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return decode(data, filepath.Dir(path))
+}
+
+func decode(data []byte, dir string) (*onnx.Model, error) {
+	if tflite.Is(data) {
+		return tflite.Decode(data)
+	}
+	return onnx.DecodeModel(data, dir)
+}
