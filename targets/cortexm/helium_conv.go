@@ -26,7 +26,7 @@ func (most heliumPatches) parse(l *layers.Layer, plan *targets.Plan) error {
 	h := heliumConv{c, most}
 	merged, _ := h.cheapestMerge()
 	h.Product = h.MergeGroups(merged)
-	panels := splitPanels(h.Product, heliumChannels, plan)
+	panels := splitPanels(h.Product, h.panelWidth(), plan)
 	plan.Overread = vectorBytes - 1
 	plan.Pack = func() ([]targets.Packed, error) { return h.pack(panels) }
 	plan.Params = h.params
@@ -36,6 +36,19 @@ func (most heliumPatches) parse(l *layers.Layer, plan *targets.Plan) error {
 
 func (h heliumConv) lanes() int      { return vectorBytes / h.scaling.Size() }
 func (h heliumConv) patchBytes() int { return h.Depth() * h.scaling.Size() }
+
+// isGemm8 says that the layer suits the faster routine.
+func (h heliumConv) isGemm8() bool {
+	const mostCounted = 1 << 18 // its counters have 16 bits
+	return h.scaling.Size() == 1 && !h.Exact && !h.IsAsymmetric() && max(h.Outputs, h.Depth()) <= mostCounted
+}
+
+func (h heliumConv) panelWidth() int {
+	if h.isGemm8() {
+		return gemm8Layout(h.scaling, h.IsOnePixel()).NR
+	}
+	return heliumChannels
+}
 
 // cheapestMerge returns how many groups are best computed as one, with zeros for the weights between them, and about
 // how many instructions a pixel then takes. Small groups alone would leave most lanes idle.
@@ -84,6 +97,10 @@ func (h heliumConv) pack(panels gemm.Panels) ([]targets.Packed, error) {
 	}
 	var w gemm.Writer
 	for _, panel := range gemm.Fill(panels, filters) {
+		if h.isGemm8() {
+			packGemm8(&w, gemm8Layout(h.scaling, h.IsOnePixel()), panel)
+			continue
+		}
 		even, odd := everyNth(panel, 0, 2), everyNth(panel, 1, 2)
 		if h.IsOnePixel() {
 			h.packPass(&w, slices.Concat(even, odd))
@@ -118,21 +135,26 @@ type heliumConvCall struct {
 	convCall
 	// Direct says that patches are multiplied where they lie. Otherwise they are gathered, a tile at a time.
 	Direct bool
-	Gemm   heliumGemm
-	Gather heliumGather
+	// Gemm is the plan of the template Routine.
+	Routine string
+	Gemm    any
+	Gather  heliumGather
 }
 
 func (h heliumConv) params(call *targets.Call) any {
-	p, size := heliumConvCall{convCall: h.describe(call, heliumChannels, h.tilePixels())}, h.scaling.Size()
+	p, size := heliumConvCall{convCall: h.describe(call, h.panelWidth(), h.tilePixels())}, h.scaling.Size()
 	p.Gather = heliumGather{patch: p.Patch.inBytes(size), step: size * p.Columns.Step()}
 	length, pitch := p.RunLength(), h.Depth()
 	if p.Direct = p.liesInPlace(); p.Direct {
 		length, pitch = p.Columns.Out, p.Columns.Step()
 	}
-	p.Gemm = heliumGemm{
+	g := heliumGemm{
 		heliumScaling: heliumScaling{h.scaling}, Depth: h.Depth(), Channels: p.Outputs,
 		InPitch: size * pitch, OutPitch: size * p.Columns.OutPitch,
 		Single: h.IsOnePixel(), pixels: length, Asymmetric: h.IsAsymmetric(), Exact: h.Exact,
+	}
+	if p.Routine, p.Gemm = "helium_gemm.S.tmpl", g; h.isGemm8() {
+		p.Routine, p.Gemm = "helium_gemm8.S.tmpl", newHeliumGemm8(g)
 	}
 	return p
 }

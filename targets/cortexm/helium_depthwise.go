@@ -48,27 +48,35 @@ func (d *depthwise) heliumCost() int {
 	return table + d.Outputs*gemm.CeilDiv(d.Groups, vectorBytes)*(10*d.Taps+28)
 }
 
+// packHelium writes a panel in the order in which the routine reads it.
 func (d *depthwise) packHelium(w *gemm.Writer, panel []gemm.Filter) {
 	// Each widening of a vector parts its even lanes from its odd ones.
-	sums, put := slices.Concat(everyNth(panel, 0, 2), everyNth(panel, 1, 2)), w.Halves
+	weights, put := gemm.Layout{NR: len(panel), KR: 1, Bits: 8 * vectorBytes / len(panel)}, w.Bytes
 	if len(panel) == vectorBytes {
-		sums = slices.Concat(everyNth(panel, 0, 4), everyNth(panel, 2, 4), everyNth(panel, 1, 4), everyNth(panel, 3, 4))
-		put = w.Bytes
+		weights.Append(w, panel)
+		for _, first := range []int{0, 2, 1, 3} {
+			w.Fields(everyNth(panel, first, 4), gemm.Bias, d.scaling.multiplier)
+		}
+	} else {
+		sums := slices.Concat(everyNth(panel, 0, 2), everyNth(panel, 1, 2))
+		w.Fields(sums, gemm.Bias)
+		weights.Append(w, panel)
+		w.Fields(sums, d.scaling.multiplier)
+		put = w.Halves
 	}
-	w.Fields(sums, gemm.Bias)
-	gemm.Layout{NR: len(panel), KR: 1, Bits: 8 * vectorBytes / len(panel)}.Append(w, panel)
-	if w.Fields(sums, d.scaling.multiplier); d.Outputs > 1 { // the offsets at which the results are scattered
+	if d.Outputs > 1 { // the offsets at which the results are scattered
 		for lane := range panel {
 			put(lane * d.Outputs)
 		}
 	}
 }
 
-// pairsFitHalfwords reports whether all weights are bytes, and the products of each pair of taps add up in 16 bits.
+// pairsFitHalfwords reports whether all weights are bytes, and the products of any two neighbouring taps add up in 16
+// bits.
 func (d *depthwise) pairsFitHalfwords(filters gemm.Filters) bool {
 	for channel := range d.Channels() {
 		f := filters(channel)
-		for tap := 0; tap < d.Taps; tap += 2 {
+		for tap := range d.Taps {
 			a, b := f.Centered(tap), f.Centered(tap+1)
 			if min(a, b) < -128 || max(a, b) > 127 || a+b == -256 {
 				return false
@@ -82,19 +90,13 @@ func (d *depthwise) pairsFitHalfwords(filters gemm.Filters) bool {
 type heliumDepthwise struct {
 	depthwiseRoutine
 	heliumScaling
+	scheduler
 	// Bytes says that there are sixteen lanes, and Loops that a pixel takes several steps.
 	Bytes, Loops bool
 	// Held, if any, has the pointer of each tap for the whole of an indirect routine.
 	Held registers
-	Sums []depthwiseSum
 	// Load fetches the inputs of a tap.
 	Load string
-}
-
-// depthwiseSum is a vector of sums. With sixteen lanes, it takes one Half of the halfwords in Pairs.
-type depthwiseSum struct {
-	narrowing
-	Pairs string
 }
 
 func newHeliumDepthwise(d *depthwise, r depthwiseRoutine) any {
@@ -111,11 +113,75 @@ func newHeliumDepthwise(d *depthwise, r depthwiseRoutine) any {
 	if r.Indirect && p.Bytes && len(r.Taps) <= mostHeld {
 		p.Held = consecutive("r", 4, len(r.Taps))
 	}
-	for i, sum := range vectors(4, r.Lanes/4) {
-		scale := p.Narrow(sum, register("q", 4+i/2*2), halves[i%2], "lr").By("q0", "q1", "q2")
-		p.Sums = append(p.Sums, depthwiseSum{scale, register("q", 2+i/2)})
-	}
 	return p
+}
+
+// ZeroRegister has the HeldZero.
+func (p heliumDepthwise) ZeroRegister() string {
+	if p.Held != nil {
+		return "r0"
+	}
+	return "r12"
+}
+
+// isShort says that an LE instruction reaches the start of the code for the taps.
+func (p heliumDepthwise) isShort() bool { return len(p.Taps) <= 64 }
+
+// CountsSteps and CountsPixels say which loop the core counts by itself. A ragged step needs the channels left.
+func (p heliumDepthwise) CountsSteps() bool  { return p.isShort() && p.Loops && p.Tail() == 0 }
+func (p heliumDepthwise) CountsPixels() bool { return p.isShort() && !p.Loops && !p.Indirect }
+func (p heliumDepthwise) Steps() int         { return p.Channels / p.Lanes }
+
+// heliumTap has the register through which an indirect routine reads a tap, and what becomes of its products.
+type heliumTap struct {
+	tap
+	Routine  heliumDepthwise
+	Pointer  string
+	Products []tapProduct
+}
+
+// tapProduct takes the products of the even or the odd bytes: a Half. They open the Pair of two taps, or they join it.
+// A finished pair is added to the low bits, unless it is their vector already, and may count towards the estimate.
+type tapProduct struct {
+	Half, Pair                            string
+	Joins, AddsLow, Estimated, StartsHigh bool
+}
+
+func (heliumDepthwise) Halves() [2]string { return halves }
+
+// HeliumTaps pairs the taps of the two halves in turn, so that only one pair is open at a time. A product that stays
+// alone is too small to mislead the estimate, unless that has the rounding errors of very many others.
+func (p heliumDepthwise) HeliumTaps() []heliumTap {
+	const mostWithoutOne = 128
+	taps, last := make([]heliumTap, len(p.Taps)), len(p.Taps)-1
+	for i, t := range p.Taps {
+		if taps[i] = (heliumTap{tap: t, Routine: p, Pointer: register("r", 4+i%2*2)}); p.Held != nil {
+			taps[i].Pointer = p.Held[i]
+		}
+	}
+	for h, half := range halves {
+		low, high, maySkip := false, false, last > 0 && last < mostWithoutOne
+		for i := range taps {
+			product := tapProduct{Half: half, Pair: "%low" + half, Joins: i > 0 && (i+h)%2 == 1}
+			if low {
+				product.Pair = "%pair"
+			}
+			if finished := (i+h)%2 == 1 || i == last; finished {
+				product.Estimated = product.Joins || !maySkip
+				product.AddsLow, product.StartsHigh = low, product.Estimated && !high
+				low, high, maySkip = true, high || product.Estimated, maySkip && product.Joins
+			}
+			if taps[i].Products = append(taps[i].Products, product); product.Joins {
+				slices.Reverse(taps[i].Products)
+			}
+		}
+	}
+	return taps
+}
+
+// Scale requantises the vector of the even or the odd sums into the halfwords of another.
+func (p heliumDepthwise) Scale(from, to, half string) narrowing {
+	return p.Narrow(from, to, half, p.ZeroRegister()).By("%multipliers", "%product", "%spare")
 }
 
 func (p heliumDepthwise) LaneBits() int { return 8 * vectorBytes / p.Lanes }
