@@ -30,12 +30,15 @@ func (most heliumPatches) parse(l *layers.Layer, plan *targets.Plan) error {
 	plan.Overread = vectorBytes - 1
 	plan.Pack = func() ([]targets.Packed, error) { return h.pack(panels) }
 	plan.Params = h.params
-	plan.Scratch = func(tensor.Shape) int { return h.tilePixels()*h.patchBytes() + vectorBytes }
+	plan.Scratch = func(tensor.Shape) int { return (h.tilePixels()-1)*h.patchPitch() + h.patchBytes() + vectorBytes - 1 }
 	return nil
 }
 
 func (h heliumConv) lanes() int      { return vectorBytes / h.scaling.Size() }
 func (h heliumConv) patchBytes() int { return h.Depth() * h.scaling.Size() }
+
+// patchPitch keeps the gathered patches aligned, since other vectors take a cycle longer to load.
+func (h heliumConv) patchPitch() int { return gemm.RoundUp(h.patchBytes(), 4) }
 
 // isGemm8 says that the layer suits the faster routine.
 func (h heliumConv) isGemm8() bool {
@@ -57,7 +60,7 @@ func (h heliumConv) cheapestMerge() (best, least int) {
 		mostMerged           = 16
 		perChunk, perPass    = 7, 12
 		perVector, perGather = 2, 10
-		// A pixel at the border is copied by C.
+		// A pixel at the border takes a call of its own.
 		perBorder, perBorderSegment = 50, 10
 	)
 	kernel := h.Filter.Kernel
@@ -87,7 +90,7 @@ func (h heliumConv) tilePixels() int {
 	if h.IsOnePixel() {
 		return 1
 	}
-	return min(max(h.most.bytes/h.patchBytes()/2*2, 2), h.most.pixels)
+	return min(max(h.most.bytes/h.patchPitch()/2*2, 2), h.most.pixels)
 }
 
 func (h heliumConv) pack(panels gemm.Panels) ([]targets.Packed, error) {
@@ -139,12 +142,20 @@ type heliumConvCall struct {
 	Routine string
 	Gemm    any
 	Gather  heliumGather
+	Border  heliumBorder
+	// PatchPitch is the elements from one gathered patch to the next.
+	PatchPitch int
 }
 
 func (h heliumConv) params(call *targets.Call) any {
 	p, size := heliumConvCall{convCall: h.describe(call, h.panelWidth(), h.tilePixels())}, h.scaling.Size()
 	p.Gather = heliumGather{patch: p.Patch.inBytes(size), step: size * p.Columns.Step()}
-	length, pitch := p.RunLength(), h.Depth()
+	p.Gather.Gap, p.PatchPitch = h.patchPitch()-h.patchBytes(), h.patchPitch()/size
+	p.Border = heliumBorder{
+		patch: p.Gather.patch, Bits: 8 * size, Zero: h.InputZero, Plane: p.Plane,
+		RowBytes: size * p.Rows.InPitch, ColumnBytes: size * p.Columns.InPitch,
+	}
+	length, pitch := p.RunLength(), p.PatchPitch
 	if p.Direct = p.liesInPlace(); p.Direct {
 		length, pitch = p.Columns.Out, p.Columns.Step()
 	}
@@ -157,52 +168,4 @@ func (h heliumConv) params(call *targets.Call) any {
 		p.Routine, p.Gemm = "helium_gemm8.S.tmpl", newHeliumGemm8(g)
 	}
 	return p
-}
-
-// heliumGather is the plan of helium_gather.S.tmpl. Its patch is in bytes, as is the step from one to the next.
-type heliumGather struct {
-	thumb
-	patch
-	step int
-}
-
-// segmentCopy copies whole Vectors and then the Last bytes, with which the input moves by Advance.
-type segmentCopy struct {
-	thumb
-	Vectors       unrolling
-	Last, Advance int
-}
-
-// Near says that the load can move its pointer.
-func (c segmentCopy) Near() bool { return max(c.Advance, -c.Advance) <= 127 }
-
-// Copy takes a segment, and then skips some of the input.
-func (g heliumGather) Copy(skip int) segmentCopy {
-	whole := (g.Segment - 1) / vectorBytes
-	last := g.Segment - whole*vectorBytes
-	return segmentCopy{Vectors: unroll(whole, 19, 4), Last: last, Advance: last + skip}
-}
-
-// PixelSkip is what remains to the next patch after the last RowSkip.
-func (g heliumGather) PixelSkip() int { return g.step - g.Rows*g.RowPitch }
-
-// Unrolled has all segments of a patch, unless they take too much code.
-func (g heliumGather) Unrolled() []segmentCopy {
-	const mostVectors = 20
-	segments := g.Rows * g.Cols
-	if segments*gemm.CeilDiv(g.Segment, vectorBytes) > mostVectors {
-		return nil
-	}
-	var copies []segmentCopy
-	for done := 1; done <= segments; done++ {
-		skip := g.ColSkip()
-		if done%g.Cols == 0 {
-			skip += g.RowSkip()
-		}
-		if done == segments {
-			skip += g.PixelSkip()
-		}
-		copies = append(copies, g.Copy(skip))
-	}
-	return copies
 }

@@ -20,6 +20,8 @@ type heliumGemm8 struct {
 	Tail unrolling
 	// kept is how many of the pixels' first vectors stay in registers for all passes.
 	kept int
+	// filters is how many of a panel's are multiplied.
+	filters int
 }
 
 // gemm8Layout is the panel of one pass.
@@ -33,6 +35,9 @@ func gemm8Layout(s scaling, single bool) gemm.Layout {
 
 func newHeliumGemm8(general heliumGemm) heliumGemm8 {
 	g, chunks := heliumGemm8{heliumGemm: general}, general.chunks()
+	if g.filters = g.Lanes(); !g.Single {
+		g.filters = min(g.filters, g.Channels)
+	}
 	// Two pixels leave two cycles of each chunk for other instructions. One pixel leaves none.
 	switch {
 	case g.Single:
@@ -96,6 +101,9 @@ func (g heliumGemm8) Round() int { return g.Tail.Body * vectorBytes }
 // Later cuts the passes after the first into some that follow it at once, the Rest, and a loop.
 func (g heliumGemm8) Later() unrolling {
 	later := g.passes() - 1
+	if g.Ragged() != nil {
+		later--
+	}
 	switch {
 	case g.HasTail():
 		return unrolling{Loops: later, Body: 1}
@@ -104,6 +112,18 @@ func (g heliumGemm8) Later() unrolling {
 	}
 	return unroll(later, 1, 1)
 }
+
+// Ragged is the plan of a last pass that leaves out its spare filters, where that is worth code of its own.
+func (g heliumGemm8) Ragged() *heliumGemm8 {
+	const mostPerSpare = 24
+	if g.filters = g.LastLanes(); g.Single || g.passes() == 1 || g.Channels >= mostPerSpare*(g.Lanes()-g.filters) {
+		return nil
+	}
+	return &g
+}
+
+// Skipped is the weights of the filters that a chunk leaves out.
+func (g heliumGemm8) Skipped() int { return (g.Lanes() - g.filters) * vectorBytes }
 
 // PassCount starts the counter of that loop, which ends when the counter borrows. With a tail, the first pass counts too.
 func (g heliumGemm8) PassCount() int {
@@ -188,10 +208,14 @@ func (g heliumGemm8) Kept() []gemm8Step {
 // those. r5 is left at the last weights that were loaded.
 func (g heliumGemm8) steps(first, count int, continues bool) []gemm8Step {
 	var steps []gemm8Step
-	early, offset := register("q", g.kept), g.constantBytes()
-	weights := func(vector string, last bool) gemm8Step {
-		step := gemm8Step{Load: "vldrw.32", Vector: vector, Address: address("r5", vectorBytes) + "!"}
-		if offset += vectorBytes; first == 0 { // r5 stays, since the constants of the pass before are read meanwhile
+	early, offset := register("q", g.kept), g.constantBytes()-g.Skipped()
+	weights := func(vector string, lane int, last bool) gemm8Step {
+		distance := vectorBytes
+		if lane == 0 {
+			distance += g.Skipped()
+		}
+		step := gemm8Step{Load: "vldrw.32", Vector: vector, Address: address("r5", distance) + "!"}
+		if offset += distance; first == 0 { // r5 stays, since the constants of the pass before are read meanwhile
 			if step.Address = address("r5", offset); last {
 				step.Address += "!"
 			}
@@ -200,10 +224,10 @@ func (g heliumGemm8) steps(first, count int, continues bool) []gemm8Step {
 	}
 	for chunk := first; chunk < first+count; chunk++ {
 		steps = append(steps, g.inputLoads(chunk, false)...)
-		for lane := range g.Lanes() {
+		for lane := range g.filters {
 			step := gemm8Step{Vector: early}
 			if first == 0 || chunk > first || lane > 0 {
-				step = weights("%weights", !continues && chunk == first+count-1 && lane == g.Lanes()-1)
+				step = weights("%weights", lane, !continues && chunk == first+count-1 && lane == g.filters-1)
 			}
 			for pixel := range heliumChannels / g.Lanes() {
 				p := gemm8Product{Mnemonic: "vmladava.s8", Sum: heliumSums[4*pixel+lane]}
@@ -216,7 +240,7 @@ func (g heliumGemm8) steps(first, count int, continues bool) []gemm8Step {
 		}
 	}
 	if continues {
-		steps = append(steps, weights(early, true))
+		steps = append(steps, weights(early, 0, true))
 	}
 	return steps
 }
