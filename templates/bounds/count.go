@@ -231,6 +231,8 @@ func (c *counter) walk(s *summary, own *counts, t tokens, times float64, inLoop 
 			}
 		case c.sizeOf(token) > 0:
 			i = c.declare(s, own, t, i, times)
+		case d != nil && d.expands && len(d.body) == 1 && isNumber(d.body[0]): // such as an offset, which may be shared
+			c.walk(s, own, d.body, times, inLoop, numbers)
 		case d != nil && d.expands:
 			s.include(c.summary(token), times)
 			s.uses[token] = true
