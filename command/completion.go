@@ -14,7 +14,7 @@ import (
 func addCompletions(commands []*cobra.Command) {
 	flags := map[string]cobra.CompletionFunc{
 		"target": completeTarget, "extends": completeTarget,
-		"optimize": cobra.FixedCompletions([]string{"speed", "ram"}, cobra.ShellCompDirectiveNoFileComp),
+		"optimize": cobra.FixedCompletions([]string{"speed", "ram", "flash"}, cobra.ShellCompDirectiveNoFileComp),
 		"after":    cobra.FixedCompletions(deployer.Passes(), cobra.ShellCompDirectiveNoFileComp),
 	}
 	for _, command := range commands {

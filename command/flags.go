@@ -35,7 +35,7 @@ func (f *compileFlags) register(command *cobra.Command, defaultTarget string) {
 	flags.StringArrayVar(&f.consts, "const", nil, "fix an input to an .npy or .pb file, as `INPUT=FILE` (repeatable)")
 	flags.StringArrayVar(&f.types, "type", nil, "declare an input of a Deeploy model, as `INPUT=int8` (repeatable)")
 	flags.StringArrayVar(&f.memories, "memory", nil, "set a capacity, as `LEVEL=SIZE`, such as ram=64K (repeatable)")
-	flags.StringVar(&f.given.Optimize, "optimize", "speed", "what to favour: `speed|ram`")
+	flags.StringVar(&f.given.Optimize, "optimize", "speed", "what to favour: `speed|ram|flash`")
 	flags.IntVar(&f.given.Cores, "cores", 0, "use `N` cores (default: one of a CPU, and all of a manycore)")
 	flags.StringArrayVar(&f.states, "state", nil,
 		"keep an input in the arena and update it from an output, as `IN=OUT` or past.*=present.* (repeatable)")

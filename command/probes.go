@@ -22,7 +22,7 @@ func (f *probeFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.BoolVar(&f.verify, "verify", false,
 		"compare each layer with the Go evaluation and the outputs with the parsed model, and name what differs first")
-	flags.BoolVar(&f.profile, "profile", false, "give each layer's instructions or time")
+	flags.BoolVar(&f.profile, "profile", false, "give each layer's time, or its instructions and estimated cycles")
 	flags.StringVar(&f.dump, "dump", "",
 		"write the intermediate tensors to this `path`: an .npz or .safetensors, or else a folder")
 }
@@ -48,7 +48,7 @@ func (a *app) probe(ctx context.Context, s probe.Subject, result *runner.Result,
 	var err error
 	if f.profile {
 		a.progress.Set("profiling")
-		learnt.Costs, err = s.Profile(ctx)
+		learnt.Profile, err = s.Profile(ctx)
 	}
 	return learnt, err
 }

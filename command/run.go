@@ -91,6 +91,13 @@ func (a *app) runModel(ctx context.Context, path string, options deployer.Option
 	if console := strings.TrimSpace(result.Console); console != "" {
 		a.warnf("%s", console)
 	}
+	a.progress.Set("measuring")
+	notices, err := image.EstimateRun(ctx, inputs, limits, result)
+	if err != nil {
+		return about(path, err)
+	}
+	deployment.Notices, subject.Estimates = append(deployment.Notices, notices...), result.EstimatedCycles > 0
+	a.notices(notices)
 	sizes, err := image.Sizes(ctx)
 	if errors.Is(err, runner.ErrNotELF) {
 		notice := "flash and static data are given as 0: " + runner.ErrNotELF.Error()

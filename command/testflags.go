@@ -40,7 +40,7 @@ func (f *testFlags) register(command *cobra.Command) {
 	flags.BoolVar(&f.allowSkips, "allow-skips", false, "do not fail where a --target lacks its tools or its hardware")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit XML report to this `file`")
 	flags.StringVar(&f.expected, "expected-failures", "", "a `file` that lists the cases that must fail")
-	flags.StringVar(&f.baseline, "baseline", "", "fail where instructions, RAM or flash have grown since this `file`")
+	flags.StringVar(&f.baseline, "baseline", "", "fail where instructions, estimated cycles, RAM or flash have grown since this `file`")
 	flags.Float64Var(&f.threshold, "threshold", 1, "the growth that --baseline allows, in `percent`")
 	flags.BoolVar(&f.update, "update-baseline", false, "record the costs in the --baseline file")
 	flags.StringVar(&f.cache, "cache", "", "keep built images in this `folder`, or 'off' (default: $SMELT_CACHE, or "+

@@ -28,7 +28,7 @@ type Options struct {
 	Sample []ports.Data
 	// Memory lowers or raises the capacity of the target's memories, by name.
 	Memory map[string]int
-	// Optimize is what to favour: "speed", which is also the default, or "ram".
+	// Optimize is what to favour: "speed", which is also the default, "ram" or "flash".
 	Optimize string
 	// Cores is how many cores to use, or 0 for the target's default.
 	Cores int

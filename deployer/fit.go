@@ -40,7 +40,7 @@ func (d *Deployment) attempt(graph *layers.Graph, o Options, budget int) (*attem
 	if err != nil {
 		return nil, err
 	}
-	if o.Target.BareMetal() || o.Memory[schedule.Flash] > 0 {
+	if o.Target.BareMetal() || o.mindsFlash() {
 		survey, err := emit.Survey(a.emittable(a.program))
 		if err != nil {
 			return nil, err
@@ -86,13 +86,13 @@ func (d *Deployment) checkRAM(arena pool) error {
 		"give --memory ram=SIZE if the chip has more, or shrink the model", d.RAMBytes(), limit, parts)
 }
 
-// fit schedules and allocates the graph: as fast as the memories allow or, if the options ask, in the least RAM.
+// fit schedules and allocates the graph: about as fast as the memories allow, or in the least RAM or flash.
 func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, error) {
 	if err := d.refuseHugeWeights(graph, o); err != nil {
 		return nil, err
 	}
 	a, err := d.fitRAM(graph, o)
-	if err == nil && o.Memory[schedule.Flash] > 0 {
+	if err == nil && o.mindsFlash() {
 		a, err = d.fitFlash(graph, o, a)
 	}
 	if err != nil {
@@ -102,12 +102,31 @@ func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, err
 	return a.program, cmp.Or(a.ramMisfit, a.flashMisfit)
 }
 
+func (o Options) mindsFlash() bool { return o.Memory[schedule.Flash] > 0 || o.Optimize == "flash" }
+
+// firstBudget streams by default on a plain microcontroller, whose RAM is scarce and whose overheads are known.
+// With a budget, the fastest plan that meets it is wanted.
+func (o Options) firstBudget() int {
+	if !o.Target.BareMetal() || o.Target.HasDevice() || o.Tiling.Cores > 1 || o.Tiling.Scratchpad.Size > 0 ||
+		o.Tiling.Cut != nil || o.Optimize == "ram" || o.Memory[schedule.RAM] > 0 || o.mindsFlash() {
+		return 0
+	}
+	return streaming.NearlyFree
+}
+
 func (d *Deployment) fitRAM(graph *layers.Graph, o Options) (*attempt, error) {
-	best, err := d.attempt(graph, o, 0)
+	best, err := d.attempt(graph, o, o.firstBudget())
 	if err != nil || o.Target.HasDevice() { // a few rows at a time would leave a device idle
 		return best, err
 	}
 	whole := best
+	if best.program.Streams {
+		if whole, err = d.attempt(graph, o, 0); err != nil {
+			return nil, err
+		} else if whole.RAMBytes() <= best.RAMBytes() {
+			best = whole
+		}
+	}
 	smaller := func(budget int) error {
 		a, err := d.attempt(graph, o, budget)
 		if err == nil && a.RAMBytes() < best.RAMBytes() {

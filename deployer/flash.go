@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -85,8 +86,8 @@ func (a *attempt) flashByLayer() map[*layers.Layer]int {
 // fitFlash gives up tuned kernels for compact ones until the model fits its flash: first those of the layers that do
 // the least work for the bytes that they would save.
 func (d *Deployment) fitFlash(graph *layers.Graph, o Options, fastest *attempt) (*attempt, error) {
-	capacity := o.Memory[schedule.Flash]
-	if fastest.Bounds.Flash <= capacity {
+	capacity := cmp.Or(o.Memory[schedule.Flash], math.MaxInt)
+	if fastest.Bounds.Flash <= capacity && o.Optimize != "flash" {
 		return fastest, nil
 	}
 	var order []*layers.Layer
@@ -115,10 +116,16 @@ func (d *Deployment) fitFlash(graph *layers.Graph, o Options, fastest *attempt) 
 	if best.ramMisfit != nil && fastest.ramMisfit == nil { // compact kernels may need more stack
 		best = fastest
 	}
-	if least := min(best.Bounds.Flash, fastest.Bounds.Flash); least > capacity {
+	least := min(best.Bounds.Flash, fastest.Bounds.Flash)
+	if least > capacity {
 		return nil, fmt.Errorf("the model is too large: with its most compact kernels it needs about %d bytes, of which "+
 			"%d are constants, but flash has %d; give --memory flash=%d if the chip has that, or shrink the model",
 			least, min(best.ConstantBytes, fastest.ConstantBytes), capacity, least)
+	}
+	if o.Optimize == "flash" { // the last few bytes are those of the busiest kernels
+		if capacity = min(capacity, least+least/32); fastest.Bounds.Flash <= capacity {
+			return fastest, nil
+		}
 	}
 	for few, enough := 0, len(order); enough-few > 1; {
 		middle := (few + enough) / 2
@@ -132,6 +139,6 @@ func (d *Deployment) fitFlash(graph *layers.Graph, o Options, fastest *attempt) 
 			few = middle
 		}
 	}
-	best.Notices = append(slices.Clip(best.Notices), "some layers use compact, slower kernels so that the model fits its flash")
+	best.Notices = append(slices.Clip(best.Notices), "some layers use compact, slower kernels to save flash")
 	return best, nil
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -17,6 +18,13 @@ const (
 // execute runs a command in dir and returns the start of what it printed. When ctx ends, it kills the command and
 // its children, and returns the cause.
 func execute(ctx context.Context, dir string, environment, command []string) (string, error) {
+	output := &head{}
+	err := executeInto(ctx, output, dir, environment, command)
+	return string(output.kept), err
+}
+
+// executeInto is execute with all that is printed.
+func executeInto(ctx context.Context, output io.Writer, dir string, environment, command []string) error {
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir = dir
 	// Messages are matched in English, and a killed tool's temporary files go with the scratch folder.
@@ -24,7 +32,6 @@ func execute(ctx context.Context, dir string, environment, command []string) (st
 	if dir != "" {
 		cmd.Env = append(cmd.Env, "TMPDIR="+dir)
 	}
-	output := &head{}
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.WaitDelay = time.Second
 	confine(cmd)
@@ -42,7 +49,7 @@ func execute(ctx context.Context, dir string, environment, command []string) (st
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return string(output.kept), err
+	return err
 }
 
 // head keeps the first bytes written to it, so that a firmware that prints for ever costs no memory.

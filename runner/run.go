@@ -45,7 +45,9 @@ type Result struct {
 	// Instructions is the exact count of one run, on an emulator.
 	// Elsewhere it is 0, and Nanoseconds is the median time.
 	Instructions, Nanoseconds int64
-	StackBytes                int
+	// EstimatedCycles is 0 unless EstimateRun has set it.
+	EstimatedCycles int64
+	StackBytes      int
 	// Console is what the firmware printed.
 	Console string
 	// Later has the result of each of RunOptions.Later.
@@ -55,33 +57,16 @@ type Result struct {
 // Run runs the image on a tensor for each input slot. Several runs may go on at once.
 func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOptions) (*Result, error) {
 	target := im.deployment.Target
-	command, err := findEmulator(target)
-	if err != nil {
-		return nil, err
-	}
-	for i := range command {
-		command[i] = strings.ReplaceAll(command[i], "{image}", filepath.Join("..", imageName))
-	}
 	repeat := min(max(options.Repeat, 1), MaxRepeat)
 	if target.BareMetal() {
 		repeat = 1
 	}
-	request, err := encodeRequest(ports.Slots(im.deployment.Inputs), inputs, repeat, options.Later...)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp(im.dir, "run")
+	command, dir, err := im.prepareRun(inputs, repeat, options.Later...)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // Close reports what cannot be removed.
-	if err := os.WriteFile(filepath.Join(dir, inputFile), request, 0o666); err != nil {
-		return nil, err
-	}
-
-	timeout := cmp.Or(options.Timeout, DefaultTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout,
-		fmt.Errorf("%w on %s within %v; it hangs, or needs a longer --timeout", ErrTimeout, target.Name, timeout))
+	ctx, cancel := im.limit(ctx, options)
 	defer cancel()
 	console, runErr := execute(ctx, dir, im.environment(), command)
 	if runErr != nil && ctx.Err() != nil {
@@ -126,6 +111,31 @@ func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOp
 		result.Later = append(result.Later, later)
 	}
 	return result, nil
+}
+
+// prepareRun makes a folder that holds the inputs, and returns it with the command that is to run there.
+func (im *Image) prepareRun(inputs []*tensor.Tensor, repeat int, later ...[]*tensor.Tensor,
+) (command []string, dir string, err error) {
+	if command, err = findEmulator(im.deployment.Target); err != nil {
+		return nil, "", err
+	}
+	for i := range command {
+		command[i] = strings.ReplaceAll(command[i], "{image}", filepath.Join("..", imageName))
+	}
+	request, err := encodeRequest(ports.Slots(im.deployment.Inputs), inputs, repeat, later...)
+	if err != nil {
+		return nil, "", err
+	}
+	if dir, err = os.MkdirTemp(im.dir, "run"); err != nil {
+		return nil, "", err
+	}
+	return command, dir, os.WriteFile(filepath.Join(dir, inputFile), request, 0o666)
+}
+
+func (im *Image) limit(ctx context.Context, options RunOptions) (context.Context, context.CancelFunc) {
+	timeout := cmp.Or(options.Timeout, DefaultTimeout)
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w on %s within %v; it hangs, or needs a longer --timeout",
+		ErrTimeout, im.deployment.Target.Name, timeout))
 }
 
 // replyLimit keeps a firmware that writes without end from filling the memory.

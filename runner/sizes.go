@@ -66,15 +66,20 @@ func (s *Sizes) add(path string) error {
 	return nil
 }
 
-// functionAt names the function of an image that holds an address, or returns "".
-func functionAt(image string, pc uint64) string {
+// symbolsOf returns none for an image that is stripped, or no ELF file.
+func symbolsOf(image string) []elf.Symbol {
 	file, err := elf.Open(image)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer func() { _ = file.Close() }()
 	symbols, _ := file.Symbols()
-	for _, symbol := range symbols {
+	return symbols
+}
+
+// functionAt names the function of an image that holds an address, or returns "".
+func functionAt(image string, pc uint64) string {
+	for _, symbol := range symbolsOf(image) {
 		start := symbol.Value &^ 1 // Thumb functions have odd addresses.
 		if elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && start <= pc && pc < start+symbol.Size {
 			return symbol.Name

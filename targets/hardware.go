@@ -25,6 +25,7 @@ type Hardware struct {
 	// LeastWork is the multiply-accumulates or elements that make it worth starting one more core.
 	LeastWork int       `yaml:"least_work"`
 	Memories  []Memory  `yaml:"memories"`
+	Timing    Timing    `yaml:"timing"`
 	Vector    Vector    `yaml:"vector"`
 	Device    Device    `yaml:"device"`
 	Toolchain Toolchain `yaml:"toolchain"`

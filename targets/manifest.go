@@ -89,6 +89,7 @@ func (f Family) Load(dir string, extend func(name string) (*Platform, error)) (*
 	m.Hardware.forgetPackages(own)
 	if hasCPUFlags {
 		m.Hardware.Device.NativeFlags = nil
+		m.Hardware.Timing.forgetUnlessNamed(own.Toolchain.CPUFlags)
 	}
 	m.Hardware.Board.Files = nil
 	if err := file.Decode(&m); err != nil {

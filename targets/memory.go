@@ -84,6 +84,9 @@ func (h *Hardware) check(file yamlfile.Node) error {
 			return file.At("memories", i).Errorf("memory %q: %w", m.Name, err)
 		}
 	}
+	if err := h.Timing.check(file.At("timing")); err != nil {
+		return err
+	}
 	return h.checkDevice(file.At("device"))
 }
 

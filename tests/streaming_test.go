@@ -148,12 +148,17 @@ func TestStreamingRandomNetworks(t *testing.T) {
 	}
 }
 
+// ampleRAM asks for the fastest plan, in which nothing is streamed.
+var ampleRAM = map[string]int{"ram": 4 << 20}
+
 // checkStreaming runs a random network in a random amount of RAM, and reports whether that was less than it takes whole.
 func checkStreaming(t *testing.T, seed uint64, o deployer.Options) bool {
 	quantized := !o.Target.Native() || seed%2 == 0
 	graph, input := randomCNN(seed, quantized)
 	compile := func(o deployer.Options) (*deployer.Deployment, error) { return deployer.Deploy(modelOf(graph), o) }
-	whole, err := compile(o)
+	roomy := o
+	roomy.Memory = ampleRAM
+	whole, err := compile(roomy)
 	if err != nil {
 		t.Fatalf("seed %d: %v", seed, err)
 	}
@@ -211,7 +216,7 @@ func TestOptimizeRAMKeepsBitsAndSpeed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := testenv.Corpus(t, "mlperf-tiny", name)
-			want, whole, fast := runWithin(t, dir, deployer.Options{})
+			want, whole, fast := runWithin(t, dir, deployer.Options{Memory: ampleRAM})
 			got, small, slow := runWithin(t, dir, deployer.Options{Optimize: "ram"})
 			if !slices.EqualFunc(got, want, (*tensor.Tensor).Equal) {
 				t.Error("the bits differ")
@@ -220,6 +225,31 @@ func TestOptimizeRAMKeepsBitsAndSpeed(t *testing.T) {
 				t.Errorf("%d bytes and %d instructions become %d and %d", whole, fast, small, slow)
 			}
 		})
+	}
+}
+
+func TestDefaultTakesRAMThatIsNearlyFree(t *testing.T) {
+	dir := testenv.Corpus(t, "mlperf-tiny", "ic_int8")
+	_, whole, fast := runWithin(t, dir, deployer.Options{Memory: ampleRAM})
+	if _, ram, instructions := runWithin(t, dir, deployer.Options{}); ram >= whole || instructions > fast*103/100 {
+		t.Errorf("%d bytes and %d instructions become %d and %d", whole, fast, ram, instructions)
+	}
+}
+
+func TestOptimizeFlashTakesLessFlash(t *testing.T) {
+	model, err := deployer.Load(testenv.Corpus(t, "mlperf-tiny", "kws_int8", "model.onnx"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	flash := func(optimize string) int {
+		d, err := model.Compile(deployer.Options{Target: installed(t, "cortex-m4"), Optimize: optimize})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return d.Bounds.Flash
+	}
+	if small, usual := flash("flash"), flash("speed"); small >= usual {
+		t.Errorf("%d bytes become %d", usual, small)
 	}
 }
 

@@ -34,6 +34,10 @@ func (s *scheduler) graphWithin(g *layers.Graph, borrowed []*layers.Value, budge
 		// A result that replaces a state must wait until all that read the old one have ended, so it cannot stream.
 		if match, err := s.bind(l); err == nil && !pinned[l.Outputs[0]] {
 			task.Plan, task.InPlace = match.Plan, match.Plan.InPlace && overwritable(l, match.Plan, lastReader) != nil
+			// A call of a user's kernel may cost anything, as when it starts an accelerator.
+			if budget == streaming.NearlyFree && !match.Engine.Simplified {
+				task.Plan = nil
+			}
 		}
 		tasks = append(tasks, task)
 	}
@@ -41,7 +45,7 @@ func (s *scheduler) graphWithin(g *layers.Graph, borrowed []*layers.Value, budge
 	sequence := streaming.NewSequence(g, tasks, isPinned)
 	segments := sequence.Whole()
 	if budget != 0 && len(tasks) > 0 {
-		segments = sequence.Fit(budget)
+		segments = sequence.Fit(budget, s.target.Timing.CyclesPerMAC())
 	}
 	joined, restore := s.aliasConcats(g, sequence, segments, isPinned)
 	defer restore()
@@ -53,6 +57,7 @@ func (s *scheduler) graphWithin(g *layers.Graph, borrowed []*layers.Value, budge
 		var err error
 		switch l := tasks[segment.First].Layer; {
 		case segment.Chain != nil:
+			s.streams = true
 			segmentSteps, err = s.stream(segment.Chain)
 		case joined[l]:
 			segmentSteps, err = s.fillConcat(l)

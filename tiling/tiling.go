@@ -27,7 +27,7 @@ type Options struct {
 	// Cut, if set, is asked how to compute each layer that has a footprint. By default a layer is one tile.
 	Cut func(*layers.Layer, *targets.Plan) Cut
 	// Budget, if set, is the bytes of RAM to aim for by streaming. Where that is out of reach, the least is aimed for.
-	// It may also be streaming.Thrifty.
+	// It may also be streaming.Thrifty or streaming.NearlyFree.
 	Budget int
 	// States are the outputs that replace an input for the next run.
 	States []State
@@ -50,6 +50,8 @@ type scheduler struct {
 	variables int
 	// peak is the most bytes that the plan of a graph has live at once.
 	peak int
+	// streams is set once a chain has been scheduled.
+	streams bool
 	// works has what each call computes, until it is spread over tiles and cores.
 	works map[*schedule.Call]*work
 	// generators has the state of each layer that draws random numbers.
@@ -80,7 +82,7 @@ func Schedule(g *layers.Graph, target *targets.Platform, o Options) (*schedule.P
 	if p.Body, err = s.main(g); err != nil {
 		return nil, err
 	}
-	p.Peak = s.peak
+	p.Peak, p.Streams = s.peak, s.streams
 	p.Generators = s.generators
 	if p.Outputs, err = s.ports(g.Outputs); err != nil {
 		return nil, err

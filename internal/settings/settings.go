@@ -50,8 +50,8 @@ func (s Settings) Check() error {
 		return errors.New("external weights lie in no section; leave out --weights-section or --external-weights")
 	case !identifier.MatchString(s.Name):
 		return fmt.Errorf("--name %q must be a letter followed by letters, digits and underscores", s.Name)
-	case s.Optimize != "speed" && s.Optimize != "ram":
-		return fmt.Errorf("--optimize must be speed or ram, not %q", s.Optimize)
+	case s.Optimize != "speed" && s.Optimize != "ram" && s.Optimize != "flash":
+		return fmt.Errorf("--optimize must be speed, ram or flash, not %q", s.Optimize)
 	case s.Cores < 0:
 		return fmt.Errorf("--cores must be 1 or more, not %d", s.Cores)
 	}

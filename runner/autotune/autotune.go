@@ -4,7 +4,9 @@
 package autotune
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -22,13 +24,17 @@ import (
 // timing lets one model be tuned at a time, so that they do not slow each other.
 var timing sync.Mutex
 
+var errNoEstimate = errors.New("cycles cannot be estimated here, so instructions decide")
+
 // tuner compiles one model with different choices.
 type tuner struct {
 	model   *deployer.Model
 	options deployer.Options
 	// winners has a kernel's name for each bucket that is settled.
 	winners map[string]string
-	notices []string
+	// inCycles is set where estimated cycles decide.
+	inCycles bool
+	notices  []string
 }
 
 // trial is a deployment, with the bucket of each layer that had a choice, and the candidates of each bucket.
@@ -72,13 +78,19 @@ func (t *tuner) settle(ctx context.Context, plain *trial, file string) error {
 		return explainAbsence(target, err)
 	}
 	device = target.Name + " on " + device
+	// Winners by cycles hold for one flash. Those by instructions serve until there are some.
+	byInstructions := device
+	if t.inCycles = runner.EstimatesCycles(target); t.inCycles {
+		device += fmt.Sprintf(", in cycles of %s with flash %v", target.Timing.Core, target.Timing.Flash)
+	}
 	kept, notice, err := readCache(file)
 	if err != nil {
 		return err
 	}
 	t.winners = map[string]string{}
 	for bucket, candidates := range plain.candidates {
-		if winner := kept.Devices[device][bucket]; slices.Contains(candidates, winner) {
+		winner := cmp.Or(kept.Devices[device][bucket], kept.Devices[byInstructions][bucket])
+		if slices.Contains(candidates, winner) {
 			t.winners[bucket] = winner
 		}
 	}
@@ -87,7 +99,13 @@ func (t *tuner) settle(ctx context.Context, plain *trial, file string) error {
 		if err := runner.Check(target); err != nil {
 			return err
 		}
-		if err := t.compete(ctx, plain); err != nil {
+		err := t.compete(ctx, plain)
+		if errors.Is(err, errNoEstimate) {
+			t.notices = append(t.notices, "--autotune: "+err.Error())
+			t.inCycles, device = false, byInstructions
+			err = t.compete(ctx, plain)
+		}
+		if err != nil {
 			return err
 		}
 		if err := addToCache(file, device, t.winners); err != nil {
@@ -175,16 +193,24 @@ func (t *tuner) compile(round int) (*trial, error) {
 
 // measure returns the cost of the layers of each bucket together.
 func (t *tuner) measure(ctx context.Context, attempt *trial) (map[string]int64, error) {
-	subject := probe.Subject{Deployment: attempt.Deployment, Options: runner.RunOptions{Repeat: repeats(attempt)}}
+	subject := probe.Subject{
+		Deployment: attempt.Deployment, Options: runner.RunOptions{Repeat: repeats(attempt)}, Estimates: t.inCycles,
+	}
 	var err error
 	if t.options.Sample == nil {
 		subject.Inputs = tensorfile.RandomInputs(attempt.Inputs)
 	} else if subject.Inputs, _, err = tensorfile.ValuesOf(t.options.Sample).Tensors(attempt.Inputs); err != nil {
 		return nil, err
 	}
-	costs, err := subject.Profile(ctx)
+	profile, err := subject.Profile(ctx)
 	if err != nil {
 		return nil, err
+	}
+	costs := profile.EstimatedCycles
+	if costs == nil && t.inCycles {
+		return nil, errNoEstimate
+	} else if costs == nil {
+		costs = profile.Costs
 	}
 	totals := map[string]int64{}
 	for i, step := range attempt.Steps {

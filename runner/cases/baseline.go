@@ -80,6 +80,9 @@ func (b *Baseline) Judge(o *Outcome, percent float64) {
 		}
 	}
 	compare("instructions", old.Instructions, o.Costs.Instructions)
+	if old.EstimatedCycles > 0 && o.Costs.EstimatedCycles > 0 {
+		compare("estimated cycles", old.EstimatedCycles, o.Costs.EstimatedCycles)
+	}
 	compare("RAM bytes", old.RAMBytes, o.Costs.RAMBytes)
 	compare("flash bytes", old.FlashBytes, o.Costs.FlashBytes)
 	if len(grown) > 0 {

@@ -13,6 +13,8 @@ type Costs struct {
 	Instructions int64 `json:"instructions,omitempty"`
 	RAMBytes     int64 `json:"ram_bytes,omitempty"`
 	FlashBytes   int64 `json:"flash_bytes,omitempty"`
+	// EstimatedCycles is 0 where there is no model of the core, or no means to run it.
+	EstimatedCycles int64 `json:"estimated_cycles,omitempty"`
 }
 
 func (t *trial) measure(ctx context.Context, result *runner.Result) error {
@@ -30,6 +32,7 @@ func (t *trial) measure(ctx context.Context, result *runner.Result) error {
 		}
 		costs.Instructions, costs.RAMBytes = max(costs.Instructions, run.Instructions), max(costs.RAMBytes, int64(ram))
 	}
+	costs.EstimatedCycles = max(costs.EstimatedCycles, result.EstimatedCycles)
 	costs.FlashBytes = max(costs.FlashBytes, int64(sizes.FlashBytes))
 	return nil
 }

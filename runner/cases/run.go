@@ -151,7 +151,12 @@ func (t *trial) execute(ctx context.Context, inputs []*tensor.Tensor, later [][]
 	t.outcome.Cached = t.image.Cached
 	options := t.Run
 	options.Later = later
-	return t.image.Run(ctx, inputs, options)
+	if result, err = t.image.Run(ctx, inputs, options); err != nil || !t.Measure {
+		return result, err
+	}
+	notices, err := t.image.EstimateRun(ctx, inputs, t.Run, result)
+	t.note(notices)
+	return result, err
 }
 
 // compare first gives the expected values the form in which the deployment has its outputs.

@@ -31,25 +31,37 @@ type Subject struct {
 	Deployment *deployer.Deployment
 	Inputs     []*tensor.Tensor
 	Options    runner.RunOptions
+	// Estimates asks a profile for cycles too, where they can be had.
+	Estimates bool
 }
 
-// run builds and runs other steps in place of the subject's. The notes are those sent even if the run then fails.
-func (s Subject) run(ctx context.Context, body []schedule.Step, flags ...string) (*runner.Result, [][]byte, error) {
+// build makes an image with other steps in place of the subject's.
+func (s Subject) build(ctx context.Context, body []schedule.Step, flags ...string) (*runner.Image, error) {
 	d, err := s.Deployment.WithBody(body)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	d.Files["smelt_probe.c"], d.Files["smelt_probe.h"] = source, header
 	code := d.Name + cmp.Or(d.Target.Device.Suffix, ".c")
 	d.Files[code] = slices.Concat(header, d.Files[code])
-	image, err := runner.Build(ctx, d, runner.BuildOptions{Flags: flags})
+	return runner.Build(ctx, d, runner.BuildOptions{Flags: flags})
+}
+
+// run builds and runs other steps. The notes are those sent even if the run then fails.
+func (s Subject) run(ctx context.Context, body []schedule.Step) (*runner.Result, [][]byte, error) {
+	image, err := s.build(ctx, body)
 	if err != nil {
 		return nil, nil, err
 	}
+	result, notes, err := s.listen(ctx, image)
+	return result, notes, errors.Join(err, image.Close())
+}
+
+func (s Subject) listen(ctx context.Context, image *runner.Image) (*runner.Result, [][]byte, error) {
 	var notes [][]byte
 	s.Options.Notes = func(note []byte) { notes = append(notes, note) }
 	result, err := image.Run(ctx, s.Inputs, s.Options)
-	return result, notes, errors.Join(err, image.Close())
+	return result, notes, err
 }
 
 var errGarbled = errors.New("the firmware's notes are garbled; a kernel may write outside its operands")

@@ -161,7 +161,7 @@ func TestAProfileCountsEveryInstruction(t *testing.T) {
 			profile := func(nops int) []int64 {
 				body := fmt.Sprintf(`y[0] = x[0]; __asm__ volatile(".rept %d\n nop\n .endr");`, nops)
 				s := chainOf(deployer.Options{Target: plugIn(t, board, "", body)}, node("Neg", "y", "x"))
-				return must(s.Profile(t.Context()))
+				return must(s.Profile(t.Context())).Costs
 			}
 			// A few instructions pass the arguments, call, copy and return.
 			if few, many := profile(3)[0], profile(1003)[0]; many-few != 1000 || few < 3+4 || few > 3+10 {
@@ -176,7 +176,7 @@ func TestAProfileAddsUpStreamedRows(t *testing.T) {
 	image := must(runner.Build(t.Context(), s.Deployment, runner.BuildOptions{}))
 	defer func() { _ = image.Close() }()
 	total, sum := must(image.Run(t.Context(), s.Inputs, s.Options)).Instructions, int64(0)
-	for _, cost := range must(s.Profile(t.Context())) {
+	for _, cost := range must(s.Profile(t.Context())).Costs {
 		sum += cost
 	}
 	if !has[*schedule.For](s) || sum > total+total/200 || sum < total-total/100 {

@@ -3,10 +3,12 @@ package probe
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tiling/schedule"
 )
@@ -25,9 +27,17 @@ const (
 
 type account struct{ Cost, Laps int64 }
 
-// Profile returns the cost of each of the deployment's Steps, in the unit of its target: that of all its calls, with
-// the loops, copies and forks that serve it alone. A time is the median over the repeats.
-func (s Subject) Profile(ctx context.Context) ([]int64, error) {
+// Profile has the costs of each of a deployment's Steps: those of all its calls, with the loops, copies and forks that
+// serve it alone.
+type Profile struct {
+	// Costs are instructions on an emulator, and else nanoseconds: the median over the repeats.
+	Costs []int64
+	// EstimatedCycles is nil if there is no estimate.
+	EstimatedCycles []int64
+}
+
+// Profile runs the subject with each step metered.
+func (s Subject) Profile(ctx context.Context) (_ *Profile, err error) {
 	steps := s.Deployment.Steps
 	accountOf := map[*layers.Layer]int{}
 	for i, step := range steps {
@@ -48,7 +58,12 @@ func (s Subject) Profile(ctx context.Context) ([]int64, error) {
 
 	s.Options.Repeat = min(s.Options.Repeat, mostRepeats)
 	accounts := make([]account, firstLayer+len(steps))
-	_, notes, err := s.run(ctx, body, fmt.Sprint("-DSMELT_PROBE_ACCOUNTS=", len(accounts)))
+	image, err := s.build(ctx, body, fmt.Sprint("-DSMELT_PROBE_ACCOUNTS=", len(accounts)))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, image.Close()) }()
+	_, notes, err := s.listen(ctx, image)
 	if err != nil {
 		return nil, err
 	} else if len(notes) == 0 {
@@ -59,17 +74,43 @@ func (s Subject) Profile(ctx context.Context) ([]int64, error) {
 		if _, err := binary.Decode(note, binary.LittleEndian, accounts); err != nil {
 			return nil, errGarbled
 		}
-		overhead := accounts[emptyLaps].Cost / calibrationLaps
-		for i, a := range accounts[firstLayer:] {
-			samples[i] = append(samples[i], max(a.Cost-a.Laps*overhead, 0))
+		for i, cost := range netCosts(accounts) {
+			samples[i] = append(samples[i], cost)
 		}
 	}
-	costs := make([]int64, len(steps))
+	p := &Profile{Costs: make([]int64, len(steps))}
 	for i, sample := range samples {
 		slices.Sort(sample)
-		costs[i] = sample[len(sample)/2]
+		p.Costs[i] = sample[len(sample)/2]
 	}
-	return costs, nil
+	if s.Estimates {
+		p.EstimatedCycles = s.estimate(ctx, image, accounts)
+	}
+	return p, context.Cause(ctx)
+}
+
+// netCosts takes the meter's own cost off the accounts of the layers.
+func netCosts(accounts []account) []int64 {
+	overhead, costs := accounts[emptyLaps].Cost/calibrationLaps, []int64{}
+	for _, a := range accounts[firstLayer:] {
+		costs = append(costs, max(a.Cost-a.Laps*overhead, 0))
+	}
+	return costs
+}
+
+// estimate returns nil where the means are missing. The meter is not timed, so that it evicts no kernel from the cache.
+func (s Subject) estimate(ctx context.Context, image *runner.Image, accounts []account) []int64 {
+	estimates, err := image.Estimate(ctx, s.Inputs, runner.EstimateOptions{
+		RunOptions: s.Options, Accounts: "smelt_probe_accounts", AccountCount: len(accounts),
+		Untimed: []string{"smelt_probe_charge", "board_lap", "cpu_instructions_between"},
+	})
+	if err != nil {
+		return nil
+	}
+	for i, cycles := range estimates[0].Accounts {
+		accounts[i].Cost = cycles
+	}
+	return netCosts(accounts)
 }
 
 func charged(account int, step schedule.Step) schedule.Step {

@@ -19,7 +19,9 @@ const (
 // Program is one run of a model.
 type Program struct {
 	// Peak is the scheduler's own estimate of the most bytes that are live at once, state aside.
-	Peak            int
+	Peak int
+	// Streams is set if any layers run a few rows at a time.
+	Streams         bool
 	Inputs, Outputs []Port
 	Body            []Step
 	// Generators are the states of the layers that draw random numbers: one uint64 each.

@@ -14,19 +14,20 @@ type Segment struct {
 	// Peak is the bytes that are live while the segment runs.
 	Peak int
 
-	// cost estimates the instructions that the segment takes more than its tasks would if they ran whole.
+	// cost estimates the cycles that the segment takes more than its tasks would if they ran whole.
 	cost float64
 }
 
-// The estimates behind Segment.cost, in instructions.
+// The estimates behind Segment.cost, in cycles.
 const (
-	costOfMAC       = 0.75
-	costOfOutput    = 5
-	costOfTile      = 60
-	costOfTick      = 4   // for each stage
-	costOfMovedByte = 0.5 // on cores that move a word at a time
+	// Requantising an output takes as long as so many MACs.
+	macsPerOutput = 8
+	// A tile pays for a call, and for fetching its kernel, which the other stages have evicted from the cache.
+	costOfTile      = 250
+	costOfTick      = 8 // for each stage
+	costOfMovedByte = 0.6
 	// A tile ends in a part of a register tile, and fetches its weights anew: about half a pixel's work.
-	costOfWeightPerTile = 0.4
+	pixelsPerTile = 0.5
 )
 
 // tilePixels are the sizes of tile that are tried: the smallest need the least memory, and the largest the least time.
@@ -41,19 +42,29 @@ func (s *Sequence) Whole() []Segment {
 	return segments
 }
 
-// Thrifty is the budget that asks for the least memory, but for a last eighth that would cost a tenth more time.
-const Thrifty = -1
+// Budgets that ask for a balance of memory and time.
+const (
+	// Thrifty asks for the least memory, but for a last eighth that would cost a tenth more time.
+	Thrifty = -1
+	// NearlyFree saves what memory it can for at most a fiftieth more time.
+	NearlyFree = -2
+)
 
 // Fit cuts the tasks into the fastest segments whose peaks are within a budget. If there are none, the budget rises to
 // the least for which there are.
-func (s *Sequence) Fit(budget int) []Segment {
-	whole, thrifty := s.Whole(), budget == Thrifty
+func (s *Sequence) Fit(budget int, cyclesPerMAC float64) []Segment {
+	whole, goal := s.Whole(), budget
+	s.cyclesPerMAC = cyclesPerMAC
 	// No choice gets under what the graph's ends and the tasks that cannot stream need.
 	budget = max(budget, s.liveBefore[0], s.liveBefore[len(s.Tasks)])
 	for i, task := range s.Tasks {
 		if _, ok := outputRows(task); !ok {
 			budget = max(budget, whole[i].Peak)
 		}
+	}
+	most := slices.MaxFunc(whole, func(a, b Segment) int { return a.Peak - b.Peak }).Peak
+	if goal == NearlyFree && most-budget < leastSaving {
+		return whole
 	}
 	choices := make([][]Segment, len(s.Tasks))
 	for first := range s.Tasks {
@@ -68,8 +79,11 @@ func (s *Sequence) Fit(budget int) []Segment {
 		}
 	}
 	budget = max(budget, least[0])
+	if goal == NearlyFree {
+		return s.bargain(choices, budget, most)
+	}
 	segments, cost := cheapest(choices, budget)
-	if thrifty {
+	if goal == Thrifty {
 		if roomier, roomierCost := cheapest(choices, budget+budget/8); cost-roomierCost > s.work()/10 {
 			return roomier
 		}
@@ -77,11 +91,30 @@ func (s *Sequence) Fit(budget int) []Segment {
 	return segments
 }
 
-// work estimates the instructions that the tasks take if they run whole.
+// leastSaving is the bytes that make up for the stack and the code of a chain.
+const leastSaving = 1024
+
+// bargain tries budgets from the least to the most, and takes the one whose saving is worth most beyond its cost.
+func (s *Sequence) bargain(choices [][]Segment, least, most int) []Segment {
+	// A hundredth more time must buy at least a tenth of the memory.
+	const steps, mostCost, rate = 32, 0.02, 10
+	best, bestGain, work := s.Whole(), 0.0, s.work()
+	for step := range steps {
+		budget := least + (most-least)*step/steps
+		segments, cost := cheapest(choices, budget)
+		gain := float64(most-budget)/float64(most) - rate*cost/work
+		if most-budget >= leastSaving && cost <= mostCost*work && gain > bestGain {
+			best, bestGain = segments, gain
+		}
+	}
+	return best
+}
+
+// work estimates the cycles that the tasks take if they run whole.
 func (s *Sequence) work() float64 {
 	work := 0.0
 	for _, task := range s.Tasks {
-		work += costOfMAC*float64(task.MACs()) + costOfOutput*float64(task.Outputs[0].Shape.Size())
+		work += s.cyclesPerMAC * float64(task.MACs()+macsPerOutput*task.Outputs[0].Shape.Size())
 	}
 	return work
 }
@@ -163,7 +196,7 @@ func (s *Sequence) price(first int, chain *Chain) []Segment {
 		}
 		perTile := float64(costOfTile)
 		if stage.MACs() > 0 {
-			perTile += costOfWeightPerTile * float64(stage.Inputs[1].Shape.Size())
+			perTile += pixelsPerTile * s.cyclesPerMAC * float64(stage.Inputs[1].Shape.Size())
 		}
 		plain.cost += perTile*float64(stage.Tiles()) + costOfTick*float64(chain.Ticks)
 	}

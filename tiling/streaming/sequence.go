@@ -28,6 +28,8 @@ type Sequence struct {
 	producer, lastReader map[*layers.Value]int
 	// liveBefore is the bytes that are live as each task starts, and after the last.
 	liveBefore []int
+	// cyclesPerMAC is the rough speed of the kernels, against which Fit weighs the overheads of streaming.
+	cyclesPerMAC float64
 }
 
 // NewSequence finds the lifetimes of a graph's values.

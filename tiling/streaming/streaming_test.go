@@ -40,7 +40,7 @@ func TestFitSpendsMemoryOnSpeed(t *testing.T) {
 	previous := 0.0
 	for _, c := range []struct{ budget, peak int }{{2000, 2000}, {1600, 1600}, {1200, 1200}, {1, 1024}} {
 		peak, cost := 0, 0.0
-		for _, segment := range pools().Fit(c.budget) {
+		for _, segment := range pools().Fit(c.budget, 1) {
 			peak, cost = max(peak, segment.Peak), cost+segment.cost
 		}
 		if peak > c.peak || cost < previous || c.budget == 2000 && cost > 0 {
@@ -64,5 +64,32 @@ func TestWindowsKeepOnlyTheHalo(t *testing.T) {
 		if stage := chain.Stages[i]; stage.Period != want || stage.Window == nil || stage.WindowRows() != 3 {
 			t.Errorf("stage %d has period %d and window %v", i, stage.Period, stage.Window)
 		}
+	}
+}
+
+func TestNearlyFreeStreamsOnlyWhereLayersAreHeavy(t *testing.T) {
+	peak := func(channels int) (streamed, whole int) {
+		var b layers.Builder
+		x := b.Input("x", tensor.Float32, tensor.Shape{1, channels, 128, 16})
+		x.Place = tensor.Dense(x.Shape, tensor.ChannelsLast(4))
+		var tasks []Task
+		for range 3 {
+			w := b.Broadcast(layers.Like(x, 1), channels, channels, 1, 1)
+			x = b.One(layers.Conv{Filter: layers.Filter{Window: layers.NewWindow(1, 1), Groups: 1}}, x, w,
+				b.Broadcast(layers.Like(x, 0), channels))
+			x.Place = tensor.Dense(x.Shape, tensor.ChannelsLast(4))
+			tasks = append(tasks, Task{Layer: x.Producer, Plan: &targets.Plan{Splits: make([]targets.Split, 4)}})
+		}
+		s := NewSequence(b.Finish(x), tasks, func(*layers.Value) bool { return false })
+		for _, segment := range s.Fit(NearlyFree, 1) {
+			streamed = max(streamed, segment.Peak)
+		}
+		return streamed, s.wholePeak(0)
+	}
+	if streamed, whole := peak(2); streamed != whole {
+		t.Errorf("light layers take %d bytes instead of %d", streamed, whole)
+	}
+	if streamed, whole := peak(256); streamed > whole*6/10 {
+		t.Errorf("heavy layers take %d of %d bytes", streamed, whole)
 	}
 }

@@ -30,8 +30,8 @@ type webPage struct {
 	Ports         [][]string
 	Notices       []string
 	Failure       string
-	// Unit is that of the layers' costs, if they were measured.
-	Unit     string
+	// Units are those of the layers' costs, if they were measured.
+	Units    []string
 	Layers   []layerRow
 	Memories []memoryMap
 	Cuts     []cutRow
@@ -40,8 +40,9 @@ type webPage struct {
 type figure struct{ Name, Value string }
 
 type layerRow struct {
-	Layer        layer
-	Cost, PerMAC string
+	Layer  layer
+	Costs  []string
+	PerMAC string
 	// Share is the percentage of the cost, or else of the MACs, and Bar that of the greatest share.
 	Share, Bar float64
 	Wrong      bool
@@ -83,11 +84,19 @@ func (p *webPage) addRun(r ran) {
 	} else {
 		p.Figures = append(p.Figures, figure{"time", time.Duration(*r.Nanoseconds).String()})
 	}
+	if r.estimate != nil {
+		p.Figures = append(p.Figures, figure{"estimated cycles", grouped(r.Cycles)})
+		if r.Milliseconds > 0 {
+			p.Figures = append(p.Figures, figure{"estimated time", r.time()})
+		}
+		p.Notices = append(slices.Clip(p.Notices), "cycles are estimated by "+r.Model.String())
+	}
 	p.Figures = append(p.Figures, figure{"RAM bytes", grouped(r.RAMBytes)}, figure{"flash bytes", grouped(r.FlashBytes)})
 	if r.Profile != nil {
-		p.Unit = r.Profile.unit
+		p.Units = r.Profile.units
 		for i, l := range r.Profile.Layers {
-			p.Layers[i].Cost, p.Layers[i].PerMAC, p.Layers[i].Share = grouped(l.cost), l.perMAC(), r.Profile.percent(l.cost)
+			row := &p.Layers[i]
+			row.Costs, row.PerMAC, row.Share = groupedEach(l.costs), l.perMAC(), r.Profile.percent(l.costs)
 		}
 	}
 	if r.Verify == nil {

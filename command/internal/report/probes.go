@@ -3,8 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/layers"
@@ -15,8 +13,7 @@ import (
 // Probes are what was learnt by watching a run. Each is nil unless it was asked for.
 type Probes struct {
 	Verified *probe.Findings
-	// Costs has one for each of the deployment's Steps.
-	Costs []int64
+	Profile  *probe.Profile
 }
 
 // layerName says which of the layers that inspect lists is meant.
@@ -149,71 +146,4 @@ func (v *verification) String() string {
 		}
 	}
 	return text
-}
-
-type profile struct {
-	Layers []layerCost `json:"layers"`
-	// Between is what a run spends outside all layers.
-	Between *int64 `json:"other_instructions,omitempty"`
-
-	unit  string
-	total int64
-}
-
-type layerCost struct {
-	layerName
-	MACs         int     `json:"macs"`
-	Instructions *int64  `json:"instructions,omitempty"`
-	Nanoseconds  *int64  `json:"nanoseconds,omitempty"`
-	PerMAC       float64 `json:"per_mac,omitempty"`
-
-	cost int64
-}
-
-// describeCosts takes the instructions of the ordinary image, which are 0 where runs are timed.
-func describeCosts(d *deployer.Deployment, costs []int64, instructions int64) *profile {
-	if costs == nil {
-		return nil
-	}
-	p := &profile{Layers: []layerCost{}, unit: "nanoseconds"}
-	for i, cost := range costs {
-		l := layerCost{layerName: nameStep(d, i), MACs: d.Steps[i].MACs, Nanoseconds: &cost, cost: cost}
-		if instructions > 0 {
-			l.Instructions, l.Nanoseconds = &cost, nil
-		}
-		if l.MACs > 0 {
-			l.PerMAC = float64(cost) / float64(l.MACs)
-		}
-		p.Layers, p.total = append(p.Layers, l), p.total+cost
-	}
-	if instructions > 0 {
-		p.unit, p.Between = "instructions", new(max(instructions-p.total, 0))
-		p.total += *p.Between
-	}
-	return p
-}
-
-func (p *profile) percent(cost int64) float64 { return 100 * float64(cost) / float64(max(p.total, 1)) }
-
-func (l layerCost) perMAC() string {
-	if l.MACs == 0 {
-		return ""
-	}
-	return strconv.FormatFloat(l.PerMAC, 'f', 3, 64)
-}
-
-func (p *profile) text(to *page) {
-	share := func(cost int64) string { return fmt.Sprintf("%.1f%%", p.percent(cost)) }
-	rows := [][]string{{"#", "layer", "kernel", p.unit, "share", "MACs", "per MAC", "nodes"}}
-	for _, l := range p.Layers {
-		rows = append(rows, []string{
-			strconv.Itoa(l.Number), l.Kind, strings.Join([]string{l.Engine, l.Kernel}, "/"), grouped(l.cost),
-			share(l.cost), grouped(l.MACs), l.perMAC(), abridge(l.Nodes),
-		})
-	}
-	if p.Between != nil {
-		rows = append(rows, []string{"", "between layers", "", grouped(*p.Between), share(*p.Between)})
-	}
-	to.linef("")
-	to.table(rows...)
 }

@@ -21,15 +21,16 @@ const (
 
 type ran struct {
 	summary
-	Frozen       []string      `json:"frozen"`
-	Instructions *int64        `json:"instructions,omitempty"`
-	Nanoseconds  *int64        `json:"nanoseconds,omitempty"`
-	RAMBytes     int           `json:"ram_bytes"`
-	StaticBytes  int           `json:"static_bytes"`
-	StackBytes   int           `json:"stack_bytes"`
-	FlashBytes   int           `json:"flash_bytes"`
-	Verify       *verification `json:"verify,omitempty"`
-	Profile      *profile      `json:"profile,omitempty"`
+	Frozen       []string `json:"frozen"`
+	Instructions *int64   `json:"instructions,omitempty"`
+	Nanoseconds  *int64   `json:"nanoseconds,omitempty"`
+	*estimate
+	RAMBytes    int           `json:"ram_bytes"`
+	StaticBytes int           `json:"static_bytes"`
+	StackBytes  int           `json:"stack_bytes"`
+	FlashBytes  int           `json:"flash_bytes"`
+	Verify      *verification `json:"verify,omitempty"`
+	Profile     *profile      `json:"profile,omitempty"`
 }
 
 // Ran reports the outputs and the costs of a run.
@@ -38,7 +39,8 @@ func Ran(d *deployer.Deployment, result *runner.Result, sizes runner.Sizes, prob
 		summary: summarise(d), Frozen: list(d.Frozen), FlashBytes: sizes.FlashBytes,
 		StaticBytes: sizes.StaticBytes, StackBytes: result.StackBytes,
 		RAMBytes: d.ArenaBytes + sizes.StaticBytes + result.StackBytes,
-		Verify:   describeFindings(d, probes.Verified), Profile: describeCosts(d, probes.Costs, result.Instructions),
+		Verify:   describeFindings(d, probes.Verified), Profile: describeCosts(d, probes.Profile, result),
+		estimate: describeEstimate(d.Target.Timing, result.EstimatedCycles),
 	}
 	if result.Instructions > 0 {
 		r.Instructions = &result.Instructions
@@ -97,6 +99,12 @@ func (r ran) text(p *page) {
 		rows = append(rows, []string{"instructions", grouped(*r.Instructions)})
 	} else {
 		rows = append(rows, []string{"time", time.Duration(*r.Nanoseconds).String()})
+	}
+	if r.estimate != nil {
+		rows = append(rows, []string{"estimated cycles", grouped(r.Cycles) + " (" + r.Model.String() + ")"})
+		if r.Milliseconds > 0 {
+			rows = append(rows, []string{"estimated time", r.time()})
+		}
 	}
 	p.linef("")
 	p.table(append(rows,

@@ -34,7 +34,7 @@ void smelt_probe_trace(const void *data, int elements, int bits, int count, ...)
 
 static struct {
     uint64_t cost, laps;
-} accounts[SMELT_PROBE_ACCOUNTS];
+} smelt_probe_accounts[SMELT_PROBE_ACCOUNTS];
 static int charged;
 
 /* Has no branch, so that it adds the same to every lap. */
@@ -42,16 +42,16 @@ void smelt_probe_charge(int account)
 {
     const uint64_t cost = board_lap();
 
-    accounts[charged].cost += cost;
-    accounts[charged].laps++;
+    smelt_probe_accounts[charged].cost += cost;
+    smelt_probe_accounts[charged].laps++;
     charged = account;
 }
 
 void smelt_probe_settle(void)
 {
-    begin_note(sizeof accounts);
-    board_write(accounts, sizeof accounts);
-    memset(accounts, 0, sizeof accounts);
+    begin_note(sizeof smelt_probe_accounts);
+    board_write(smelt_probe_accounts, sizeof smelt_probe_accounts);
+    memset(smelt_probe_accounts, 0, sizeof smelt_probe_accounts);
 }
 
 #endif

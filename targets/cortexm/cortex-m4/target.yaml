@@ -3,6 +3,11 @@ name: cortex-m4
 description: Arm Cortex-M4 with DSP extension and FPU, run on QEMU's mps2-an386
 extends: cortex-m0
 
+# The flash of an STM32L4R5 at 120 MHz in single-bank mode, with its ART accelerator.
+timing:
+  core: cortex-m4
+  flash: {wait_states: 5, line: 16, cache_line: 32, instruction_cache: 1K, data_cache: 256, prefetch: true}
+
 toolchain:
   cpu_flags: [-mcpu=cortex-m4, -mthumb, -mfloat-abi=hard, -mfpu=fpv4-sp-d16]
 

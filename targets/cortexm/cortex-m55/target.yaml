@@ -9,6 +9,8 @@ memories:
   - {name: ram, origin: 0x70000000, size: 256M}
   - {name: boot, origin: 0x00000000, size: 512K}
 
+timing: {core: cortex-m55}
+
 toolchain:
   cpu_flags: [-mcpu=cortex-m55, -mthumb, -mfloat-abi=hard]
 
