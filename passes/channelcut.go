@@ -25,7 +25,11 @@ func (a *channelAnalysis) rebuild(g *layers.Graph) *layers.Graph {
 		b.Nodes = l.Nodes
 		in := lookUp(l.Inputs)
 		for i, v := range b.Layer(a.cut(l, in), in...) {
-			v.Name, remade[l.Outputs[i]] = l.Outputs[i].Name, v
+			old := l.Outputs[i]
+			// --dump must not pass a part off as the model's tensor.
+			if v.Name, remade[old] = old.Name, v; old.Name != "" && !v.Shape.Equal(old.Shape) {
+				v.Name += ".live_channels"
+			}
 		}
 	}
 	return b.Finish(lookUp(g.Outputs)...)

@@ -1,8 +1,10 @@
 package passes_test
 
 import (
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/smelt/smelt/internal/testing/kerneltest"
@@ -154,6 +156,29 @@ func TestRemovingDeadChannelsChangesNoResult(t *testing.T) {
 				t.Errorf("only %d of %d networks became smaller", smaller, seeds)
 			}
 		})
+	}
+}
+
+func TestTensorsThatLoseChannelsLoseTheirNames(t *testing.T) {
+	renamed := 0
+	for seed := range 10 {
+		g := pruned{newModel(t, seed), true}.network()
+		shapes := map[string]tensor.Shape{}
+		for i, l := range g.Layers {
+			l.Outputs[0].Name = fmt.Sprint("tensor", i)
+			shapes[l.Outputs[0].Name] = l.Outputs[0].Shape
+		}
+		_, cut := withAndWithoutDeadChannels(t, g)
+		for _, l := range cut.Layers {
+			if v := l.Outputs[0]; strings.HasSuffix(v.Name, ".live_channels") {
+				renamed++
+			} else if shape, named := shapes[v.Name]; named && !shape.Equal(v.Shape) {
+				t.Errorf("seed %d: %s is %v, but %v in the model", seed, v.Name, v.Shape, shape)
+			}
+		}
+	}
+	if renamed == 0 {
+		t.Error("no tensor lost a channel")
 	}
 }
 
