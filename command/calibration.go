@@ -8,18 +8,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/smelt/smelt/command/internal/report"
+	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/parser"
 	"github.com/smelt/smelt/quantize"
 	"github.com/smelt/smelt/tensor"
 )
 
 // calibrationFlags are the flags of smelt quantize that make an integer model.
 type calibrationFlags struct {
-	data, activations, ranges string
-	percentile                float64
-	noBiasCorrection          bool
-	integerIO                 bool
-	keepFloat, dims           []string
+	data, activations, ranges  string
+	percentile, minSNR         float64
+	noBiasCorrection           bool
+	integerIO, keepFloat, dims []string
+	states, consts             []string
 }
 
 // calibration is what the flags ask for.
@@ -33,6 +35,8 @@ func (f *calibrationFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.data, "calibration", "",
 		"typical inputs: the `path` of an .npz, .npy or .safetensors, or a folder of them or of test_data_set_N")
+	flags.Float64Var(&f.minSNR, "min-snr", quantize.DefaultMinSNR,
+		"raise layers to int16 or float until each output keeps these `decibels` of signal to noise; 0 raises none")
 	flags.StringVar(&f.activations, "activations", "int8", "the type of the activations: `int8|int16`")
 	flags.StringVar(&f.ranges, "ranges", "",
 		"how to choose their ranges: `minmax|percentile|mse` (default: mse for int8, minmax for int16)")
@@ -40,15 +44,34 @@ func (f *calibrationFlags) register(command *cobra.Command) {
 	flags.BoolVar(&f.noBiasCorrection, "no-bias-correction", false, "leave the mean error of the rounded weights in")
 	flags.StringArrayVar(&f.keepFloat, "keep-float", nil,
 		"keep nodes in float: a `NAME`, the start of names and *, or an operator (repeatable)")
-	flags.BoolVar(&f.integerIO, "integer-io", false, "give the inputs and outputs the type of the activations")
+	flags.StringSliceVar(&f.integerIO, "integer-io", nil,
+		"give inputs and outputs the type of the activations: those of these `NAMES`, or all that bear it")
+	flags.Lookup("integer-io").NoOptDefVal = allPorts
+	flags.StringArrayVar(&f.states, "state", nil,
+		"take the samples as consecutive frames, and feed an output back, as `IN=OUT` or past.*=present.* (repeatable)")
+	flags.StringArrayVar(&f.consts, "const", nil, "fix an input to an .npy or .pb file, as `INPUT=FILE` (repeatable)")
 	flags.StringArrayVar(&f.dims, "dim", nil, "the size of a symbolic dimension in one sample, as `NAME=N` (repeatable)")
+}
+
+// allPorts is the value of --integer-io with no names.
+const allPorts = "true"
+
+// takeNames lets --integer-io have its names after a space, where they arrive as an argument after the model.
+func (f *calibrationFlags) takeNames(arguments []string) []string {
+	if len(arguments) != 2 || !slices.Equal(f.integerIO, []string{allPorts}) {
+		return arguments
+	}
+	f.integerIO = strings.Split(arguments[1], ",")
+	return arguments[:1]
 }
 
 // options returns nil if --calibration is not given.
 func (f *calibrationFlags) options(command *cobra.Command) (*calibration, error) {
 	changed := command.Flags().Changed
 	if f.data == "" {
-		for _, name := range []string{"activations", "ranges", "percentile", "no-bias-correction", "integer-io", "dim"} {
+		for _, name := range []string{
+			"min-snr", "activations", "ranges", "percentile", "no-bias-correction", "integer-io", "state", "const", "dim",
+		} {
 			if changed(name) {
 				return nil, usagef("--%s goes with --calibration DATA", name)
 			}
@@ -57,8 +80,15 @@ func (f *calibrationFlags) options(command *cobra.Command) (*calibration, error)
 	}
 	c := &calibration{data: f.data, Options: quantize.Options{
 		Activations: tensor.Int8, Ranges: quantize.LeastError, Percentile: f.percentile,
-		BiasCorrection: !f.noBiasCorrection, KeepFloat: f.keepFloat, IntegerIO: f.integerIO,
+		BiasCorrection: !f.noBiasCorrection, KeepFloat: f.keepFloat, MinSNR: f.minSNR,
 	}}
+	for _, name := range f.integerIO {
+		if name == allPorts || name == "false" {
+			c.IntegerIO = name == allPorts
+		} else {
+			c.IntegerPorts = append(c.IntegerPorts, name)
+		}
+	}
 	if f.activations == "int16" {
 		c.Activations, c.Ranges = tensor.Int16, quantize.MinMax
 	}
@@ -76,8 +106,16 @@ func (f *calibrationFlags) options(command *cobra.Command) (*calibration, error)
 		return nil, usagef("--percentile goes with --ranges percentile")
 	case !(f.percentile > 50 && f.percentile <= 100):
 		return nil, usagef("--percentile must be more than 50 and at most 100, not %v", f.percentile)
+	case !(f.minSNR >= 0 && f.minSNR <= 120):
+		return nil, usagef("--min-snr must be from 0 to 120 decibels, not %v", f.minSNR)
 	}
 	var err error
+	if c.States, err = assignments("--state", "IN=OUT", f.states, strings.Index, verbatim); err != nil {
+		return nil, err
+	}
+	if c.Consts, err = readConsts(f.consts); err != nil {
+		return nil, err
+	}
 	c.dims, err = assignments("--dim", "NAME=N", f.dims, strings.LastIndex, parseExtent)
 	return c, err
 }
@@ -88,7 +126,10 @@ func (a *app) calibrate(ctx context.Context, path, output string, c calibration)
 		return err
 	}
 	a.progress.Set("reading " + c.data)
-	samples, notices, err := quantize.ReadSamples(c.data, model, c.dims)
+	if c.States, err = ports.ExpandStates(parser.Inputs(model), c.States); err != nil {
+		return about(path, err)
+	}
+	samples, notices, err := quantize.ReadSamples(c.data, model, &quantize.Given{Dims: c.dims, Consts: c.Consts, States: c.States})
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,9 @@ func (a *app) quantize() *cobra.Command {
 		Example: `  smelt quantize model.onnx --calibration samples.npz -o int8.onnx
   smelt quantize model.onnx --calibration samples/ --integer-io --keep-float Softmax -o int8.onnx
   smelt quantize model.onnx --weights int4 -o int4.onnx`,
-		Args: oneModel,
+		Args: func(command *cobra.Command, arguments []string) error {
+			return oneModel(command, flags.calibration.takeNames(arguments))
+		},
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if flags.output == "" {
 				return usagef("give the file to write, as -o OUT.onnx")

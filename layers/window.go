@@ -118,6 +118,9 @@ func (w Window) taps(space tensor.Shape, at []int) iter.Seq2[int, int] {
 	})
 }
 
+// Taps is taps, for other packages.
+func (w Window) Taps(space tensor.Shape, at []int) iter.Seq2[int, int] { return w.taps(space, at) }
+
 // tapsAt is taps, given where each tap on each axis falls.
 func (w Window) tapsAt(space tensor.Shape, place func(axis, offset int) int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {

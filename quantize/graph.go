@@ -1,6 +1,8 @@
 package quantize
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -9,55 +11,96 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-// graph is what is known of the main graph of the float model.
+// graph is what is known of the float model. No two of its graphs define the same name.
 type graph struct {
-	model *onnx.Model
-	// nodes are in an order in which they can run.
-	nodes []*onnx.Node
+	model  *onnx.Model
+	floats *runner
+	// nodes are in an order in which they can run. Those of a subgraph come just before the node that owns it.
+	nodes  []*onnx.Node
+	homes  map[*onnx.Node]*onnx.Graph
+	owners map[*onnx.Graph]*onnx.Node
 	// tensors have the types and shapes that the first sample gives them.
 	tensors map[string]*layers.Value
 	readers map[string][]*onnx.Node
-	// fixed has the tensors that are the same whatever the inputs and their shapes.
-	fixed             map[string]bool
-	isInput, isOutput map[string]bool
-	roles             map[*onnx.Node]role
+	writers map[string]*onnx.Node
+	// fixed has the tensors that are the same whatever the inputs and their shapes, and followsData those that depend
+	// on more than settings, which are single integers and bools.
+	fixed, followsData map[string]bool
+	// isInput and isOutput have those of any graph, and isPort those of the main one.
+	isInput, isOutput, isPort map[string]bool
+	roles                     map[*onnx.Node]role
+	macs                      map[*onnx.Node]float64
+	// work is that of evaluating one sample.
+	work float64
 }
 
 func newGraph(r *runner, s Sample) (*graph, error) {
-	parsed, err := r.parsed(s)
+	parsed, err := r.parsed(s.Inputs)
 	if err != nil {
 		return nil, err
 	}
-	main := r.model.Graph
 	g := &graph{
-		model: r.model, tensors: parsed.Tensors, readers: map[string][]*onnx.Node{},
-		fixed: map[string]bool{"": true}, isInput: map[string]bool{}, isOutput: map[string]bool{},
+		model: r.model, floats: r, tensors: maps.Clone(parsed.Inner), work: workOf(parsed.Graph),
+		homes: map[*onnx.Node]*onnx.Graph{}, owners: map[*onnx.Graph]*onnx.Node{},
+		readers: map[string][]*onnx.Node{}, writers: map[string]*onnx.Node{},
+		fixed: map[string]bool{"": true}, followsData: map[string]bool{},
+		isInput: map[string]bool{}, isOutput: map[string]bool{}, isPort: map[string]bool{},
 	}
-	if g.nodes, err = parser.SortNodes(main.Nodes); err != nil {
+	maps.Copy(g.tensors, parsed.Tensors)
+	for _, v := range slices.Concat(r.model.Graph.Inputs, r.model.Graph.Outputs) {
+		g.isPort[v.Name] = true
+	}
+	if err := g.add(r.model.Graph); err != nil {
 		return nil, err
 	}
-	for _, initializer := range main.Initializers {
+	g.findRoles()
+	return g, nil
+}
+
+func (g *graph) add(home *onnx.Graph) error {
+	for _, initializer := range home.Initializers {
 		g.fixed[initializer.Name] = true
 	}
-	for _, v := range main.Inputs {
-		g.isInput[v.Name] = !g.fixed[v.Name]
+	for _, input := range home.Inputs {
+		v := g.tensors[input.Name]
+		isSetting := g.isPort[input.Name] && v != nil && !v.Type.IsFloat() && v.Shape.Size() == 1
+		g.isInput[input.Name], g.followsData[input.Name] = !g.fixed[input.Name], !g.fixed[input.Name] && !isSetting
 	}
-	for _, v := range main.Outputs {
+	for _, v := range home.Outputs {
 		g.isOutput[v.Name] = true
 	}
-	for _, n := range g.nodes {
-		fixed := true
-		for _, name := range parser.NamesRead(n) {
-			if fixed = fixed && g.fixed[name]; !slices.Contains(g.readers[name], n) {
+	nodes, err := parser.SortNodes(home.Nodes)
+	for _, n := range nodes {
+		for _, body := range subgraphs(n) {
+			g.owners[body] = n
+			err = cmp.Or(err, g.add(body))
+		}
+		g.nodes, g.homes[n] = append(g.nodes, n), home
+		for _, name := range n.Inputs {
+			if !slices.Contains(g.readers[name], n) {
 				g.readers[name] = append(g.readers[name], n)
 			}
 		}
+		fixed, followsData := true, false
+		for _, name := range parser.NamesRead(n) {
+			fixed, followsData = fixed && g.fixed[name], followsData || g.followsData[name]
+		}
 		for _, name := range n.Outputs {
-			g.fixed[name] = name == "" || fixed && g.tensors[name] != nil && g.tensors[name].IsConstant()
+			if v := g.tensors[name]; name != "" {
+				g.fixed[name], g.followsData[name], g.writers[name] = fixed && v != nil && v.IsConstant(), followsData, n
+			}
 		}
 	}
-	g.roles = g.findRoles()
-	return g, nil
+	return err
+}
+
+func subgraphs(n *onnx.Node) (bodies []*onnx.Graph) {
+	for _, a := range n.Attributes {
+		if a.Graph != nil {
+			bodies = append(bodies, a.Graph)
+		}
+	}
+	return bodies
 }
 
 // inputOf is the name of a node's input, which is empty if the node omits it.
@@ -93,9 +136,9 @@ func (g *graph) constant(name string) *tensor.Tensor {
 	return nil
 }
 
-// onlyReader returns the node that alone needs a tensor, or nil.
+// onlyReader returns the node that alone needs a tensor, if it is of the same graph, or nil.
 func (g *graph) onlyReader(name string) *onnx.Node {
-	if len(g.readers[name]) != 1 || g.isOutput[name] {
+	if len(g.readers[name]) != 1 || g.isOutput[name] || g.homes[g.readers[name][0]] != g.homes[g.writers[name]] {
 		return nil
 	}
 	return g.readers[name][0]

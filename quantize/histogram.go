@@ -13,10 +13,15 @@ import (
 // wide whatever the range, and need no first pass to find it.
 const droppedBits = 17
 
+// leastNormal is above the bin of 0.
+const leastNormal = 0x1p-126
+
 // histogram describes floats. Its range always holds 0.
 type histogram struct {
 	low, high float64
 	counts    map[uint32]int
+	// tensors counts those that it describes.
+	tensors int
 }
 
 // binCounts is room in which to count.
@@ -36,7 +41,7 @@ func histogramOf(t *tensor.Tensor, scratch *binCounts) histogram {
 			used = append(used, bin)
 		}
 	}
-	h := histogram{float64(low), float64(high), make(map[uint32]int, len(used))}
+	h := histogram{float64(low), float64(high), make(map[uint32]int, len(used)), 1}
 	for _, bin := range used {
 		h.counts[bin], scratch[bin] = int(scratch[bin]), 0
 	}
@@ -48,6 +53,7 @@ func (h *histogram) add(other histogram) {
 		h.counts = map[uint32]int{}
 	}
 	h.low, h.high = min(h.low, other.low), max(h.high, other.high)
+	h.tensors += other.tensors
 	for bin, count := range other.counts {
 		h.counts[bin] += count
 	}
@@ -92,8 +98,8 @@ func (h *histogram) percentile(percent float64) (low, high float64) {
 }
 
 // leastError is the range that gives the least squared error of rounding and clipping together. It narrows one end at a
-// time.
-func (h *histogram) leastError(t tensor.Type) (low, high float64) {
+// time. Before a logarithm, what counts is the error relative to each value.
+func (h *histogram) leastError(t tensor.Type, isRelative bool) (low, high float64) {
 	const rounds, shrink, narrowest = 2, 0.98, 0.01
 	bins := h.bins()
 	errorOf := func(low, high float64) (sum float64) {
@@ -101,7 +107,11 @@ func (h *histogram) leastError(t tensor.Type) (low, high float64) {
 		for _, b := range bins {
 			// A value within half a step of 0 becomes 0; others are as likely to round one way as another.
 			clipped := b.value - min(max(b.value, low), high)
-			sum += b.count * (clipped*clipped + min(b.value*b.value, step*step/12))
+			e := clipped*clipped + min(b.value*b.value, step*step/12)
+			if isRelative && b.value >= leastNormal {
+				e = math.Pow(math.Log(max(b.value/high, 1)), 2) + math.Pow(math.Log1p(step/b.value), 2)/12
+			}
+			sum += b.count * e
 		}
 		return sum
 	}

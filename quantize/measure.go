@@ -3,16 +3,11 @@ package quantize
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/tensor"
 )
-
-// mostMeasured bounds the samples on which errors are measured, since each takes three runs.
-const mostMeasured = 16
 
 // Errors compares the quantised model with the float one.
 type Errors struct {
@@ -23,9 +18,10 @@ type Errors struct {
 	Layers []*LayerError
 }
 
-// OutputError is the error of an output.
+// OutputError is the error of an output, or of the floats from which one is chosen. If Part is set, it is that of the
+// named part of a Concat, and of those as small.
 type OutputError struct {
-	Name string
+	Name, Part string
 	Noise
 }
 
@@ -39,6 +35,7 @@ type LayerError struct {
 // Noise sums the squares of some values and of their errors.
 type Noise struct {
 	signal, noise float64
+	count         int
 	// Largest is the greatest error of an element.
 	Largest float64
 }
@@ -52,17 +49,25 @@ func (n Noise) SNR() float64 {
 	return min(max(10*math.Log10(n.signal/n.noise), -limit), limit)
 }
 
-// noiseOf counts what one side lacks, as where a length depends on the data, as 0. It skips what is not finite on both.
-func noiseOf(want, got []float64) (n Noise) {
+// noiseOf counts what one side lacks, as where a length depends on the data, as 0. It skips what should not be finite,
+// and takes what should be, but is not, for the largest float.
+func noiseOf(want, got []float64) Noise {
+	n := Noise{count: len(want)}
 	at := func(values []float64, i int) float64 {
-		if i < len(values) && math.Abs(values[i]) <= math.MaxFloat32 {
+		if i < len(values) {
 			return values[i]
 		}
 		return 0
 	}
 	for i := range max(len(want), len(got)) {
 		v := at(want, i)
+		if !(math.Abs(v) <= math.MaxFloat32) {
+			continue
+		}
 		e := math.Abs(v - at(got, i))
+		if !(e <= math.MaxFloat32) {
+			e = math.MaxFloat32
+		}
 		if n.signal, n.noise = n.signal+v*v, n.noise+e*e; e > n.Largest {
 			n.Largest = e
 		}
@@ -72,101 +77,69 @@ func noiseOf(want, got []float64) (n Noise) {
 
 func (n *Noise) add(other Noise) {
 	n.signal, n.noise, n.Largest = n.signal+other.signal, n.noise+other.noise, max(n.Largest, other.Largest)
+	n.count += other.count
 }
 
-func measure(ctx context.Context, w *writer, floats *runner, samples []Sample) (Errors, error) {
-	e := Errors{Measured: min(len(samples), mostMeasured)}
-	var chosen []Sample
-	for i := range e.Measured {
-		chosen = append(chosen, samples[i*len(samples)/e.Measured])
+func sumOf(parts []Noise) (sum Noise) {
+	for _, part := range parts {
+		sum.add(part)
 	}
-	var outputs []string
-	for _, v := range w.out.Outputs {
-		if w.tensors[v.Name] != nil {
-			outputs, e.Outputs = append(outputs, v.Name), append(e.Outputs, &OutputError{Name: v.Name})
-		}
-	}
-	for _, name := range w.quantized {
-		if s := w.producers[name]; s != nil && !w.isMoved(name) {
-			e.Layers = append(e.Layers, &LayerError{Node: s.Label(), Operator: s.OpType, Tensor: name})
-		} else if w.isInput[name] {
-			e.Layers = append(e.Layers, &LayerError{Tensor: name})
+	return sum
+}
+
+func (c *candidate) layerErrors(ctx context.Context, clips []clip) (all []*LayerError, err error) {
+	const work, least, most = 1e9, 2, 16
+	for _, name := range c.quantized {
+		if s := c.producers[name]; s != nil && !c.isMoved(name) {
+			all = append(all, &LayerError{Node: s.Label(), Operator: s.OpType, Tensor: name})
+		} else if c.isInput[name] {
+			all = append(all, &LayerError{Tensor: name})
 		}
 	}
-	quantized := &runner{model: w.model()}
-	progress := func(done int) { w.Progress(fmt.Sprintf("measuring the error: %d of %d samples", done, len(chosen))) }
-	err := forEach(ctx, chosen, progress, func(s Sample) (func(), error) {
-		want, err := floats.run(s, slices.Concat(w.quantized, outputs), nil)
-		if err != nil {
-			return nil, err
+	c.Progress("measuring the error of each layer")
+	err = forEach(ctx, within(work, c.work, clips, least, most), func(clip clip) (func(), error) {
+		floats, exact := map[string][]*tensor.Tensor{}, c.sim.playback(nil, selection{})
+		exact.watch = func(m marker, x *tensor.Tensor) *tensor.Tensor {
+			if !m.guards {
+				floats[m.tensor] = append(floats[m.tensor], x)
+			}
+			return x
 		}
-		total, own := &comparison{w, want, map[string]Noise{}, false}, &comparison{w, want, map[string]Noise{}, true}
-		got, err := quantized.run(s, outputs, total.watch)
-		if err != nil {
-			return nil, fmt.Errorf("the quantised model fails %w", err)
-		}
-		if _, err := quantized.run(s, nil, own.watch); err != nil {
-			return nil, fmt.Errorf("the quantised model fails %w", err)
+		own, total := map[string]Noise{}, map[string]Noise{}
+		for _, p := range []playback{exact, c.comparison(floats, own, true), c.comparison(floats, total, false)} {
+			p.visit = func(int, *trace) error { return nil }
+			if err := c.sim.play(ctx, clip, p); err != nil {
+				return nil, err
+			}
 		}
 		return func() {
-			for _, y := range e.Outputs {
-				y.add(noiseOf(want[y.Name].Floats(), got[y.Name].Floats()))
-			}
-			for _, l := range e.Layers {
-				l.Own.add(own.noise[l.Tensor])
-				l.Total.add(total.noise[l.Tensor])
+			for _, l := range all {
+				l.Own.add(own[l.Tensor])
+				l.Total.add(total[l.Tensor])
 			}
 		}, nil
 	})
-	slices.SortStableFunc(e.Layers, func(a, b *LayerError) int { return cmp.Compare(a.Own.SNR(), b.Own.SNR()) })
-	return e, err
+	slices.SortStableFunc(all, func(a, b *LayerError) int { return cmp.Compare(a.Own.SNR(), b.Own.SNR()) })
+	return all, err
 }
 
-// comparison holds one run of the quantised model against the float model's tensors.
-type comparison struct {
-	*writer
-	want  values
-	noise map[string]Noise
-	// isolates makes each layer start from the float model's values.
-	isolates bool
-}
-
-// watch replaces each Quantize and its Dequantize by a rounding that compares.
-func (c *comparison) watch(original []*layers.Layer) []*layers.Layer {
-	tensorOf := map[string]string{}
-	for name, integers := range c.integers {
-		tensorOf[integers] = name
-	}
-	var changed []*layers.Layer
-	for _, l := range original {
-		switch l.Op.(type) {
-		case layers.Quantize:
-			if tensorOf[l.Outputs[0].Name] != "" {
-				continue
-			}
-		case layers.Dequantize:
-			if q := l.Inputs[0]; tensorOf[q.Name] != "" {
-				l = &layers.Layer{Op: rounding{l.Op, c, tensorOf[q.Name]}, Inputs: q.Producer.Inputs[:1], Outputs: l.Outputs}
-			}
+// comparison holds each tensor against the values that it had in float, in turn. If it isolates, each layer starts
+// from those.
+func (c *candidate) comparison(floats map[string][]*tensor.Tensor, into map[string]Noise, isolates bool) playback {
+	p, turns := c.sim.playback(c, c.everything()), map[string]int{}
+	round := p.watch
+	p.watch = func(m marker, x *tensor.Tensor) *tensor.Tensor {
+		got := round(m, x)
+		if m.guards || turns[m.tensor] == len(floats[m.tensor]) {
+			return got
 		}
-		changed = append(changed, l)
+		want, sum := floats[m.tensor][turns[m.tensor]], into[m.tensor]
+		// What a range leaves out since its readers are flat there is no loss.
+		sum.add(noiseOf(c.grids[m.tensor].unsaturated(want.Floats()), c.grids[m.tensor].unsaturated(got.Floats())))
+		if turns[m.tensor], into[m.tensor] = turns[m.tensor]+1, sum; isolates && want.Shape.Equal(x.Shape) {
+			return round(m, want)
+		}
+		return got
 	}
-	return changed
-}
-
-type rounding struct {
-	layers.Op
-	*comparison
-	name string
-}
-
-func (r rounding) Eval(in, out []*tensor.Tensor) error {
-	g, want := r.grids[r.name], r.want[r.name]
-	got := g.round(in[0])
-	r.noise[r.name] = noiseOf(want.Floats(), got)
-	if r.isolates && want.Shape.Equal(out[0].Shape) {
-		got = g.round(want)
-	}
-	copy(out[0].Data, tensor.FromFloats(tensor.Float32, out[0].Shape, got...).Data)
-	return nil
+	return p
 }

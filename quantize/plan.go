@@ -13,38 +13,67 @@ import (
 type plan struct {
 	*graph
 	Options
-	kept  map[*onnx.Node]bool
-	steps []*step
+	// kept has the nodes that the user keeps in float, and unreached those that no sample reaches.
+	kept, unreached map[*onnx.Node]bool
+	// wide has the tensors that are raised to int16, and released the inputs and outputs that are left float.
+	wide, released map[string]bool
+	steps          []*step
 	// producers has the step of each result, and stepOf that of each node which begins one.
 	producers map[string]*step
 	stepOf    map[*onnx.Node]*step
 	// quantized lists the tensors that get a grid, each once, in the order in which they are computed.
-	quantized []string
+	quantized, integerPorts []string
+	// isRounded has the tensors that follow any rounding.
+	isQuantized, isRounded map[string]bool
 }
+
+var errNoProducts = errors.New("there is nothing to quantise: the samples reach no float32 Conv, ConvTranspose, Gemm " +
+	"or MatMul that is not kept in float; export the model in float32, or use --weights")
 
 func newPlan(g *graph, o Options) (*plan, error) {
 	kept, err := onnx.SelectNodes(g.nodes, o.KeepFloat)
 	if err != nil {
 		return nil, fmt.Errorf("--keep-float: %w", err)
 	}
-	p := &plan{graph: g, Options: o, kept: kept, producers: map[string]*step{}, stepOf: map[*onnx.Node]*step{}}
-	p.findSteps()
-	for _, s := range p.steps {
-		p.stepOf[s.Node] = s
-		for _, y := range s.results {
-			p.producers[y] = s
-		}
+	for _, n := range slices.Backward(g.nodes) {
+		kept[n] = kept[n] || kept[g.owners[g.homes[n]]]
 	}
-	if !slices.ContainsFunc(p.steps, func(s *step) bool { return s.role == multiplying }) {
-		return nil, errors.New("there is nothing to quantise: the main graph has no float32 Conv, ConvTranspose, Gemm " +
-			"or MatMul that is not kept in float; export the model in float32, or use --weights")
+	p := &plan{graph: g, Options: o, kept: kept, unreached: map[*onnx.Node]bool{}}
+	p.findSteps()
+	if p = p.with(nil); !p.hasIntegerProducts() {
+		return nil, errNoProducts
+	}
+	return p, p.checkPorts()
+}
+
+func (p *plan) hasIntegerProducts() bool {
+	return slices.ContainsFunc(p.steps, func(s *step) bool { return s.role == multiplying && s.isInteger })
+}
+
+// with returns the plan that has the same steps, and only the given raises.
+func (p plan) with(raises []raise) *plan {
+	var all raise
+	for _, r := range raises {
+		all = raise{append(all.wide, r.wide...), append(all.released, r.released...), append(all.float, r.float...)}
+	}
+	floated := setOf(all.float)
+	p.wide, p.released, p.quantized, p.integerPorts = setOf(all.wide), setOf(all.released), nil, nil
+	p.steps, p.producers, p.stepOf = slices.Clone(p.steps), map[string]*step{}, map[*onnx.Node]*step{}
+	for i, original := range p.steps {
+		s := *original
+		s.isInteger, s.isRaised = false, floated[s.Node] || p.unreached[s.Node]
+		p.steps[i], p.stepOf[s.Node] = &s, &s
+		for _, y := range s.results {
+			p.producers[y] = &s
+		}
 	}
 	p.findTail()
 	p.followIntegers()
 	p.dropUnwanted()
 	p.keepMovesOfIntegers()
+	p.findIntegerPorts()
 	p.listQuantized()
-	return p, nil
+	return &p
 }
 
 // readingSteps returns the steps that need the elements of a tensor. One is nil where a step reads it as no operand.
@@ -66,11 +95,20 @@ func (p *plan) readingSteps(name string) []*step {
 func isInteger(s *step) bool { return s != nil && s.isInteger }
 
 func (p *plan) findTail() {
-	feedsProduct := map[string]bool{}
+	feedsProduct, feedsPort := map[string]bool{}, map[string]bool{}
 	for _, s := range slices.Backward(p.steps) {
 		s.isTail = !slices.ContainsFunc(s.results, func(y string) bool { return feedsProduct[y] })
-		for _, x := range s.Inputs {
-			feedsProduct[x] = feedsProduct[x] || s.role == multiplying || !s.isTail
+		s.feedsPort = slices.ContainsFunc(s.results, func(y string) bool { return feedsPort[y] || p.wantsPort(y) })
+		read, bodies := slices.Clone(s.Inputs), subgraphs(s.Node)
+		for _, body := range bodies {
+			for _, v := range body.Outputs {
+				read = append(read, v.Name)
+			}
+		}
+		for _, x := range read {
+			isLoop := bodies != nil && s.OpType != "If"
+			feedsProduct[x] = feedsProduct[x] || s.role == multiplying || !s.isTail || isLoop
+			feedsPort[x] = feedsPort[x] || s.feedsPort
 		}
 	}
 }
@@ -89,7 +127,7 @@ const (
 func (p *plan) followIntegers() {
 	available := map[string]availability{}
 	for name := range p.tensors {
-		if p.isInput[name] && p.IntegerIO {
+		if p.isInput[name] && p.wantsPort(name) {
 			available[name] = onGrid
 		} else if p.isInput[name] || p.fixed[name] {
 			available[name] = convertible
@@ -97,13 +135,13 @@ func (p *plan) followIntegers() {
 	}
 	for _, s := range p.steps {
 		for _, x := range s.operands {
-			if s.role == multiplying && !p.fixed[x] {
+			if s.role == multiplying && !s.isRaised && !p.fixed[x] {
 				available[x] = onGrid
 			}
 		}
 	}
 	for _, s := range p.steps {
-		if s.role == floating || s.role == embedding {
+		if s.role == floating || s.role == embedding || s.isRaised {
 			continue
 		}
 		least, most := onGrid, computedInFloat
@@ -125,7 +163,7 @@ func (p *plan) followIntegers() {
 // decodes reports whether a step after the last product mixes unlike things, as a detector's does with its boxes and
 // scores. One grid would spoil them, and floats cost little there.
 func (p *plan) decodes(s *step) bool {
-	return s.isTail && !p.IntegerIO && (s.OpType == "Concat" || s.role == combining && isArithmetic(s.OpType) &&
+	return s.isTail && !s.feedsPort && (s.OpType == "Concat" || s.role == combining && isArithmetic(s.OpType) &&
 		slices.ContainsFunc(s.Inputs, func(x string) bool { return !p.varies(x) }))
 }
 
@@ -151,7 +189,7 @@ func (p *plan) dropUnwanted() {
 // nothing. ONNX Runtime would add those nodes itself, in a way that from opset 21 on makes it refuse the model.
 func (p *plan) keepMovesOfIntegers() {
 	for _, s := range p.steps {
-		if s.role == moving && len(s.operands) == 1 && isInteger(p.producers[s.operands[0]]) {
+		if s.role == moving && len(s.operands) == 1 && !s.isRaised && isInteger(p.producers[s.operands[0]]) {
 			s.isInteger = true
 		}
 	}
@@ -166,18 +204,37 @@ func (p *plan) movesFloats(s *step) bool {
 	if producer := p.producers[x]; producer != nil {
 		return !producer.isInteger || p.movesFloats(producer)
 	}
-	return !p.IntegerIO
+	return !p.wantsPort(x)
 }
 
 func (p *plan) listQuantized() {
-	listed := map[string]bool{}
-	for _, s := range p.steps {
-		for _, name := range slices.Concat(s.operands, s.results) {
-			if s.isInteger && !listed[name] && !p.isInsideTable(name) {
-				listed[name], p.quantized = true, append(p.quantized, name)
-			}
+	p.isQuantized, p.isRounded = map[string]bool{}, map[string]bool{}
+	list := func(name string) {
+		if !p.isQuantized[name] {
+			p.isQuantized[name], p.isRounded[name], p.quantized = true, true, append(p.quantized, name)
 		}
 	}
+	for _, s := range p.steps {
+		for _, name := range slices.Concat(s.operands, s.results) {
+			if s.isInteger && !p.isInsideTable(name) {
+				list(name)
+			}
+		}
+		follows := subgraphs(s.Node) != nil || slices.ContainsFunc(s.Inputs, func(x string) bool {
+			return p.isRounded[x] || p.isIntegerPort(x) || p.isInput[x] && !p.isPort[x]
+		})
+		for _, y := range s.results {
+			p.isRounded[y] = p.isRounded[y] || follows
+		}
+	}
+	for _, name := range p.integerPorts {
+		list(name)
+	}
+}
+
+func (p *plan) isMoved(name string) bool {
+	s := p.producers[name]
+	return isInteger(s) && s.role == moving
 }
 
 // isInsideTable reports whether a tensor is only a part of a function's formula.
@@ -197,7 +254,7 @@ func (p *plan) leavesTable(name, source string) bool {
 func (p *plan) floatNodes() []string {
 	var names []string
 	for _, s := range p.steps {
-		if !s.isInteger && len(s.results) > 0 && s.role != moving && s.role != embedding {
+		if !s.isInteger && len(s.results) > 0 && s.role != moving && s.role != embedding && subgraphs(s.Node) == nil {
 			names = append(names, s.Label())
 		}
 	}
@@ -208,19 +265,18 @@ func (p *plan) floatNodes() []string {
 const mostListed = 5
 
 func (p *plan) notices() []string {
-	var heavy, ends []string
+	var heavy, unreached []string
 	for _, s := range p.steps {
-		if !s.isInteger && !p.kept[s.Node] && len(s.results) > 0 && p.sumsProducts(s.Node) {
+		switch {
+		case s.isInteger || p.kept[s.Node] || len(s.results) == 0 || !p.sumsProducts(s.Node):
+		case p.unreached[s.Node]:
+			unreached = append(unreached, label(s.Node))
+		case !s.isRaised:
 			heavy = append(heavy, label(s.Node))
 		}
 	}
-	for _, v := range slices.Concat(p.model.Graph.Inputs, p.model.Graph.Outputs) {
-		if p.IntegerIO && p.varies(v.Name) && !p.isIntegerPort(v.Name) {
-			ends = append(ends, fmt.Sprintf("%q", v.Name))
-		}
-	}
 	return slices.Concat(notice("these nodes have no integer form, and stay in float", heavy),
-		notice("these inputs and outputs stay float32, since float nodes read or compute them", ends))
+		notice("no sample reaches these nodes, so they stay in float", unreached), p.portNotices())
 }
 
 func notice(text string, items []string) []string {
@@ -235,13 +291,5 @@ func notice(text string, items []string) []string {
 // sumsProducts reports whether a node is one that users expect to be quantised, or may hide such.
 func (p *plan) sumsProducts(n *onnx.Node) bool {
 	return p.roles[n] == multiplying ||
-		slices.Contains([]string{"", "Attention", "Einsum", "GRU", "If", "LSTM", "Loop", "RNN", "Scan"}, p.operator(n))
-}
-
-// isIntegerPort reports whether an input or output can be integers with no conversion in the model.
-func (p *plan) isIntegerPort(name string) bool {
-	if p.isInput[name] {
-		return !p.isOutput[name] && slices.ContainsFunc(p.readingSteps(name), isInteger)
-	}
-	return p.isOutput[name] && isInteger(p.producers[name])
+		slices.Contains([]string{"", "Attention", "Einsum", "GRU", "LSTM", "RNN"}, p.operator(n))
 }

@@ -1,10 +1,13 @@
 package quantize
 
 import (
+	"iter"
 	"math"
 	"slices"
 
+	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/quantize/internal/rounding"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -12,15 +15,19 @@ import (
 // afterwards, such as a BatchNorm, folded in.
 type product struct {
 	*onnx.Node
-	original *tensor.Tensor
+	// weights and biases have all that folded in, and reaches is the greatest magnitude in each channel's weights.
+	weights         *tensor.Tensor
+	biases, reaches []float64
 	// axis is that of the weights along which their scales run, and groups counts how often it repeats in the output's
 	// channels, as it does in a grouped ConvTranspose.
 	axis, groups int
-	// The layer's result is the original product times factors, plus biases. Each has an entry for each channel.
-	factors, biases []float64
-	folded          []*onnx.Node
-	// quantized is set after calibration.
-	quantized *quantizedWeights
+	// factors has, while nodes are being folded, what each channel's weights are yet to be multiplied by.
+	factors []float64
+	folded  []*onnx.Node
+	// window is set for a Conv.
+	window *layers.Window
+	// rounders is set once the weights have been rounded.
+	rounders []*rounding.Carrier
 }
 
 // productOf returns nil if a node's weights or bias are not constant, or not finite.
@@ -29,10 +36,13 @@ func (p *plan) productOf(n *onnx.Node) *product {
 	if w == nil || w.Size() == 0 || !p.varies(n.Inputs[0]) || len(w.Shape) < 2 || !isFinite(w.Floats()) {
 		return nil
 	}
-	l := &product{Node: n, original: w, groups: 1}
+	l := &product{Node: n, weights: w, groups: 1}
 	alpha, beta := 1.0, 1.0
 	switch n.OpType {
 	case "Conv":
+		if op, ok := layers.ProducedBy[layers.Conv](p.tensors[n.Outputs[0]]); ok && op.Kernel.Equal(w.Shape[2:]) {
+			l.window = &op.Window
+		}
 	case "ConvTranspose":
 		l.axis, l.groups = 1, int(n.Int("group", 1))
 	case "Gemm":
@@ -61,6 +71,9 @@ func (p *plan) productOf(n *onnx.Node) *product {
 	for y := n.Outputs[0]; p.fold(l, y); {
 		y = l.folded[len(l.folded)-1].Outputs[0]
 	}
+	if l.scale(func(output, _ int) float64 { return l.factors[output] }); !isFinite(l.reaches) {
+		return nil
+	}
 	return l
 }
 
@@ -76,7 +89,7 @@ func isFinite(values []float64) bool {
 }
 
 // spatialAxes counts the axes of the result that follow its channels.
-func (l *product) spatialAxes() int { return len(l.original.Shape) - 2 }
+func (l *product) spatialAxes() int { return len(l.weights.Shape) - 2 }
 
 // perChannel returns a constant's value for each channel, or nil if it varies along any axis but the one that has the
 // given number after it.
@@ -157,11 +170,52 @@ func (p *plan) batchNorm(l *product, n *onnx.Node, y string) func(c int) (factor
 	}
 }
 
-// channels returns a function that gives the output channel of each weight.
-func (l *product) channels() func(i int) int {
-	shape := l.original.Shape
-	stride, extent, groupSize := shape[l.axis+1:].Size(), shape[l.axis], shape.Size()/l.groups
-	return func(i int) int { return i/groupSize*extent + i/stride%extent }
+// depth counts the weights of one output channel.
+func (l *product) depth() int { return l.weights.Size() / len(l.biases) }
+
+// rows yields each output channel with the places of its weights, by input channel and then by tap.
+func (l *product) rows() iter.Seq2[int, []int] {
+	return func(yield func(int, []int) bool) {
+		places, extent, taps := make([]int, l.depth()), l.weights.Shape[l.axis], l.weights.Shape[2:].Size()
+		for output := range l.biases {
+			for k := range places {
+				if places[k] = output*len(places) + k; l.axis == 1 {
+					places[k] = output/extent*extent*len(places) + (k/taps*extent+output%extent)*taps + k%taps
+				}
+			}
+			if !yield(output, places) {
+				return
+			}
+		}
+	}
+}
+
+// inputChannels returns a function that gives the input channel that a weight of a row multiplies.
+func (l *product) inputChannels() func(output, k int) int {
+	taps, outputs := l.weights.Shape[2:].Size(), len(l.biases)/int(l.Int("group", 1))
+	inputs := l.depth() / taps
+	return func(output, k int) int { return output/outputs*inputs + k/taps }
+}
+
+// scale multiplies each weight by a factor for its channels.
+func (l *product) scale(factor func(output, input int) float64) {
+	weights, inputOf := l.weights.Floats(), l.inputChannels()
+	l.weights, l.reaches = tensor.New(tensor.Float32, l.weights.Shape), make([]float64, len(l.biases))
+	for output, places := range l.rows() {
+		for k, i := range places {
+			w := weights[i] * factor(output, inputOf(output, k))
+			l.weights.SetFloat(i, w)
+			l.reaches[output] = max(l.reaches[output], math.Abs(w))
+		}
+	}
+}
+
+// rowsOf returns the input of a dense layer with the depth as its last axis.
+func (l *product) rowsOf(x *tensor.Tensor) *tensor.Tensor {
+	if l.Int("transA", 0) != 0 {
+		return x.Select(tensor.Contiguous(x.Shape).Transpose([]int{1, 0}))
+	}
+	return x
 }
 
 // withInputs returns the product's node with other inputs, and with no factors of its own.

@@ -9,20 +9,15 @@ package quantize
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/smelt/smelt/onnx"
-	"github.com/smelt/smelt/quantize/internal/opset"
 	"github.com/smelt/smelt/tensor"
 )
 
-// The opsets that brought scales for each channel, and 16 bits.
-const (
-	opsetOfChannels = 13
-	opsetOf16Bits   = 21
-)
+// DefaultMinSNR is the floor of the command, in decibels.
+const DefaultMinSNR = 20
 
 // Options say how to quantise.
 type Options struct {
@@ -32,10 +27,18 @@ type Options struct {
 	// Percentile is the share of values, in percent, that the method of that name keeps at each end.
 	Percentile     float64
 	BiasCorrection bool
+	// MinSNR, unless it is 0, is the decibels that each output must keep. Layers are raised to int16 or float for it.
+	MinSNR float64
 	// KeepFloat has the names of nodes, their beginnings followed by *, or operators.
 	KeepFloat []string
-	// IntegerIO gives the model's inputs and outputs the type of the activations.
-	IntegerIO bool
+	// IntegerIO gives the type of the activations to the inputs and outputs that can have it and keep MinSNR.
+	// IntegerPorts names those that must have it.
+	IntegerIO    bool
+	IntegerPorts []string
+	// States names, for each input that is kept from one sample to the next, the output that replaces it.
+	States map[string]string
+	// Consts fixes inputs, which the quantised model then lacks.
+	Consts map[string]*tensor.Tensor
 	// Progress, if set, is told what is being done.
 	Progress func(string)
 }
@@ -48,6 +51,9 @@ type Result struct {
 	// FloatNodes are the nodes that still compute on floats.
 	FloatNodes []string
 	Errors
+	Costs
+	// Margin is the decibels above MinSNR that were aimed at, for inputs that the samples do not show.
+	Margin  float64
 	Notices []string
 }
 
@@ -60,68 +66,53 @@ type Port struct {
 
 // Quantize calibrates a model on at least one sample. It may change the model that it is given.
 func Quantize(ctx context.Context, m *onnx.Model, samples []Sample, o Options) (*Result, error) {
+	p, clips, err := begin(m, samples, o)
+	if err != nil {
+		return nil, err
+	}
+	if err := equalize(ctx, p, clips); err != nil {
+		return nil, err
+	}
+	c, err := calibrate(ctx, p, clips)
+	if err != nil {
+		return nil, err
+	}
+	if !p.with(nil).hasIntegerProducts() {
+		return nil, errNoProducts
+	}
+	c.shareExamples()
+	j, err := newJudge(ctx, p.graph, c.clips)
+	if err != nil {
+		return nil, err
+	}
+	s, err := search(ctx, c, j)
+	if err != nil {
+		return nil, err
+	}
+	r := &Result{
+		FloatNodes: s.floatNodes(), Costs: s.costsBeside(s.first), Margin: s.margin,
+		Notices: slices.Concat(s.plan.notices(), s.notices()),
+	}
+	r.Measured, r.Outputs = countFrames(j.clips), j.outputErrors(s.scores)
+	if r.Layers, err = s.layerErrors(ctx, j.clips); err != nil {
+		return nil, err
+	}
+	w := newWriter(s.candidate)
+	r.Model, err = w.write()
+	r.Ports = w.ports
+	return r, err
+}
+
+func begin(m *onnx.Model, samples []Sample, o Options) (*plan, []clip, error) {
 	if o.Progress == nil {
 		o.Progress = func(string) {}
 	}
-	if err := prepare(m, samples[0], o); err != nil {
-		return nil, err
-	}
-	floats := &runner{model: m}
-	g, err := newGraph(floats, samples[0])
+	g, samples, err := prepare(m, samples, o)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	p, err := newPlan(g, o)
-	if err != nil {
-		return nil, err
-	}
-	c, err := calibrate(ctx, p, floats, samples)
-	if err != nil {
-		return nil, err
-	}
-	grids, err := c.chooseGrids()
-	if err != nil {
-		return nil, err
-	}
-	o.Progress("quantising the weights")
-	if err := c.quantizeWeights(grids); err != nil {
-		return nil, err
-	}
-	// Errors are measured between floats, which is the same model but for where its ends are converted.
-	w, err := write(p, grids, false)
-	if err != nil {
-		return nil, err
-	}
-	r := &Result{FloatNodes: p.floatNodes(), Notices: slices.Concat(p.notices(), c.notices())}
-	if r.Errors, err = measure(ctx, w, floats, samples); err != nil {
-		return nil, err
-	}
-	if o.IntegerIO {
-		if w, err = write(p, grids, true); err != nil {
-			return nil, err
-		}
-	}
-	r.Model, r.Ports = w.model(), w.ports
-	return r, nil
+	return p, clipsOf(samples, len(o.States) > 0), err
 }
-
-// prepare refuses what cannot be quantised, and raises the opset.
-func prepare(m *onnx.Model, sample Sample, o Options) error {
-	// The model's own mistakes come first, in the words of the other commands.
-	if _, err := (&runner{model: m}).parsed(sample); err != nil {
-		return err
-	}
-	for _, n := range m.Graph.Nodes {
-		if n.OpType == "QuantizeLinear" || n.OpType == "DequantizeLinear" {
-			return fmt.Errorf("%s: %w", label(n), errQuantized)
-		}
-	}
-	if o.Activations == tensor.Int16 {
-		return opset.Raise(m, opsetOf16Bits)
-	}
-	return opset.Raise(m, opsetOfChannels)
-}
-
-var errQuantized = errors.New("the model is already quantised; start from the float model")
 
 func label(n *onnx.Node) string { return fmt.Sprintf("node %q (%s)", n.Label(), n.OpType) }

@@ -157,9 +157,9 @@ func TestRangesLeaveOutliersOut(t *testing.T) {
 		t.Errorf("99%% lie above %g and below %g", low, high)
 	}
 	errorOf := func(low, high float64) float64 {
-		return noiseOf(x.Floats(), gridOf(tensor.Int8, low, high).round(x)).noise
+		return noiseOf(x.Floats(), gridOf(tensor.Int8, low, high).round(x).Floats()).noise
 	}
-	least := errorOf(h.leastError(tensor.Int8))
+	least := errorOf(h.leastError(tensor.Int8, false))
 	for _, high := range []float64{3, 4, 6, 10, 20, 30} {
 		if other := errorOf(-4, high); other < 0.97*least {
 			t.Errorf("up to %g, the error is %g, which is less than %g", high, other, least)

@@ -1,6 +1,7 @@
 package quantize
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -33,6 +34,8 @@ type grid struct {
 	element tensor.Type
 	scale   float64
 	zero    int
+	// flatBelow and flatAbove say that its readers make nothing of what lies beyond an end.
+	flatBelow, flatAbove bool
 }
 
 // gridOf covers a range that holds 0. A grid of 16 bits is symmetric, as other runtimes' kernels need it to be.
@@ -41,10 +44,10 @@ func gridOf(t tensor.Type, low, high float64) grid {
 		low, high = -1, 1
 	}
 	if t == tensor.Int16 {
-		return grid{t, float64(float32(max(-low, high) / math.MaxInt16)), 0}
+		return grid{element: t, scale: float64(float32(max(-low, high) / math.MaxInt16))}
 	}
 	scale := float64(float32((high - low) / math.MaxUint8))
-	return grid{t, scale, min(math.MinInt8-int(math.Round(low/scale)), math.MaxInt8)}
+	return grid{element: t, scale: scale, zero: min(math.MinInt8-int(math.Round(low/scale)), math.MaxInt8)}
 }
 
 // quantize is ONNX's QuantizeLinear.
@@ -55,46 +58,90 @@ func (g grid) quantize(v float64) float64 {
 }
 
 // round returns the values of the grid that are nearest to some floats.
-func (g grid) round(x *tensor.Tensor) []float64 {
-	rounded := x.Floats()
-	for i, v := range rounded {
-		rounded[i] = float64(float32((g.quantize(v) - float64(g.zero)) * g.scale))
+func (g grid) round(x *tensor.Tensor) *tensor.Tensor {
+	y, scale := tensor.New(tensor.Float32, x.Shape), float32(g.scale)
+	least, most := g.ends()
+	for at := 0; at < len(x.Data); at += 4 {
+		steps := math.RoundToEven(float64(math.Float32frombits(binary.LittleEndian.Uint32(x.Data[at:])) / scale))
+		if !(steps >= least) {
+			steps = least
+		} else if steps > most {
+			steps = most
+		}
+		binary.LittleEndian.PutUint32(y.Data[at:], math.Float32bits(float32(steps)*scale))
 	}
-	return rounded
+	return y
+}
+
+// ends are in steps from the zero point.
+func (g grid) ends() (least, most float64) {
+	return float64(int(g.element.Min()) - g.zero), float64(int(g.element.Max()) - g.zero)
+}
+
+// unsaturated moves the values that lie beyond a flat end onto it.
+func (g grid) unsaturated(values []float64) []float64 {
+	least, most := g.ends()
+	for i, v := range values {
+		if g.flatBelow && v < least*g.scale {
+			values[i] = least * g.scale
+		} else if g.flatAbove && v > most*g.scale {
+			values[i] = most * g.scale
+		}
+	}
+	return values
+}
+
+// widened is a grid of int16 that has all the values of this one.
+func (g grid) widened() grid {
+	if g.element == tensor.Int16 {
+		return g
+	}
+	return grid{element: tensor.Int16, scale: g.scale / 128}
 }
 
 // chooseGrids gives each quantised tensor its grid. Those between which elements only move share one.
-func (c *calibration) chooseGrids() (map[string]grid, error) {
-	grids := map[string]grid{}
+func (c *candidate) chooseGrids() error {
+	c.grids = map[string]grid{}
 	for _, family := range c.families() {
-		origins := slices.DeleteFunc(slices.Clone(family), c.isMoved)
-		g, isScaled := c.scaledGrid(origins, grids)
-		if !isScaled {
+		origins, element := slices.DeleteFunc(slices.Clone(family), c.isMoved), c.Activations
+		if slices.ContainsFunc(family, func(name string) bool { return c.wide[name] }) {
+			element = tensor.Int16
+		}
+		g, isScaled := c.scaledGrid(origins, c.grids)
+		if !isScaled || g.element != element {
 			var low, high float64
+			var flat [2]bool
 			for _, name := range origins {
-				least, most, err := c.rangeOf(name)
+				r, err := c.rangeOf(name, element)
 				if err != nil {
-					return nil, err
+					return err
 				}
-				low, high = min(low, least), max(high, most)
+				low, high, flat = min(low, r.low), max(high, r.high), r.flat
 			}
-			g = gridOf(c.Activations, low, high)
+			g = gridOf(element, low, high)
+			g.flatBelow, g.flatAbove = flat[0], flat[1]
 		}
 		for _, name := range family {
-			grids[name] = g
+			c.grids[name] = g
 		}
 	}
-	return grids, nil
+	return nil
 }
 
-// families groups the quantised tensors that moves join, in the order of their first members.
+// families groups the quantised tensors that moves or a state join, in the order of their first members.
 func (p *plan) families() [][]string {
 	joined := map[string][]string{}
+	join := func(a, b string) { joined[a], joined[b] = append(joined[a], b), append(joined[b], a) }
 	for _, s := range p.steps {
 		for _, name := range slices.Concat(s.operands, s.results) {
 			if s.isInteger && s.role == moving {
-				joined[name], joined[s.results[0]] = append(joined[name], s.results[0]), append(joined[s.results[0]], name)
+				join(name, s.results[0])
 			}
+		}
+	}
+	for _, name := range p.quantized {
+		if next, isState := p.States[name]; isState && p.isQuantized[next] {
+			join(name, next)
 		}
 	}
 	var families [][]string
@@ -129,49 +176,77 @@ func (p *plan) scaledGrid(origins []string, grids map[string]grid) (grid, bool) 
 	return g, ok && g.scale >= leastScale && g.scale <= math.MaxFloat32
 }
 
-func (c *calibration) rangeOf(name string) (low, high float64, err error) {
-	h, s := *c.histograms[name], c.producers[name]
+// interval is the range of a tensor, and whether each end was cut where its readers are flat.
+type interval struct {
+	low, high float64
+	flat      [2]bool
+}
+
+type rangeKey struct {
+	name    string
+	element tensor.Type
+}
+
+func (c *candidate) rangeOf(name string, element tensor.Type) (r interval, err error) {
+	if r, ok := c.seen.ranges[rangeKey{name, element}]; ok {
+		return r, nil
+	}
+	h, s, method := *c.seen.histograms[name], c.producers[name], c.Ranges
 	isTail := s != nil && s.isTail
 	if isTail && (s.OpType == "Softmax" || s.OpType == "Sigmoid") {
-		return 0, 1, nil // The samples need not have a confident answer among them.
+		return interval{high: 1}, nil // The samples need not have a confident answer among them.
 	}
-	if c.Activations == tensor.Int16 && !c.fixed[name] && c.Ranges == MinMax {
+	if element != c.Activations {
+		method = MinMax
+	}
+	if element == tensor.Int16 && !c.fixed[name] && method == MinMax {
 		h.low, h.high = h.low*headroom, h.high*headroom
 	}
-	if h.low, h.high, err = c.unsaturated(name, h.low, h.high); err != nil {
-		return 0, 0, err
+	if r, err = c.unsaturated(name, element, h); err != nil {
+		return r, err
 	}
+	h.low, h.high = r.low, r.high
 	switch {
-	// The greatest of a classifier's logits are rare, and the very ones that matter.
-	case isTail || c.fixed[name] || c.Ranges == MinMax:
-		low, high = h.low, h.high
-	case c.Ranges == Percentile:
-		low, high = h.percentile(c.Percentile)
+	case c.fixed[name] || method == MinMax:
+	case method == LeastError && c.feedsLogarithm(name):
+		r.low, r.high = h.leastError(element, true)
+	case isTail: // The greatest of a classifier's logits are rare, and the very ones that matter.
+	case method == Percentile:
+		r.low, r.high = h.percentile(c.Percentile)
 	default:
-		low, high = h.leastError(c.Activations)
+		r.low, r.high = h.leastError(element, false)
 	}
-	return low, high, nil
+	r.flat = [2]bool{r.flat[0] && r.low == h.low, r.flat[1] && r.high == h.high}
+	c.seen.ranges[rangeKey{name, element}] = r
+	return r, nil
 }
 
 // unsaturated narrows the range of a tensor that only functions read, by the ends on which they are flat: a hard-swish
-// makes nothing of what lies below -3.
-func (p *plan) unsaturated(source string, low, high float64) (float64, float64, error) {
+// makes nothing of what lies below -3, and a Sigmoid little of what lies beyond 7.
+func (p *plan) unsaturated(source string, element tensor.Type, h histogram) (interval, error) {
 	const points = 1024
-	if p.isOutput[source] || p.fixed[source] || p.leavesTable(source, source) || len(p.readingSteps(source)) == 0 {
-		return low, high, nil
+	if p.isOutput[source] || p.fixed[source] || p.leavesFunction(source, source) || len(p.readingSteps(source)) == 0 ||
+		p.feedsLogarithm(source) || h.low == h.high {
+		return interval{low: h.low, high: h.high}, nil
 	}
 	x := tensor.New(tensor.Float32, tensor.Shape{points})
 	for i := range points {
-		x.SetFloat(i, low+(high-low)*float64(i)/(points-1))
+		x.SetFloat(i, h.low+(h.high-h.low)*float64(i)/(points-1))
 	}
 	curves, err := p.functionsOf(source, x)
 	if err != nil {
-		return 0, 0, err
+		return interval{}, err
 	}
-	first, last := points-1, 0
+	first, last, bins := points-1, 0, h.bins()
 	for _, curve := range curves {
 		y := curve.Floats()
-		tolerance := math.Ldexp(slices.Max(y)-slices.Min(y), -p.Activations.Bits()-2)
+		var squares, count float64
+		for _, b := range bins {
+			v := y[int((b.value-h.low)/(h.high-h.low)*(points-1))]
+			squares, count = squares+b.count*v*v, count+b.count
+		}
+		// Where nearly all results are tiny, as a detector's scores are, the flat end is what there is to see.
+		tolerance := math.Ldexp(min(slices.Max(y)-slices.Min(y), 32*math.Sqrt(squares/count)), -element.Bits()-2)
 		flatFor := func() int {
 			return max(slices.IndexFunc(y, func(v float64) bool { return !(math.Abs(v-y[0]) <= tolerance) })-1, 0)
 		}
@@ -179,16 +254,23 @@ func (p *plan) unsaturated(source string, low, high float64) (float64, float64, 
 		slices.Reverse(y)
 		last = max(last, points-1-flatFor())
 	}
-	return min(x.Float(first), 0), max(x.Float(last), 0), nil
+	return interval{min(x.Float(first), 0), max(x.Float(last), 0), [2]bool{first > 0, last < points-1}}, nil
 }
 
-// functionsOf evaluates each table that is made of a source.
+// leavesFunction reports whether a tensor is read by anything but the functions of a source, in integers or not.
+func (p *plan) leavesFunction(name, source string) bool {
+	return slices.ContainsFunc(p.readingSteps(name), func(r *step) bool {
+		return r == nil || r.role != mapping || r.source != source
+	})
+}
+
+// functionsOf evaluates each function of a source that anything else reads.
 func (p *plan) functionsOf(source string, x *tensor.Tensor) ([]*tensor.Tensor, error) {
 	var nodes []*onnx.Node
 	var results []string
 	given := values{source: x}
 	for _, s := range p.steps {
-		if !s.isInteger || s.role != mapping || s.source != source {
+		if s.role != mapping || s.source != source {
 			continue
 		}
 		for _, name := range s.Inputs {
@@ -196,7 +278,7 @@ func (p *plan) functionsOf(source string, x *tensor.Tensor) ([]*tensor.Tensor, e
 				given[name] = number.Reshaped(tensor.Shape{})
 			}
 		}
-		if nodes = append(nodes, s.Node); !p.isInsideTable(s.results[0]) {
+		if nodes = append(nodes, s.Node); p.isOutput[s.results[0]] || p.leavesFunction(s.results[0], source) {
 			results = append(results, s.results[0])
 		}
 	}

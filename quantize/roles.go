@@ -26,8 +26,9 @@ const (
 )
 
 // findRoles gives each node the role of the layers that the parser made of it, so a new operator needs no entry here.
-func (g *graph) findRoles() map[*onnx.Node]role {
-	roles, seen := map[*onnx.Node]role{}, map[*layers.Layer]bool{}
+func (g *graph) findRoles() {
+	g.roles, g.macs = map[*onnx.Node]role{}, map[*onnx.Node]float64{}
+	seen := map[*layers.Layer]bool{}
 	for _, n := range g.nodes {
 		var own []*layers.Layer
 		for _, name := range n.Outputs {
@@ -38,11 +39,13 @@ func (g *graph) findRoles() map[*onnx.Node]role {
 		for _, name := range n.Outputs { // what only other results need is no later node's either
 			unseenLayers(g.tensors[name], seen)
 		}
-		if g.operator(n) != "" {
-			roles[n] = roleOf(own)
+		if g.operator(n) != "" && subgraphs(n) == nil {
+			g.roles[n] = roleOf(own)
+		}
+		for _, l := range own {
+			g.macs[n] += macsOf(l)
 		}
 	}
-	return roles
 }
 
 // unseenLayers marks the layers on which a value depends, and returns the new ones that work on varying floats.

@@ -2,6 +2,7 @@ package quantize
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -20,40 +21,90 @@ type Sample struct {
 	// Origin names it in errors.
 	Origin string
 	Inputs []ports.Data
+	// Continues says that it is the frame after the sample before, and so gets the state that that one left.
+	Continues bool
+}
+
+// Given is what the user says of the inputs. Those that are constants or states need no data.
+type Given struct {
+	Dims   map[string]int
+	Consts map[string]*tensor.Tensor
+	States map[string]string
 }
 
 // ReadSamples reads calibration data, and cuts its arrays into samples: along an extra first axis, or else along the
-// batch axis. A symbolic batch is 1 unless dims says otherwise.
-func ReadSamples(path string, m *onnx.Model, dims map[string]int) (samples []Sample, notices []string, err error) {
-	inputs, err := declaredInputs(m, dims)
+// batch axis. A symbolic batch is 1 unless the dims say otherwise. States are zeros. Given may be nil.
+func ReadSamples(path string, m *onnx.Model, given *Given) (samples []Sample, notices []string, err error) {
+	given = cmp.Or(given, &Given{})
+	inputs, err := declaredInputs(m, given.Dims)
 	if err != nil {
 		return nil, nil, err
 	}
-	batches, notices, err := tensorfile.ReadBatches(path, parser.Inputs(m))
+	fixed, err := given.fixed(inputs)
+	if err != nil {
+		return nil, nil, err
+	}
+	free := slices.IndexFunc(inputs, func(in input) bool { return fixed[in.Name] == nil })
+	batches, notices, err := tensorfile.ReadBatches(path, parser.Inputs(m), fixed)
 	if err != nil {
 		return nil, nil, err
 	}
 	rounded := map[string]bool{}
 	for _, batch := range batches {
-		var pieces [][]*tensor.Tensor
+		pieces := make([][]*tensor.Tensor, len(inputs))
 		for i, input := range inputs {
 			data := batch.Data[i].Tensors[0]
+			if fixed[input.Name] != nil {
+				continue
+			}
 			parts, err := input.cut(data, batch.IsOneRun)
 			if err != nil {
 				return nil, nil, fmt.Errorf("%s: %w", batch.Origin, err)
 			}
-			if pieces = append(pieces, parts); len(parts) != len(pieces[0]) {
+			if pieces[i] = parts; len(parts) != len(pieces[free]) {
 				return nil, nil, fmt.Errorf("%s has %d samples of input %q, but %d of %q; give each input the same "+
-					"number, along a first axis", batch.Origin, len(pieces[0]), inputs[0].Name, len(parts), input.Name)
+					"number, along a first axis", batch.Origin, len(pieces[free]), inputs[free].Name, len(parts), input.Name)
 			}
 			if data.Type.IsFloat() && data.Type.Bits() > input.Type.Element.Bits() && !rounded[input.Name] {
 				rounded[input.Name], notices = true, append(notices, fmt.Sprintf("%s: input %q is rounded from %v to %v",
 					batch.Origin, input.Name, data.Type, input.Type.Element))
 			}
 		}
+		for i, input := range inputs {
+			if data := fixed[input.Name]; data != nil {
+				pieces[i] = slices.Repeat([]*tensor.Tensor{data}, len(pieces[free]))
+			}
+		}
 		samples, notices = append(samples, zip(batch.Origin, inputs, pieces)...), append(notices, batch.Notices...)
 	}
 	return samples, notices[:min(len(notices), mostListed)], nil
+}
+
+// fixed returns the constants, and zeros for the states. At least one input is left.
+func (g *Given) fixed(inputs []input) (map[string]*tensor.Tensor, error) {
+	fixed := map[string]*tensor.Tensor{}
+	for _, name := range slices.Sorted(maps.Keys(g.States)) {
+		i := slices.IndexFunc(inputs, func(in input) bool { return in.Name == name })
+		if i < 0 || !inputs[i].Type.HasShape || g.Consts[name] != nil {
+			return nil, fmt.Errorf("--state %s=%s: the model has no input %q with a shape and no --const; smelt inspect "+
+				"lists its inputs", name, g.States[name], name)
+		}
+		var shape tensor.Shape
+		for _, dim := range inputs[i].Type.Dims {
+			if shape = append(shape, dim.Value); dim.Value < 0 {
+				shape[len(shape)-1] = 1
+			}
+		}
+		if err := shape.Check(); err != nil {
+			return nil, fmt.Errorf("--state %s=%s: %w", name, g.States[name], err)
+		}
+		fixed[name] = tensor.New(inputs[i].Type.Element, shape)
+	}
+	maps.Copy(fixed, g.Consts)
+	if !slices.ContainsFunc(inputs, func(in input) bool { return fixed[in.Name] == nil }) {
+		return nil, errors.New("every input is a constant or a state, so there is none to calibrate; use --weights")
+	}
+	return fixed, nil
 }
 
 // zip makes samples of the pieces of each input.
@@ -63,6 +114,7 @@ func zip(origin string, inputs []input, pieces [][]*tensor.Tensor) []Sample {
 		if samples[k].Origin = origin; len(samples) > 1 {
 			samples[k].Origin = fmt.Sprintf("sample %d of %s", k, origin)
 		}
+		samples[k].Continues = k > 0 || len(samples) == 1
 		for i, in := range inputs {
 			samples[k].Inputs = append(samples[k].Inputs, ports.Data{Name: in.Name, Tensors: pieces[i][k : k+1]})
 		}

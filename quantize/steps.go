@@ -20,8 +20,23 @@ type step struct {
 	clamp   *onnx.Node
 	// source, for a mapping, is the tensor of which its result is a function.
 	source string
-	// isTail says that no product comes after it, and isInteger that it is quantised.
-	isTail, isInteger bool
+	// isTail says that no product comes after it, and feedsPort that an output which is to be integers does.
+	isTail, feedsPort bool
+	// isInteger says that it is quantised, and isRaised that it must not be.
+	isInteger, isRaised bool
+}
+
+func (s *step) roundsWeights() bool {
+	return s.isInteger && s.product != nil || s.role == embedding && !s.isRaised
+}
+
+// needsOneType reports whether the step's kernels take operands only of the type of their result.
+func (s *step) needsOneType() bool {
+	return s.product != nil || s.role == combining && s.OpType != "Softmax"
+}
+
+func (s *step) touches(is func(tensor string) bool) bool {
+	return slices.ContainsFunc(s.operands, is) || slices.ContainsFunc(s.results, is) || s.role == mapping && is(s.source)
 }
 
 // findSteps gives each node that is not part of an earlier one's step its own.
@@ -128,7 +143,7 @@ func (p *plan) mapsOneTensor(s *step, sources map[string]string) bool {
 	}
 	for _, x := range s.Inputs {
 		source := x
-		if earlier, isMapped := sources[x]; isMapped {
+		if earlier, isMapped := sources[x]; isMapped && p.homes[p.writers[x]] == p.homes[s.Node] {
 			source = earlier
 		}
 		switch v := p.tensors[x]; {

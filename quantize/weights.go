@@ -1,9 +1,11 @@
 package quantize
 
 import (
-	"fmt"
+	"crypto/sha256"
+	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
@@ -22,65 +24,118 @@ const (
 	leastInt16Steps = 1.01 * (1 << 15) / layers.SaturatingSum
 )
 
-// quantizedWeights are int8 with a scale for each position of an axis, and an int32 bias with one for each channel.
-type quantizedWeights struct {
-	weights, scales  *tensor.Tensor
-	bias, biasScales *tensor.Tensor
+// roundedWeights are int8, with a scale for each output channel.
+type roundedWeights struct {
+	scales           []float64
+	integers, floats *tensor.Tensor
+	// drift is the mean error that they give each channel.
+	drift []float64
 }
 
-func (c *calibration) quantizeWeights(grids map[string]grid) error {
-	for _, s := range c.steps {
-		if s.product == nil {
-			continue
+// quantizedWeights has an int32 bias too.
+type quantizedWeights struct {
+	*roundedWeights
+	bias, biasScales, biasFloats *tensor.Tensor
+}
+
+// shareExamples gives products with equal weights the same examples, so that they still store them once.
+func (c *calibration) shareExamples() {
+	for _, twins := range c.base.twins() {
+		var all []float32
+		size := twins[0].patchSize()
+		for _, l := range twins {
+			for i, patch := range slices.Collect(slices.Chunk(c.examples[l], l.patchSize())) {
+				if len(patch) == size && (i%len(twins) == 0 || len(c.examples[l])*len(twins) <= wantedExamples*size) {
+					all = append(all, patch...)
+				}
+			}
 		}
-		if err := c.quantizeProduct(s.product, grids[s.operands[0]].scale, grids[s.results[0]].scale); err != nil {
-			return fmt.Errorf("%s: %w", label(s.Node), err)
+		for _, l := range twins {
+			if l.patchSize() == size {
+				c.examples[l] = all
+			}
 		}
 	}
-	return nil
 }
 
-func (c *calibration) quantizeProduct(l *product, inputScale, outputScale float64) error {
-	weights, channelOf := l.original.Floats(), l.channels()
+// twins groups the products that have the same weights as another.
+func (p *plan) twins() (groups [][]*product) {
+	type key struct {
+		content     [sha256.Size]byte
+		axis, depth int
+	}
+	byContent := map[key][]*product{}
+	for _, s := range p.steps {
+		if l := s.product; l != nil {
+			k := key{sha256.Sum256(l.weights.Data), l.axis, l.depth()}
+			byContent[k] = append(byContent[k], l)
+		}
+	}
+	for _, group := range byContent {
+		if len(group) > 1 {
+			groups = append(groups, group)
+		}
+	}
+	return groups
+}
+
+// quantizeProduct gives a product's weights and bias for an input and an output on the given grids.
+func (c *calibration) quantizeProduct(l *product, earlier []*roundedWeights, in, out grid) (*quantizedWeights, error) {
 	leastSteps := leastOutputSteps
-	if c.Activations == tensor.Int16 {
+	if out.element == tensor.Int16 {
 		leastSteps = leastInt16Steps
 	}
-	scales := slices.Repeat([]float64{leastSteps * outputScale / inputScale}, l.original.Shape[l.axis])
-	scaleOf := func(channel int) *float64 { return &scales[channel%len(scales)] }
-	for i := range weights {
-		channel := channelOf(i)
-		weights[i] *= l.factors[channel]
-		*scaleOf(channel) = max(*scaleOf(channel), math.Abs(weights[i])/largestWeight)
+	scales := make([]float64, len(l.biases))
+	for channel, reach := range l.reaches {
+		scales[channel] = float64(float32(max(reach/largestWeight, leastSteps*out.scale/in.scale,
+			math.Abs(l.biases[channel])/in.scale/largestBias, leastScale)))
 	}
+	q := &quantizedWeights{bias: tensor.New(tensor.Int32, tensor.Shape{len(scales)})}
+	if i := slices.IndexFunc(earlier, func(r *roundedWeights) bool { return slices.Equal(r.scales, scales) }); i >= 0 {
+		q.roundedWeights = earlier[i]
+	} else {
+		var err error
+		if q.roundedWeights, err = c.roundWeights(l, scales); err != nil {
+			return nil, err
+		}
+	}
+	units, biases := make([]float64, len(scales)), make([]float64, len(scales))
 	for channel, bias := range l.biases {
-		*scaleOf(channel) = float64(float32(max(*scaleOf(channel), math.Abs(bias)/inputScale/largestBias, leastScale)))
-	}
-	q := &quantizedWeights{
-		weights: tensor.New(tensor.Int8, l.original.Shape), scales: floatVector(scales),
-		bias: tensor.New(tensor.Int32, tensor.Shape{len(l.biases)}),
-	}
-	roundings := tensor.New(tensor.Float32, l.original.Shape)
-	for i, weight := range weights {
-		scale := *scaleOf(channelOf(i))
-		steps := math.RoundToEven(weight / scale)
-		q.weights.SetFloat(i, steps)
-		roundings.SetFloat(i, steps*scale-weight)
-	}
-	drift, err := c.drift(l, roundings)
-	if err != nil {
-		return err
-	}
-	units := make([]float64, len(l.biases))
-	for channel, bias := range l.biases {
-		units[channel] = float64(float32(inputScale * *scaleOf(channel)))
-		q.bias.SetFloat(channel, math.RoundToEven((bias-drift[channel])/units[channel]))
+		units[channel] = float64(float32(in.scale * scales[channel]))
+		q.bias.SetFloat(channel, math.RoundToEven((bias-q.drift[channel])/units[channel]))
+		biases[channel] = q.bias.Float(channel) * units[channel]
 	}
 	if !isFinite(units) || slices.Min(units) == 0 {
-		return fmt.Errorf("its scales are beyond float32; keep it with --keep-float")
+		return nil, errors.New("its scales are beyond float32; keep it with --keep-float")
 	}
-	q.biasScales, l.quantized = floatVector(units), q
-	return nil
+	q.biasScales, q.biasFloats = floatVector(units), floatVector(biases)
+	return q, nil
+}
+
+func (c *calibration) roundWeights(l *product, scales []float64) (r *roundedWeights, err error) {
+	shape := l.weights.Shape
+	r = &roundedWeights{scales, tensor.New(tensor.Int8, shape), tensor.New(tensor.Float32, shape), make([]float64, len(scales))}
+	if l.rounders == nil {
+		l.rounders = l.carriers(c.examples[l])
+	}
+	weights, errs, row := l.weights.Floats(), tensor.New(tensor.Float32, shape), make([]float64, l.depth())
+	for channel, places := range l.rows() {
+		for k, i := range places {
+			row[k] = weights[i]
+		}
+		scale := scales[channel]
+		l.rounders[channel].Round(row, func(k int, wanted float64) float64 {
+			steps := min(max(math.RoundToEven(wanted/scale), -largestWeight), largestWeight)
+			r.integers.Data[places[k]] = byte(int8(steps))
+			r.floats.SetFloat(places[k], steps*scale)
+			errs.SetFloat(places[k], steps*scale-row[k])
+			return steps * scale
+		})
+	}
+	if c.base.BiasCorrection {
+		r.drift, err = c.drift(l, errs)
+	}
+	return r, err
 }
 
 func floatVector(values []float64) *tensor.Tensor {
@@ -96,7 +151,7 @@ func (c *calibration) drift(l *product, roundings *tensor.Tensor) ([]float64, er
 	n.Take("transA")
 	for _, sum := range c.inputSums[l] {
 		x := tensor.FromFloats(tensor.Float32, sum.shape, sum.elements...)
-		y, err := evaluate(c.model, []*onnx.Node{n}, values{"x": x, "w": roundings}, "y")
+		y, err := evaluate(c.base.model, []*onnx.Node{n}, values{"x": x, "w": roundings}, "y")
 		if err != nil {
 			return nil, err
 		}
@@ -131,4 +186,16 @@ func quantizeRows(table *tensor.Tensor) (weights, scales *tensor.Tensor) {
 		row++
 	}
 	return weights, scales
+}
+
+// roundedRows computes, once it is needed, the floats that the result of quantizeRows stands for.
+func roundedRows(table *tensor.Tensor) func() *tensor.Tensor {
+	return sync.OnceValue(func() *tensor.Tensor {
+		weights, scales := quantizeRows(table)
+		floats := tensor.New(tensor.Float32, table.Shape)
+		for i := range floats.Size() {
+			floats.SetFloat(i, weights.Float(i)*scales.Float(i/table.Shape[1]))
+		}
+		return floats
+	})
 }

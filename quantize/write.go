@@ -8,147 +8,202 @@ import (
 
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/parser"
+	"github.com/smelt/smelt/quantize/internal/opset"
 	"github.com/smelt/smelt/tensor"
 )
 
-// writer builds the quantised graph, and leaves the float one as it is.
+// writer builds the quantised model, or its simulation, and leaves the float one as it is.
 type writer struct {
-	*plan
-	grids     map[string]grid
-	integerIO bool
+	*candidate
+	simulates bool
 	names     onnx.Names
-	out       onnx.Graph
-	// integers and rounded name, for each quantised tensor, its integers and the floats that they stand for.
-	integers, rounded map[string]string
+	// copies has what each graph becomes. Main is the outermost, and out the one being written.
+	copies    map[*onnx.Graph]*onnx.Graph
+	main, out *onnx.Graph
+	// integers names those of each tensor that is quantised where it is made.
+	integers map[string]string
+	// rounded names the floats that a tensor's integers stand for. Each graph dequantises for itself, since an integer
+	// layer must see the DequantizeLinear.
+	rounded map[operand]string
 	// constants has the initializers that were added, by their content.
 	constants map[[sha256.Size]byte]string
 	ports     []Port
+	stored    []stored
 }
 
-func write(p *plan, grids map[string]grid, integerIO bool) (*writer, error) {
+// operand is a tensor as a graph reads it, on a grid of some type.
+type operand struct {
+	graph   *onnx.Graph
+	name    string
+	element tensor.Type
+}
+
+func newWriter(c *candidate) *writer {
 	w := &writer{
-		plan: p, grids: grids, integerIO: integerIO, names: onnx.NamesOf(p.model), out: *p.model.Graph,
-		integers: map[string]string{}, rounded: map[string]string{}, constants: map[[sha256.Size]byte]string{},
+		candidate: c, names: onnx.NamesOf(c.model), copies: map[*onnx.Graph]*onnx.Graph{}, integers: map[string]string{},
+		rounded: map[operand]string{}, constants: map[[sha256.Size]byte]string{},
 	}
-	w.out.Nodes, w.out.Initializers = nil, slices.Clone(w.out.Initializers)
-	for _, name := range p.quantized {
-		if p.isInput[name] && w.isPort(name) {
-			w.integers[name], w.rounded[name] = name, w.fresh(name, "dequantized")
-			w.convert("DequantizeLinear", name, name, w.rounded[name])
+	c.model.Graph.Walk(func(g *onnx.Graph) {
+		copied := *g
+		copied.Nodes, copied.Inputs, copied.Initializers = nil, slices.Clone(g.Inputs), slices.Clone(g.Initializers)
+		w.copies[g] = &copied
+	})
+	w.main = w.copies[c.model.Graph]
+	return w
+}
+
+func (w *writer) write() (*onnx.Model, error) {
+	for _, name := range w.quantized {
+		if w.isInput[name] && w.isIntegers(name) {
+			w.integers[name] = name
 		}
 	}
-	for _, s := range p.steps {
+	for _, s := range w.steps {
+		w.out = w.copies[w.homes[s.Node]]
 		w.step(s)
 	}
-	w.out.Inputs, w.out.Outputs = w.retyped(w.out.Inputs), w.retyped(w.out.Outputs)
-	// A step's nodes were added at the place of its first, where a Clip's bounds may be yet to come.
-	var err error
-	w.out.Nodes, err = parser.SortNodes(w.out.Nodes)
-	w.prune()
-	return w, err
+	w.main.Inputs, w.main.Outputs = w.retyped(w.main.Inputs), w.retyped(w.main.Outputs)
+	m := *w.model
+	m.Graph, m.Opsets = w.main, maps.Clone(m.Opsets)
+	if err := w.prune(w.main); err != nil || !w.hasInt16() {
+		return &m, err
+	}
+	return &m, opset.Raise(&m, opsetOf16Bits)
 }
 
-func (w *writer) model() *onnx.Model {
-	m := *w.plan.model
-	m.Graph = &w.out
-	return &m
-}
+func (w *writer) hasInt16() bool { return slices.ContainsFunc(w.quantized, w.isWide) }
 
 // fresh names something after a tensor. Some converters' names run to hundreds of bytes, which would outweigh weights.
 func (w *writer) fresh(name, role string) string {
 	return w.names.Fresh(fmt.Sprintf("%.48s_%s", name, role))
 }
 
-func (w *writer) isPort(name string) bool { return w.integerIO && w.isIntegerPort(name) }
+// isIntegers reports whether an input or output is. A simulation is the same model, but converts them itself.
+func (w *writer) isIntegers(name string) bool { return !w.simulates && w.isIntegerPort(name) }
+
+func (w *writer) emit(nodes ...*onnx.Node) { w.out.Nodes = append(w.out.Nodes, nodes...) }
 
 func (w *writer) step(s *step) {
-	n := w.renamed(s.Node)
+	n := w.copied(s.Node)
 	for i, x := range s.Inputs {
-		if _, hasGrid := w.grids[x]; s.isInteger && hasGrid && slices.Contains(s.operands, x) {
-			n.Inputs[i] = w.operand(x)
+		if s.isInteger && w.isQuantized[x] && slices.Contains(s.operands, x) {
+			n.Inputs[i] = w.operand(x, w.gridAt(s, x))
 		}
 	}
 	nodes := []*onnx.Node{n}
-	if s.product != nil {
-		nodes = w.product(s.product, n.Inputs[0])
-	} else if s.role == embedding {
-		weights, scales := quantizeRows(w.constant(s.Inputs[0]))
-		n.Inputs[0] = w.dequantizedConstant(s.Inputs[0], weights, scales, 0)
+	switch {
+	case s.product != nil:
+		nodes = w.product(s, n.Inputs[0])
+	case s.roundsWeights():
+		n.Inputs[0] = w.table(s)
+	case w.isGuarded(s):
+		n.Inputs[0] = w.guarded(s.Inputs[0], n.Inputs[0])
 	}
 	if s.clamp != nil {
-		nodes = append(nodes, w.renamed(s.clamp))
+		nodes = append(nodes, w.copied(s.clamp))
 	}
-	w.out.Nodes = append(w.out.Nodes, nodes...)
+	w.emit(nodes...)
 	last := nodes[len(nodes)-1]
 	for i, y := range slices.Clone(last.Outputs) {
-		if _, hasGrid := w.grids[y]; s.isInteger && hasGrid {
+		if w.isQuantized[y] && s.isInteger || w.isIntegerPort(y) {
 			// The model's name goes to what its readers are to read.
 			last.Name, last.Outputs = last.Label(), slices.Clone(last.Outputs)
 			last.Outputs[i] = w.fresh(y, "unrounded")
-			if w.integers[y], w.rounded[y] = w.fresh(y, "quantized"), y; w.isPort(y) {
-				w.integers[y], w.rounded[y] = y, w.fresh(y, "dequantized")
-			}
-			w.roundTrip(y, last.Outputs[i])
+			w.result(s, y, last.Outputs[i])
 		}
 	}
 }
 
-// renamed copies a node, which then reads the floats of the inputs and outputs that have become integers.
-func (w *writer) renamed(original *onnx.Node) *onnx.Node {
+// result rounds what a step has computed.
+func (w *writer) result(s *step, y, floats string) {
+	g := w.grids[y]
+	if own := w.gridAt(s, y); own != g && s.isInteger {
+		floats = w.roundTrip(y, own, floats, w.fresh(y, "int16"), w.fresh(y, "wide"))
+	}
+	integers, rounded := w.fresh(y, "quantized"), y
+	if w.isIntegers(y) {
+		integers, rounded = y, w.fresh(y, "dequantized")
+	}
+	w.integers[y], w.rounded[operand{w.out, y, g.element}] = integers, w.roundTrip(y, g, floats, integers, rounded)
+}
+
+// copied returns a node that reads the floats of the inputs and outputs that have become integers.
+func (w *writer) copied(original *onnx.Node) *onnx.Node {
 	n := *original
 	n.Inputs, n.Attributes = slices.Clone(n.Inputs), slices.Clone(n.Attributes)
 	for i, x := range n.Inputs {
-		if x != "" && w.integers[x] == x {
-			n.Inputs[i] = w.rounded[x]
+		if w.isIntegerPort(x) {
+			n.Inputs[i] = w.operand(x, w.grids[x])
 		}
 	}
 	for i, a := range n.Attributes {
-		if a.Graph == nil {
-			continue
+		if a.Graph != nil {
+			attribute := *a
+			attribute.Graph, n.Attributes[i] = w.copies[a.Graph], &attribute
 		}
-		attribute, body := *a, *a.Graph
-		body.Nodes = nil
-		for _, inner := range a.Graph.Nodes {
-			body.Nodes = append(body.Nodes, w.renamed(inner))
-		}
-		attribute.Graph, n.Attributes[i] = &body, &attribute
 	}
 	return &n
 }
 
 // operand returns the name of a tensor's rounded values, and adds the nodes that give them if they are not there yet.
-func (w *writer) operand(name string) string {
-	if w.rounded[name] != "" {
-		return w.rounded[name]
+func (w *writer) operand(name string, g grid) string {
+	key := operand{w.out, name, g.element}
+	if w.rounded[key] != "" {
+		return w.rounded[key]
 	}
-	w.rounded[name] = w.fresh(name, "dequantized")
-	if data := w.constant(name); data != nil {
-		integers := tensor.New(w.Activations, data.Shape)
-		for i := range data.Size() {
-			integers.SetFloat(i, w.grids[name].quantize(data.Float(i)))
+	rounded := w.fresh(name, "dequantized")
+	switch data := w.constant(name); {
+	case data != nil && w.simulates:
+		w.roundTrip(name, g, w.input(stored{name: name, exact: data}), "", rounded)
+	case data != nil:
+		integers := tensor.New(g.element, data.Shape)
+		for i, v := range w.grids[name].round(data).Floats() {
+			integers.SetFloat(i, g.quantize(v))
 		}
-		w.convert("DequantizeLinear", name, w.add(name, "quantized", integers), w.rounded[name])
-	} else {
-		w.integers[name] = w.fresh(name, "quantized")
-		w.roundTrip(name, name)
+		w.convert("DequantizeLinear", name, g, w.add(name, "quantized", integers), rounded)
+	case g != w.grids[name]:
+		w.roundTrip(name, g, w.operand(name, w.grids[name]), w.fresh(name, "int16"), rounded)
+	case w.integers[name] == "":
+		w.roundTrip(name, g, name, w.fresh(name, "quantized"), rounded)
+	case w.simulates:
+		rounded = name
+	default:
+		w.convert("DequantizeLinear", name, g, w.integers[name], rounded)
 	}
-	return w.rounded[name]
+	w.rounded[key] = rounded
+	return rounded
 }
 
-func (w *writer) roundTrip(name, floats string) {
-	w.convert("QuantizeLinear", name, floats, w.integers[name])
-	w.convert("DequantizeLinear", name, w.integers[name], w.rounded[name])
+func (w *writer) roundTrip(name string, g grid, floats, integers, rounded string) string {
+	if w.simulates {
+		w.emit(marker{tensor: name}.node(floats, rounded))
+	} else {
+		w.convert("QuantizeLinear", name, g, floats, integers)
+		w.convert("DequantizeLinear", name, g, integers, rounded)
+	}
+	return rounded
 }
 
-// convert adds a QuantizeLinear or a DequantizeLinear on the grid of the named tensor.
-func (w *writer) convert(operator, name, from, to string) {
-	g := w.grids[name]
+// convert adds a QuantizeLinear or a DequantizeLinear of the named tensor.
+func (w *writer) convert(operator, name string, g grid, from, to string) {
 	scale := w.add(name, "scale", tensor.FromFloats(tensor.Float32, tensor.Shape{}, g.scale))
 	zero := w.add(name, "zero_point", tensor.FromInts(g.element, tensor.Shape{}, g.zero))
-	w.out.Nodes = append(w.out.Nodes, &onnx.Node{
-		Name: w.fresh(name, operator), OpType: operator,
-		Inputs: []string{from, scale, zero}, Outputs: []string{to},
-	})
+	w.emit(&onnx.Node{Name: w.fresh(name, operator), OpType: operator, Inputs: []string{from, scale, zero}, Outputs: []string{to}})
+}
+
+// guarded keeps a logarithm from a zero that rounding has made.
+func (w *writer) guarded(name, floats string) string {
+	positive := w.fresh(name, "positive")
+	switch {
+	case w.simulates:
+		w.emit(marker{name, true}.node(floats, positive))
+	case w.floors[name] == 0:
+		return floats
+	default:
+		floor := w.add(name, "floor", tensor.FromFloats(tensor.Float32, tensor.Shape{}, w.floors[name]))
+		w.emit(&onnx.Node{OpType: "Max", Inputs: []string{floats, floor}, Outputs: []string{positive}})
+	}
+	return positive
 }
 
 // add stores a constant, unless an equal one is there, as where layers share their weights.
@@ -156,62 +211,27 @@ func (w *writer) add(name, role string, data *tensor.Tensor) string {
 	key := sha256.Sum256(fmt.Append(slices.Clip(data.Data), data))
 	if w.constants[key] == "" {
 		w.constants[key] = w.fresh(name, role)
-		w.out.Initializers = append(w.out.Initializers, onnx.Initializer{Name: w.constants[key], Tensor: data})
+		w.main.Initializers = append(w.main.Initializers, onnx.Initializer{Name: w.constants[key], Tensor: data})
 	}
 	return w.constants[key]
 }
 
-// dequantizedConstant stores integers with their scales along an axis, and returns the name of their floats.
-func (w *writer) dequantizedConstant(name string, integers, scales *tensor.Tensor, axis int) string {
-	floats := w.fresh(name, "dequantized")
-	inputs := []string{w.add(name, "quantized", integers), w.add(name, "scale", scales)}
-	if integers.Type != tensor.Int32 { // ONNX Runtime fuses a layer only if its weights name their zero points.
-		inputs = append(inputs, w.add(name, "zero_point", tensor.New(integers.Type, scales.Shape)))
+// input makes a constant an input of the simulation.
+func (w *writer) input(s stored) string {
+	s.name = w.fresh(s.name, "stored")
+	declared := &onnx.ValueType{Element: tensor.Float32, HasShape: true}
+	for _, extent := range s.exact.Shape {
+		declared.Dims = append(declared.Dims, onnx.Dim{Value: extent})
 	}
-	w.out.Nodes = append(w.out.Nodes, &onnx.Node{
-		OpType: "DequantizeLinear", Inputs: inputs, Outputs: []string{floats},
-		Attributes: []*onnx.Attribute{onnx.IntAttribute("axis", int64(axis))},
-	})
-	return floats
-}
-
-// product returns the nodes of a product with its bias, whose output is that of the last node that was folded in.
-func (w *writer) product(l *product, x string) []*onnx.Node {
-	q := l.quantized
-	n := l.withInputs(x, w.dequantizedConstant(l.Inputs[1], q.weights, q.scales, l.axis))
-	last := l.Node
-	if len(l.folded) > 0 {
-		last = l.folded[len(l.folded)-1]
-	}
-	n.Name, n.Outputs = l.Label(), last.Outputs
-	biases := q.bias
-	if rank := w.tensors[l.Outputs[0]].Rank(); n.OpType == "MatMul" && rank > 2 && w.failsAsGemm() {
-		biases = biases.Reshaped(append(slices.Repeat(tensor.Shape{1}, rank-1), biases.Size()))
-	}
-	bias := w.dequantizedConstant(l.Label()+"_bias", biases, q.biasScales, len(biases.Shape)-1)
-	if n.OpType != "MatMul" {
-		n.Inputs = append(n.Inputs, bias)
-		return []*onnx.Node{n}
-	}
-	n.Outputs = []string{w.fresh(l.Outputs[0], "sums")}
-	add := &onnx.Node{Name: last.Label(), OpType: "Add", Inputs: []string{n.Outputs[0], bias}, Outputs: last.Outputs}
-	if last == l.Node {
-		add.Name = w.fresh(l.Label(), "bias")
-	}
-	return []*onnx.Node{n, add}
-}
-
-// failsAsGemm reports whether ONNX Runtime would refuse the model once it had made a Gemm between two Reshapes of a
-// MatMul and its bias. It does not do that to a bias of the product's own rank.
-func (w *writer) failsAsGemm() bool {
-	return w.Activations == tensor.Int8 && w.plan.model.Opsets[""] >= opsetOf16Bits
+	w.main.Inputs, w.stored = append(w.main.Inputs, onnx.ValueInfo{Name: s.name, Type: declared}), append(w.stored, s)
+	return s.name
 }
 
 // retyped declares the inputs or outputs that have become integers as such.
 func (w *writer) retyped(declared []onnx.ValueInfo) []onnx.ValueInfo {
 	declared = slices.Clone(declared)
 	for i, v := range declared {
-		if !w.isPort(v.Name) {
+		if !w.isIntegers(v.Name) {
 			continue
 		}
 		g, changed := w.grids[v.Name], onnx.ValueType{}
@@ -224,22 +244,34 @@ func (w *writer) retyped(declared []onnx.ValueInfo) []onnx.ValueInfo {
 	return declared
 }
 
-// prune removes what the outputs no longer need, such as the float weights.
-func (w *writer) prune() {
-	needed, g := maps.Clone(w.isOutput), &w.out
-	var nodes []*onnx.Node
-	for _, n := range slices.Backward(g.Nodes) {
+// prune removes what the outputs no longer need, such as the float weights, and sorts the rest: a step's nodes were
+// added at the place of its first, where a Clip's bounds may be yet to come.
+func (w *writer) prune(g *onnx.Graph) error {
+	for _, n := range g.Nodes {
+		for _, body := range subgraphs(n) {
+			if err := w.prune(body); err != nil {
+				return err
+			}
+		}
+	}
+	sorted, err := parser.SortNodes(g.Nodes)
+	needed := map[string]bool{}
+	for _, v := range g.Outputs {
+		needed[v.Name] = true
+	}
+	g.Nodes = nil
+	for _, n := range slices.Backward(sorted) {
 		if slices.ContainsFunc(n.Outputs, func(y string) bool { return y != "" && needed[y] }) {
-			nodes = append(nodes, n)
+			g.Nodes = append(g.Nodes, n)
 			for _, name := range slices.Concat(parser.NamesRead(n), n.Outputs) {
 				needed[name] = true
 			}
 		}
 	}
-	slices.Reverse(nodes)
-	g.Nodes = nodes
+	slices.Reverse(g.Nodes)
 	g.Initializers = slices.DeleteFunc(g.Initializers, func(i onnx.Initializer) bool { return !needed[i.Name] })
-	g.Inputs = slices.DeleteFunc(g.Inputs, func(v onnx.ValueInfo) bool { return !w.isInput[v.Name] && !needed[v.Name] })
+	g.Inputs = slices.DeleteFunc(g.Inputs, func(v onnx.ValueInfo) bool { return w.fixed[v.Name] && !needed[v.Name] })
 	g.ValueInfo = slices.DeleteFunc(slices.Clone(g.ValueInfo),
-		func(v onnx.ValueInfo) bool { return !needed[v.Name] || w.isPort(v.Name) })
+		func(v onnx.ValueInfo) bool { return !needed[v.Name] || w.isIntegers(v.Name) })
+	return err
 }

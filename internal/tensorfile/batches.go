@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/tensor"
 )
 
 // Batch is an array for each input, which may hold many samples.
@@ -20,9 +21,11 @@ type Batch struct {
 }
 
 // ReadBatches reads a file, or all the data in and below a folder. There is at least one batch. The notices name what
-// is left out.
-func ReadBatches(path string, inputs []ports.Port) (batches []Batch, notices []string, err error) {
-	r := batchReader{inputs: inputs}
+// is left out. Inputs among the consts need no data.
+func ReadBatches(path string, inputs []ports.Port, consts map[string]*tensor.Tensor,
+) (batches []Batch, notices []string, err error) {
+	r := batchReader{inputs: inputs, consts: consts}
+	r.free = slices.DeleteFunc(slices.Clone(inputs), func(p ports.Port) bool { return consts[p.Name] != nil })
 	if !isDir(path) {
 		err = r.read(path)
 	} else if err = (walker{}).walk(path, r.readFolder); err == nil && len(r.batches) == 0 {
@@ -36,9 +39,11 @@ func ReadBatches(path string, inputs []ports.Port) (batches []Batch, notices []s
 }
 
 type batchReader struct {
-	inputs  []ports.Port
-	batches []Batch
-	unused  []string
+	// free are the inputs that need data.
+	inputs, free []ports.Port
+	consts       map[string]*tensor.Tensor
+	batches      []Batch
+	unused       []string
 	// hasSingles tells that the folder has a file for each input, beside which an archive may be anything.
 	hasSingles bool
 }
@@ -52,13 +57,13 @@ func (r *batchReader) read(source string) error {
 	if len(arrays) == 0 {
 		return fmt.Errorf("%s is empty; give at least one sample", source)
 	}
-	if r.hasSingles && len(arrays) < len(r.inputs) &&
+	if r.hasSingles && len(arrays) < len(r.free) &&
 		!slices.ContainsFunc(arrays, func(a array) bool { return r.isRelated(a.Name) }) {
 		r.unused = append(r.unused, source)
 		return nil
 	}
 	size := len(arrays)
-	if len(r.inputs) == 1 && areSamples(arrays, r.inputs[0].Name) {
+	if len(r.free) == 1 && areSamples(arrays, r.free[0].Name) {
 		size = 1
 	}
 	for some := range slices.Chunk(arrays, size) {
@@ -66,7 +71,7 @@ func (r *batchReader) read(source string) error {
 		if size < len(arrays) {
 			batch.Origin = fmt.Sprintf("array %q of %s", some[0].Name, source)
 		}
-		if batch.Values, err = match(some, r.inputs, nil, "input", source); err != nil {
+		if batch.Values, err = match(some, r.inputs, r.consts, "input", source); err != nil {
 			return err
 		}
 		r.batches = append(r.batches, batch)
@@ -96,7 +101,8 @@ func (r *batchReader) readFolder(dir string, entries []os.DirEntry) error {
 			r.unused = append(r.unused, path)
 		}
 	}
-	if len(r.inputs) == 1 {
+	if len(r.free) == 1 {
+		singles = slices.DeleteFunc(singles, func(file string) bool { return r.consts[fileStem(file)] != nil })
 		sources = slices.Sorted(slices.Values(append(sources, singles...)))
 	} else if err := r.readSingles(dir, singles); err != nil {
 		return err
@@ -139,7 +145,7 @@ func (r *batchReader) readSingles(dir string, files []string) error {
 	if !r.hasSingles {
 		return nil
 	}
-	values, err := ReadInputs(named, r.inputs, nil)
+	values, err := ReadInputs(named, r.inputs, r.consts)
 	r.batches = append(r.batches, Batch{Values: values, Origin: dir})
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/smelt/smelt/quantize"
 )
@@ -21,10 +22,30 @@ type Calibration struct {
 	Layers          []layerError    `json:"layers"`
 	FloatNodes      []string        `json:"float_nodes"`
 	IntegerPorts    []integerPort   `json:"integer_io"`
+	MinSNR          float64         `json:"min_snr_db"`
+	Margin          float64         `json:"margin_db"`
+	Raised          []raisedLayer   `json:"raised"`
+	// Slowdown estimates the ratio of the cycles to those with nothing raised.
+	Slowdown float64    `json:"estimated_slowdown"`
+	MACs     macsByType `json:"macs"`
+}
+
+type raisedLayer struct {
+	Node     string `json:"node"`
+	Operator string `json:"operator"`
+	Type     string `json:"type"`
+	MACs     int    `json:"macs"`
+}
+
+type macsByType struct {
+	Int8  int `json:"int8"`
+	Int16 int `json:"int16"`
+	Float int `json:"float32"`
 }
 
 type outputError struct {
 	Name     string  `json:"name"`
+	Part     string  `json:"part,omitempty"`
 	SNR      float64 `json:"snr_db"`
 	MaxError float64 `json:"max_error"`
 }
@@ -48,10 +69,16 @@ func Calibrated(o quantize.Options, samples int, result *quantize.Result) *Calib
 	r := &Calibration{
 		Activations: o.Activations.String(), Ranges: o.Ranges, Samples: samples, MeasuredSamples: result.Measured,
 		Outputs: []outputError{}, Layers: []layerError{}, FloatNodes: list(result.FloatNodes), IntegerPorts: []integerPort{},
+		MinSNR: o.MinSNR, Margin: hundredths(result.Margin), Raised: []raisedLayer{}, Slowdown: hundredths(result.Slowdown),
+		MACs: macsByType{int(result.Int8MACs), int(result.Int16MACs), int(result.FloatMACs)},
 	}
-	decibels := func(n quantize.Noise) float64 { return math.Round(n.SNR()*100) / 100 }
+	decibels := func(n quantize.Noise) float64 { return hundredths(n.SNR()) }
+	for _, l := range result.Raised {
+		r.Raised = append(r.Raised, raisedLayer{l.Node, l.Operator, l.Type.String(), int(l.MACs)})
+	}
+	slices.SortStableFunc(r.Raised, func(a, b raisedLayer) int { return cmp.Compare(b.MACs, a.MACs) })
 	for _, y := range result.Outputs {
-		r.Outputs = append(r.Outputs, outputError{y.Name, decibels(y.Noise), y.Largest})
+		r.Outputs = append(r.Outputs, outputError{y.Name, y.Part, decibels(y.Noise), y.Largest})
 	}
 	for _, l := range result.Layers {
 		r.Layers = append(r.Layers, layerError{l.Node, l.Operator, l.Tensor, decibels(l.Own), decibels(l.Total)})
@@ -62,15 +89,22 @@ func Calibrated(o quantize.Options, samples int, result *quantize.Result) *Calib
 	return r
 }
 
+func hundredths(v float64) float64 { return math.Round(v*100) / 100 }
+
 func (r *Calibration) text(p *page) {
 	p.linef("int8 weights and %s activations, with %s ranges; samples: %d to calibrate, %d of them to measure",
 		r.Activations, r.Ranges, r.Samples, r.MeasuredSamples)
 	if len(r.FloatNodes) > 0 {
 		p.linef("nodes that stay in float: %d, from %s on", len(r.FloatNodes), plain(r.FloatNodes[0]))
 	}
+	p.linef("MACs: %s in int8, %s in int16 and %s in float", r.share(r.MACs.Int8), r.share(r.MACs.Int16), r.share(r.MACs.Float))
+	r.raisedText(p)
 	decibels := func(v float64) string { return fmt.Sprintf("%.1f dB", v) }
 	rows := [][]string{{}, {"output", "signal to noise", "largest error"}}
 	for _, y := range r.Outputs {
+		if y.Part != "" {
+			y.Name += ", its part " + y.Part
+		}
 		rows = append(rows, []string{y.Name, decibels(y.SNR), fmt.Sprintf("%.3g", y.MaxError)})
 	}
 	p.table(rows...)
@@ -88,4 +122,21 @@ func (r *Calibration) text(p *page) {
 	if len(r.IntegerPorts) > 0 {
 		p.table(rows...)
 	}
+}
+
+func (r *Calibration) share(macs int) string {
+	return fmt.Sprintf("%.1f%%", 100*float64(macs)/float64(max(r.MACs.Int8+r.MACs.Int16+r.MACs.Float, 1)))
+}
+
+func (r *Calibration) raisedText(p *page) {
+	if len(r.Raised) == 0 {
+		return
+	}
+	p.linef("nodes raised to keep %g dB, with a margin of %.1f: %d, for an estimated %.2f times the cycles",
+		r.MinSNR, r.Margin, len(r.Raised), r.Slowdown)
+	rows := [][]string{{}, {"largest raised", "to", "MACs", "node"}}
+	for _, l := range r.Raised[:min(len(r.Raised), worstLayers)] {
+		rows = append(rows, []string{l.Operator, l.Type, r.share(l.MACs), l.Node})
+	}
+	p.table(rows...)
 }
