@@ -64,7 +64,7 @@ func (m *Model) Compile(o Options) (*Deployment, error) {
 		custom[operator.Name] = operator.Op
 	}
 	var err error
-	if o.States, err = m.expandStates(o.States); err != nil {
+	if o.States, err = ports.ExpandStates(m.Inputs(), o.States); err != nil {
 		return nil, fmt.Errorf("%s: %w", m.path, err)
 	}
 	parsed, err := parser.Parse(m.file, parser.Options{

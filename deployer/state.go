@@ -1,11 +1,9 @@
 package deployer
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/tiling"
@@ -45,32 +43,6 @@ func (d *Deployment) states(pairs map[string]string) ([]tiling.State, error) {
 		states = append(states, tiling.State{Input: inputs + i, Output: outputs + i})
 	}
 	return states, nil
-}
-
-// expandStates spells out the pairs with a * on each side, which stands for the same text in both names.
-func (m *Model) expandStates(pairs map[string]string) (map[string]string, error) {
-	inputs, expanded := m.Inputs(), map[string]string{}
-	for _, pattern := range slices.Sorted(maps.Keys(pairs)) {
-		prefix, suffix, isPattern := strings.Cut(pattern, "*")
-		if !isPattern || slices.ContainsFunc(inputs, func(p ports.Port) bool { return p.Name == pattern }) {
-			expanded[pattern] = pairs[pattern]
-			continue
-		}
-		var names []string
-		found := false
-		for _, input := range inputs {
-			rest, begins := strings.CutPrefix(input.Name, prefix)
-			middle, ends := strings.CutSuffix(rest, suffix)
-			if names = append(names, input.Name); begins && ends {
-				expanded[input.Name] = cmp.Or(pairs[input.Name], strings.Replace(pairs[pattern], "*", middle, 1))
-				found = true
-			}
-		}
-		if !found {
-			return nil, fmt.Errorf("--state %s=%s: no input matches; the model's inputs are %q", pattern, pairs[pattern], names)
-		}
-	}
-	return expanded, nil
 }
 
 // findTensor returns the slot of a port that is one tensor, and its index.
