@@ -24,6 +24,8 @@ func grown(now, before count) []string {
 		now, before int
 	}{
 		{"instructions", now.instructions, before.instructions},
+		{"estimated cycles", now.cycles, before.cycles},
+		{"estimated cycles with 64-bit flash", now.dualBankCycles, before.dualBankCycles},
 		{"RAM", now.ram, before.ram},
 		{"flash", now.flash, before.flash},
 	} {
@@ -47,8 +49,8 @@ func TestCountsHold(t *testing.T) {
 			s := selection{suites: []string{suite.name}, optimize: "speed", seeds: 5}
 			if testenv.Full() {
 				s.seeds = recordedSeeds
-			} else if suite.name == "int16" {
-				t.Skip("its models are quantised first, which is left to the long run")
+			} else if suite.name == "int16" || suite.name == "flash" {
+				t.Skip("its models are slow to make or to run, and are left to the long run")
 			}
 			if suite.models != nil {
 				testenv.Corpus(t, "mlperf-tiny")
@@ -81,12 +83,25 @@ func TestDocsShowRecordedCounts(t *testing.T) {
 	}
 }
 
-func TestTable(t *testing.T) {
-	other, _ := count{model: "ad_int8", target: "rv32"}.among(peer)
-	ours := count{"ad_int8", "rv32", 100_000, other.instructions / 4, other.ram / 2, other.flash}
-	want := "| rv32 | ad_int8 | 620,302 | 6.20 | 2.00 | 4.00 | 1,396 | 0.50 | 305,343 | 1.00 |\n"
-	if got := suites[0].table([]count{ours}, false); !strings.Contains(got, want) {
-		t.Errorf("got\n%s\nwhich lacks\n%s", got, want)
+func TestTablesCompareLikeWithLike(t *testing.T) {
+	other, _ := count{model: "kws_int8", target: "cortex-m4"}.among(peer)
+	ours := other
+	ours.cycles, ours.dualBankCycles, ours.ram = siliconRecords["kws_int8"].cycles/2, other.dualBankCycles/3, other.ram/2
+	small := ours
+	small.model, small.cycles, small.ram = "kws_int8+ram", ours.cycles*11/10, other.ram/4
+	var got string
+	for _, table := range tables {
+		got += table.markdown([]count{ours, small})
+	}
+	for _, want := range []string{
+		"| cortex-m4 | kws_int8 | 2,591,233 | 21.6 | 5,182,466 | STMicroelectronics, v1.2 | 2.00 |\n",
+		"| cortex-m4, 64-bit flash | kws_int8 | 3,067,366 | 1.15 | 9,202,098 | 3.00 |\n",
+		"| cortex-m4 | 1 | 3.47 | 0.50 | 1.00 |\n",
+		"| cortex-m4 | kws_int8 | 5,906 | 0.25 | 2,850,356 | 1.10 |\n",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("got\n%s\nwhich lacks\n%s", got, want)
+		}
 	}
 }
 

@@ -20,18 +20,18 @@ import (
 )
 
 const (
-	untidyPrefix  = "untidy_"
-	int16Suffix   = "_int16"
-	recordedSeeds = 50
+	irregularPrefix = "irregular_"
+	int16Suffix     = "_int16"
+	recordedSeeds   = 50
 )
 
-// writeUntidy makes a test case of a generated model, in a folder below parent. Its output must be met exactly.
-func writeUntidy(parent string, seed uint64) (string, error) {
+// writeIrregular makes a test case of a generated model, in a folder below parent. Its output must be met exactly.
+func writeIrregular(parent string, seed uint64) (string, error) {
 	model, err := irregular.Generate(seed)
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(parent, fmt.Sprintf("%s%02d", untidyPrefix, seed))
+	dir := filepath.Join(parent, fmt.Sprintf("%s%02d", irregularPrefix, seed))
 	return dir, writeCase(dir, model.File, model.Input, 0)
 }
 

@@ -10,37 +10,46 @@ import (
 //go:embed chart.svg.tmpl
 var chartTemplate string
 
-// chart draws, for each target, the instructions a MAC of the int8 models: the peer's, Smelt's and the floor.
+// chart draws, for each target, the cycles per MAC of the int8 models: the peer's, the record and Smelt's.
 func chart(counts []count) (string, error) {
-	const panelWidth, longestBar, top, pitch = 290, 180, 56, 34
-	type bars struct {
-		Model                   string
-		Y                       int
-		Peer, Smelt             float64
-		PeerLength, SmeltLength float64
+	const panelWidth, longestBar, top, pitch, barPitch = 290, 180, 56, 46, 13
+	type bar struct {
+		Class         string
+		Y             int
+		Value, Length float64
+	}
+	type model struct {
+		Name string
+		Y    int
+		Bars []*bar
 	}
 	type panel struct {
 		Target string
 		X      int
-		Floor  float64
-		Bars   []bars
+		Models []model
 	}
 	var panels []panel
-	for _, group := range suites[0].byTarget(counts) {
+	for _, group := range suiteNamed("int8").byTarget(counts, true) {
 		p, largest := panel{Target: group[0].target, X: len(panels) * panelWidth}, 0.0
-		for _, c := range group {
-			if other, ok := c.among(peer); ok {
-				p.Bars = append(p.Bars, bars{Model: c.model, Y: top + len(p.Bars)*pitch, Peer: other.perMAC(),
-					Smelt: c.perMAC()})
-				largest = max(largest, other.perMAC(), c.perMAC())
+		for _, e := range group {
+			m := model{Name: e.model, Y: top + len(p.Models)*pitch}
+			add := func(class string, cycles int) {
+				if value := ratio(cycles, e.macs); value > 0 {
+					m.Bars, largest = append(m.Bars, &bar{Class: class, Y: len(m.Bars) * barPitch, Value: value}), max(largest, value)
+				}
+			}
+			if add("peer", e.peer.cycles); e.target == "cortex-m4" {
+				add("record", siliconRecords[e.model].cycles)
+			}
+			add("smelt", e.cycles)
+			p.Models = append(p.Models, m)
+		}
+		for _, m := range p.Models {
+			for _, b := range m.Bars {
+				b.Length = b.Value / largest * longestBar
 			}
 		}
-		for i, b := range p.Bars {
-			p.Bars[i].PeerLength, p.Bars[i].SmeltLength = b.Peer/largest*longestBar, b.Smelt/largest*longestBar
-		}
-		if p.Floor = suites[0].floors[p.Target] / largest * longestBar; len(p.Bars) > 0 {
-			panels = append(panels, p)
-		}
+		panels = append(panels, p)
 	}
 	drawing, err := template.New("chart").Parse(chartTemplate)
 	if err != nil {

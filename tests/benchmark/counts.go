@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	countsHeader = "model,target,macs,instructions,ram,flash\n"
+	countsHeader = "model,target,macs,instructions,cycles,dual_bank_cycles,ram,flash\n"
 	countsFile   = "tests/benchmark/counts.csv"
 	pageFile     = "docs/performance.md"
+	readmeFile   = "README.md"
 	chartFile    = "docs/performance.svg"
 )
 
@@ -31,11 +32,13 @@ var (
 
 // count is the cost of one run of a model.
 type count struct {
-	model, target                  string
-	macs, instructions, ram, flash int
+	model, target string
+	// macs are those of the model as given, with its dead channels.
+	macs, instructions int
+	// Cycles are estimates, and 0 where there is none.
+	cycles, dualBankCycles int
+	ram, flash             int
 }
-
-func (c count) perMAC() float64 { return float64(c.instructions) / float64(c.macs) }
 
 func (c count) isOf(other count) bool { return c.model == other.model && c.target == other.target }
 
@@ -52,8 +55,8 @@ func parseCounts(text string) []count {
 	var counts []count
 	for line := range strings.Lines(text) {
 		var c count
-		_, err := fmt.Sscan(strings.ReplaceAll(line, ",", " "), &c.model, &c.target, &c.macs, &c.instructions, &c.ram,
-			&c.flash)
+		_, err := fmt.Sscan(strings.ReplaceAll(line, ",", " "), &c.model, &c.target, &c.macs, &c.instructions,
+			&c.cycles, &c.dualBankCycles, &c.ram, &c.flash)
 		if err == nil {
 			counts = append(counts, c)
 		}
@@ -74,27 +77,27 @@ func record(root string, counts []count) error {
 	return err
 }
 
-// documents returns the files that show the counts. In the page, each table lies between two comments.
+// documents returns the files that show the counts. In a page, each table lies between two comments.
 func documents(root string, counts []count) (map[string]string, error) {
-	page, err := os.ReadFile(filepath.Join(root, pageFile))
+	picture, err := chart(counts)
 	if err != nil {
 		return nil, err
 	}
-	tables := map[string]string{}
-	if tables["cycles"], err = cycleTable(); err != nil {
-		return nil, err
-	}
-	for _, suite := range suites {
-		tables[suite.name] = suite.table(counts, false)
-	}
-	for name, table := range tables {
-		open, end := "<!-- "+name+" -->\n", "<!-- end -->"
-		page = regexp.MustCompile("(?s)"+open+".*?"+end).ReplaceAllLiteral(page, []byte(open+table+end))
-	}
-	csv := countsHeader
+	files := map[string]string{countsFile: countsHeader, chartFile: picture}
 	for _, c := range counts {
-		csv += fmt.Sprintf("%s,%s,%d,%d,%d,%d\n", c.model, c.target, c.macs, c.instructions, c.ram, c.flash)
+		files[countsFile] += fmt.Sprintf("%s,%s,%d,%d,%d,%d,%d,%d\n", c.model, c.target, c.macs, c.instructions, c.cycles,
+			c.dualBankCycles, c.ram, c.flash)
 	}
-	picture, err := chart(counts)
-	return map[string]string{pageFile: string(page), countsFile: csv, chartFile: picture}, err
+	for _, name := range []string{pageFile, readmeFile} {
+		page, err := os.ReadFile(filepath.Join(root, name))
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range tables {
+			open, end := "<!-- "+t.name+" -->\n", "<!-- end -->"
+			page = regexp.MustCompile("(?s)"+open+".*?"+end).ReplaceAllLiteral(page, []byte(open+t.markdown(counts)+end))
+		}
+		files[name] = string(page)
+	}
+	return files, nil
 }

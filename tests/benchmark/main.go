@@ -1,7 +1,7 @@
-// Command benchmark counts the instructions, RAM and flash of Smelt's firmware on emulators, and prints them as
-// Markdown beside the arithmetic floor and the figures of TensorFlow Lite Micro. docs/performance.md has the method.
+// Command benchmark estimates the cycles and counts the instructions, RAM and flash of Smelt's firmware on emulators. It
+// prints them as Markdown, beside TensorFlow Lite Micro and the MLPerf Tiny records. docs/performance.md has the method.
 //
-// It measures the MLPerf Tiny models below SMELT_CORPUS, and generated untidy CNNs.
+// It measures the MLPerf Tiny models below SMELT_CORPUS, and generated irregular CNNs.
 package main
 
 import (
@@ -19,13 +19,13 @@ import (
 
 func main() {
 	var s selection
-	suiteList := flag.String("suites", "int8,int16,float,ram,untidy,cycles", "the `suites` to measure")
+	suiteList := flag.String("suites", "int8,int16,float,ram,flash,irregular", "the `suites` to measure")
 	targetList := flag.String("targets", "", "the `targets` to measure; by default those of each suite")
-	flag.StringVar(&s.optimize, "optimize", "speed", "what to favour: speed or ram")
-	flag.Uint64Var(&s.firstSeed, "seed", 0, "the seed of the first untidy model")
-	flag.IntVar(&s.seeds, "seeds", recordedSeeds, "how many untidy models to generate")
-	flag.StringVar(&s.keep, "keep", "", "a `folder` in which to leave the untidy and int16 models as test cases")
-	verbose := flag.Bool("v", false, "print each untidy model, not only their summary")
+	flag.StringVar(&s.optimize, "optimize", "speed", "what to favour: speed, ram or flash")
+	flag.Uint64Var(&s.firstSeed, "seed", 0, "the seed of the first irregular model")
+	flag.IntVar(&s.seeds, "seeds", recordedSeeds, "how many irregular models to generate")
+	flag.StringVar(&s.keep, "keep", "", "a `folder` in which to leave the irregular and int16 models as test cases")
+	verbose := flag.Bool("v", false, "print each irregular model, not only their summary")
 	write := flag.Bool("write", false, "rewrite the recorded counts, and the tables and the chart of the docs")
 	flag.Parse()
 	s.suites, s.targets = split(*suiteList), split(*targetList)
@@ -46,33 +46,27 @@ func run(ctx context.Context, s selection, verbose, write bool) error {
 	switch {
 	case flag.NArg() > 0:
 		return fmt.Errorf("%q is no flag; -help lists them", flag.Arg(0))
-	case s.optimize != "speed" && s.optimize != "ram":
-		return fmt.Errorf("-optimize is %q; use speed or ram", s.optimize)
+	case !slices.Contains([]string{"speed", "ram", "flash"}, s.optimize):
+		return fmt.Errorf("-optimize is %q; use speed, ram or flash", s.optimize)
 	case s.seeds < 1:
 		return errors.New("-seeds must be at least 1")
 	case write && (s.optimize != "speed" || s.firstSeed != 0 || s.seeds != recordedSeeds):
 		return errors.New("-write records the default settings; leave out -optimize, -seed and -seeds")
 	}
 	for _, name := range s.suites {
-		if name != "cycles" && !slices.ContainsFunc(suites, func(known suite) bool { return known.name == name }) {
-			return fmt.Errorf("there is no suite %q; use int8, int16, float, ram, untidy or cycles", name)
+		if suiteNamed(name).name == "" {
+			return fmt.Errorf("there is no suite %q; use int8, int16, float, ram, flash or irregular", name)
 		}
 	}
 	counts, err := s.measure(ctx)
 	if err != nil {
 		return err
 	}
-	for _, suite := range suites {
-		if text := suite.table(counts, verbose); text != "" {
+	for _, t := range tables {
+		t.meansOnly = t.meansOnly && (!verbose || t.suite != "irregular")
+		if text := t.markdown(counts); text != "" {
 			fmt.Println(text)
 		}
-	}
-	if slices.Contains(s.suites, "cycles") {
-		text, err := cycleTable()
-		if err != nil {
-			return err
-		}
-		fmt.Println(text)
 	}
 	if write {
 		return record(testenv.Root(), counts)

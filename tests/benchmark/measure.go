@@ -9,56 +9,61 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/tensorfile"
 	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/runner/cases"
+	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
 )
 
 // suite is a set of models that are averaged together.
 type suite struct {
 	name string
-	// models are folders of the corpus, perhaps with ramSuffix, or made from them if they have int16Suffix.
-	// The untidy suite has none.
-	models  []string
-	targets []string
-	// floors has, for a target, the instructions a MAC that its multiply-adds alone take.
-	floors map[string]float64
+	// models are folders of the corpus, or made from them if they have int16Suffix. The irregular suite has none.
+	models, targets []string
+	// optimize, if set, is always given, and ends the names of the suite's counts.
+	optimize string
 }
 
-var integerFloors = map[string]float64{
-	"cortex-m4": 1.0 / 2, "cortex-m7": 1.0 / 2, "cortex-m55": 1.0 / 16, "rv32": 2, "cortex-m0": 2,
+var (
+	int8Models = []string{"ad_int8", "kws_int8", "ic_int8", "vww_int8", "sww_int8"}
+	timedCores = []string{"cortex-m4", "cortex-m55"}
+
+	suites = []suite{
+		{"int8", int8Models, []string{"cortex-m4", "cortex-m55", "rv32", "cortex-m0"}, ""},
+		{"float", []string{"ad_f32", "ic_f32", "vww_f32"}, timedCores, ""},
+		{"int16", []string{"ad_int16", "ic_int16", "vww_int16"}, timedCores, ""},
+		{"ram", int8Models, timedCores, "ram"},
+		{"flash", int8Models, []string{"cortex-m4"}, "flash"},
+		{"irregular", nil, timedCores, ""},
+	}
+)
+
+// suiteNamed returns the zero suite for an unknown name.
+func suiteNamed(name string) suite {
+	if i := slices.IndexFunc(suites, func(s suite) bool { return s.name == name }); i >= 0 {
+		return suites[i]
+	}
+	return suite{}
 }
 
-// ramSuffix marks a model that is always compiled with --optimize ram.
-const ramSuffix = "+ram"
-
-var suites = []suite{
-	{
-		"int8", []string{"ad_int8", "kws_int8", "ic_int8", "vww_int8", "sww_int8"},
-		[]string{"cortex-m4", "cortex-m55", "rv32", "cortex-m0"}, integerFloors,
-	},
-	{
-		"float", []string{"ad_f32", "ic_f32", "vww_f32"},
-		[]string{"cortex-m4", "cortex-m55"}, map[string]float64{"cortex-m4": 2, "cortex-m7": 2, "cortex-m55": 1.0 / 4},
-	},
-	{
-		"int16", []string{"ad_int16", "ic_int16", "vww_int16"},
-		[]string{"cortex-m4", "cortex-m55"}, map[string]float64{"cortex-m4": 0.5, "cortex-m7": 0.5, "cortex-m55": 1.0 / 8},
-	},
-	{
-		"ram", []string{"ad_int8+ram", "kws_int8+ram", "ic_int8+ram", "vww_int8+ram", "sww_int8+ram"},
-		[]string{"cortex-m4", "cortex-m55"}, integerFloors,
-	},
-	{"untidy", nil, []string{"cortex-m4", "cortex-m55"}, integerFloors},
+func (s suite) suffix() string {
+	if s.optimize == "" {
+		return ""
+	}
+	return "+" + s.optimize
 }
 
 func (s suite) has(c count) bool {
-	return slices.Contains(s.models, c.model) || s.models == nil && strings.HasPrefix(c.model, untidyPrefix)
+	model, ok := strings.CutSuffix(c.model, s.suffix())
+	return ok && slices.Contains(s.models, model) || s.models == nil && strings.HasPrefix(model, irregularPrefix)
 }
 
 // selection is what to measure. With no targets, each suite is measured on its own.
@@ -74,57 +79,54 @@ type selection struct {
 func (s selection) measure(ctx context.Context) ([]count, error) {
 	if s.keep == "" {
 		var err error
-		if s.keep, err = os.MkdirTemp("", "smelt-untidy-"); err != nil {
+		if s.keep, err = os.MkdirTemp("", "smelt-benchmark-"); err != nil {
 			return nil, err
 		}
-		defer os.RemoveAll(s.keep)
+		defer func() { _ = os.RemoveAll(s.keep) }()
 	}
-	var counts []count
-	for _, suite := range suites {
-		if !slices.Contains(s.suites, suite.name) {
-			continue
-		}
-		dirs, err := s.folders(ctx, suite)
-		if err != nil {
-			return nil, err
-		}
-		targets := s.targets
+	var jobs []func() (count, error)
+	for _, name := range s.suites {
+		suite, targets := suiteNamed(name), s.targets
 		if len(targets) == 0 {
 			targets = suite.targets
 		}
-		measured := make([]count, len(targets)*len(dirs))
-		err = inParallel(ctx, len(measured), func(i int) (err error) {
-			s, suffix := s, ""
-			if suite.models != nil && strings.HasSuffix(suite.models[i%len(dirs)], ramSuffix) {
-				s.optimize, suffix = "ram", ramSuffix
+		folders := make([]func() (string, error), cmp.Or(len(suite.models), s.seeds))
+		for i := range folders {
+			folders[i] = sync.OnceValues(func() (string, error) { return s.folder(ctx, suite, i) })
+		}
+		for _, target := range targets {
+			for _, folder := range folders {
+				jobs = append(jobs, func() (count, error) {
+					dir, err := folder()
+					if err != nil {
+						return count{}, err
+					}
+					c, err := measureCase(ctx, dir, target, cmp.Or(suite.optimize, s.optimize))
+					c.model += suite.suffix()
+					return c, err
+				})
 			}
-			measured[i], err = s.measureCase(ctx, dirs[i%len(dirs)], targets[i/len(dirs)])
-			measured[i].model += suffix
-			return err
-		})
-		if counts = append(counts, measured...); err != nil {
-			return nil, err
 		}
 	}
-	return counts, nil
-}
-
-// folders finds or writes the test cases of a suite.
-func (s selection) folders(ctx context.Context, suite suite) ([]string, error) {
-	dirs := make([]string, cmp.Or(len(suite.models), s.seeds))
-	return dirs, inParallel(ctx, len(dirs), func(i int) (err error) {
-		if suite.models == nil {
-			dirs[i], err = writeUntidy(s.keep, s.firstSeed+uint64(i))
-		} else if strings.HasSuffix(suite.models[i], int16Suffix) {
-			dirs[i], err = writeInt16(ctx, s.keep, suite.models[i])
-		} else {
-			dirs[i], err = testenv.FindCorpus("mlperf-tiny", strings.TrimSuffix(suite.models[i], ramSuffix))
-		}
+	counts := make([]count, len(jobs))
+	return counts, inParallel(ctx, len(jobs), func(i int) (err error) {
+		counts[i], err = jobs[i]()
 		return err
 	})
 }
 
-func (s selection) measureCase(ctx context.Context, dir, targetName string) (count, error) {
+// folder finds or writes a test case of a suite.
+func (s selection) folder(ctx context.Context, suite suite, i int) (string, error) {
+	switch {
+	case suite.models == nil:
+		return writeIrregular(s.keep, s.firstSeed+uint64(i))
+	case strings.HasSuffix(suite.models[i], int16Suffix):
+		return writeInt16(ctx, s.keep, suite.models[i])
+	}
+	return testenv.FindCorpus("mlperf-tiny", suite.models[i])
+}
+
+func measureCase(ctx context.Context, dir, targetName, optimize string) (count, error) {
 	c := count{model: filepath.Base(dir), target: targetName}
 	target, err := builtin.Lookup(targetName)
 	if err != nil {
@@ -138,26 +140,51 @@ func (s selection) measureCase(ctx context.Context, dir, targetName string) (cou
 	} else if len(found) != 1 {
 		return c, fmt.Errorf("%s is not one test case", dir)
 	}
-	outcome := found[0].Run(ctx, cases.Options{
-		Compile: deployer.Options{Target: target, Optimize: s.optimize},
+	first := found[0]
+	first.Sets = first.Sets[:1]
+	outcome := first.Run(ctx, cases.Options{
+		Compile: deployer.Options{Target: target, Optimize: optimize},
 		Build:   runner.BuildOptions{KeepObjects: true},
 		Observe: func(d *deployer.Deployment, image *runner.Image, result *runner.Result) error {
-			if c.instructions > 0 { // the first data set counts
-				return nil
-			}
-			for _, step := range d.Steps {
-				c.macs += step.MACs
-			}
+			d.Parsed.Graph.Walk(func(l *layers.Layer) { c.macs += l.MACs() })
 			sizes, err := image.Sizes(ctx)
 			c.instructions, c.flash = int(result.Instructions), sizes.FlashBytes
 			c.ram = d.ArenaBytes + sizes.StaticBytes + result.StackBytes
-			return err
+			if err != nil || !runner.EstimatesCycles(target) {
+				return err
+			}
+			return c.estimate(ctx, d, image, first.Sets[0])
 		},
 	})
 	if outcome.Err != nil {
 		return c, fmt.Errorf("%s on %s: %w", c.model, targetName, outcome.Err)
 	}
 	return c, nil
+}
+
+// estimate times the target's own flash and, if that has wait states, one of half its width, in a single run.
+func (c *count) estimate(ctx context.Context, d *deployer.Deployment, image *runner.Image, set tensorfile.DataSet) error {
+	values, err := tensorfile.ReadValues(set.Inputs, "input", d.Inputs, nil)
+	if err != nil {
+		return err
+	}
+	inputs, _, err := values.Tensors(d.Inputs)
+	if err != nil {
+		return err
+	}
+	timings := []targets.FlashTiming{d.Target.Timing.Flash}
+	if dual := timings[0]; dual.WaitStates > 0 {
+		dual.Line /= 2
+		timings = append(timings, dual)
+	}
+	estimates, err := image.Estimate(ctx, inputs, runner.EstimateOptions{Timings: timings})
+	if err != nil {
+		return err
+	}
+	if c.cycles = int(estimates[0].Cycles); len(estimates) > 1 {
+		c.dualBankCycles = int(estimates[1].Cycles)
+	}
+	return nil
 }
 
 // inParallel calls do with 0 to n-1, on all processors, until one call fails.

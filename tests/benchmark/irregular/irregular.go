@@ -24,7 +24,7 @@ type Model struct {
 	File  *onnx.Model
 	Input *tensor.Tensor
 	MACs  int
-	// Features names what is untidy about it.
+	// Features names what is irregular about it.
 	Features []string
 }
 

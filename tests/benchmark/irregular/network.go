@@ -44,7 +44,7 @@ func (n *network) file(outputs ...string) *onnx.Model {
 	for _, extent := range n.input.Shape {
 		inputType.Dims = append(inputType.Dims, onnx.Dim{Value: extent})
 	}
-	graph.Name, graph.Inputs = "untidy", []onnx.ValueInfo{{Name: inputName, Type: inputType}}
+	graph.Name, graph.Inputs = "irregular", []onnx.ValueInfo{{Name: inputName, Type: inputType}}
 	for _, name := range outputs {
 		graph.Outputs = append(graph.Outputs, onnx.ValueInfo{Name: name,
 			Type: &onnx.ValueType{Element: tensor.Float32}})
