@@ -24,6 +24,8 @@ type Plan struct {
 	Splits []Split
 	// Scratch gives the bytes of working memory for a box of at most the given shape. It may be nil.
 	Scratch func(tile tensor.Shape) int
+	// Cycles estimates the time of one call on a box, so that streaming can tell what small tiles cost. It may be nil.
+	Cycles func(tile tensor.Shape) float64
 	// Pack returns constants made for the kernel, such as rearranged weights. It may be nil.
 	Pack func() ([]Packed, error)
 	// Params computes what the template sees as .Params. It may be nil.
@@ -48,8 +50,8 @@ type Plan struct {
 	failure error
 }
 
-// replaces reports whether the plan suits a graph that was laid out and ordered for another.
-func (p *Plan) replaces(other *Plan) bool {
+// Replaces reports whether the plan suits a graph that was laid out and ordered for another.
+func (p *Plan) Replaces(other *Plan) bool {
 	suits := func(l, given Layout) bool {
 		return l.Need == Preferred || l.Need <= given.Need && slices.Equal(l.Order, given.Order)
 	}

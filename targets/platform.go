@@ -121,7 +121,7 @@ func (p *Platform) Rivals(l *layers.Layer, first *Match) []*Match {
 			if b == first.Binding || b.Kind != first.Binding.Kind || b.Tune != first.Binding.Tune {
 				continue
 			}
-			if plan, err := b.parse(l, p.Device); err == nil && plan.replaces(first.Plan) {
+			if plan, err := b.parse(l, p.Device); err == nil && plan.Replaces(first.Plan) {
 				rivals = append(rivals, &Match{Engine: engine, Binding: b, Plan: plan})
 			}
 		}

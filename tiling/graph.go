@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tiling/schedule"
 	"github.com/smelt/smelt/tiling/streaming"
 )
@@ -37,6 +38,8 @@ func (s *scheduler) graphWithin(g *layers.Graph, borrowed []*layers.Value, budge
 			// A call of a user's kernel may cost anything, as when it starts an accelerator.
 			if budget == streaming.NearlyFree && !match.Engine.Simplified {
 				task.Plan = nil
+			} else if budget != 0 && budget != streaming.NearlyFree && match.Plan.Scratch != nil {
+				task.Compact = s.compactPlan(l, match.Plan)
 			}
 		}
 		tasks = append(tasks, task)
@@ -55,6 +58,9 @@ func (s *scheduler) graphWithin(g *layers.Graph, borrowed []*layers.Value, budge
 		s.peak = max(s.peak, segment.Peak)
 		var segmentSteps []schedule.Step
 		var err error
+		if segment.Compact {
+			s.Compact[tasks[segment.First].Layer] = true
+		}
 		switch l := tasks[segment.First].Layer; {
 		case segment.Chain != nil:
 			s.streams = true
@@ -70,4 +76,12 @@ func (s *scheduler) graphWithin(g *layers.Graph, borrowed []*layers.Value, budge
 		steps = append(steps, segmentSteps...)
 	}
 	return steps, nil
+}
+
+// compactPlan returns the plan of a layer's least specialised kernel, if that can take the place of another.
+func (s *scheduler) compactPlan(l *layers.Layer, usual *targets.Plan) *targets.Plan {
+	if match, err := s.target.BindLast(l); err == nil && match.Plan.Replaces(usual) && s.Scratchpad.Size == 0 {
+		return match.Plan
+	}
+	return nil
 }

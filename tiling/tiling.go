@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -64,6 +65,9 @@ type constantKey struct {
 }
 
 func newScheduler(target *targets.Platform, o Options) *scheduler {
+	compact := map[*layers.Layer]bool{} // a budget may add to it
+	maps.Copy(compact, o.Compact)
+	o.Compact = compact
 	return &scheduler{
 		Options: o, target: target, works: map[*schedule.Call]*work{}, bases: map[*layers.Value]symbolic.Int{},
 		buffers: map[*layers.Value]*schedule.Buffer{}, constants: map[constantKey]*schedule.Buffer{},

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/tensor"
 )
 
 // Chain is tasks that run interleaved, a few rows at a time, with no row computed twice.
@@ -29,6 +30,9 @@ type Stage struct {
 	Window *Window
 
 	reads []read
+	// scratch is the bytes for one tile, and delay the cycles that all tiles take more than the whole task.
+	scratch int
+	delay   float64
 }
 
 // Window is the rows of an output that exist at one time: Kept older ones, and then room for Tiles tiles.
@@ -46,6 +50,8 @@ func (s *Stage) Tiles() int { return (s.Rows + s.Height - 1) / s.Height }
 
 // WindowRows is the room of the window, in rows.
 func (s *Stage) WindowRows() int { return s.Window.Kept + s.Window.Tiles*s.Height }
+
+func (s *Stage) tile(rows int) tensor.Shape { return s.Outputs[0].Shape.With(s.Axis, rows) }
 
 func (s *Stage) due(tile int) int { return s.Delay + tile*s.Period }
 

@@ -11,24 +11,14 @@ type Segment struct {
 	First, End int
 	// Chain is nil for a task that runs whole.
 	Chain *Chain
+	// Compact is set if that task takes its compact kernel.
+	Compact bool
 	// Peak is the bytes that are live while the segment runs.
 	Peak int
 
 	// cost estimates the cycles that the segment takes more than its tasks would if they ran whole.
 	cost float64
 }
-
-// The estimates behind Segment.cost, in cycles.
-const (
-	// Requantising an output takes as long as so many MACs.
-	macsPerOutput = 8
-	// A tile pays for a call, and for fetching its kernel, which the other stages have evicted from the cache.
-	costOfTile      = 250
-	costOfTick      = 8 // for each stage
-	costOfMovedByte = 0.6
-	// A tile ends in a part of a register tile, and fetches its weights anew: about half a pixel's work.
-	pixelsPerTile = 0.5
-)
 
 // tilePixels are the sizes of tile that are tried: the smallest need the least memory, and the largest the least time.
 var tilePixels = []int{1, 3, 6, 24, 96}
@@ -44,79 +34,90 @@ func (s *Sequence) Whole() []Segment {
 
 // Budgets that ask for a balance of memory and time.
 const (
-	// Thrifty asks for the least memory, but for a last eighth that would cost a tenth more time.
+	// Thrifty saves memory as long as that shrinks by a greater factor than the time grows.
 	Thrifty = -1
 	// NearlyFree saves what memory it can for at most a fiftieth more time.
 	NearlyFree = -2
 )
 
+// leastSaving is the bytes that make up for the stack and the code of a chain.
+const leastSaving = 1024
+
 // Fit cuts the tasks into the fastest segments whose peaks are within a budget. If there are none, the budget rises to
 // the least for which there are.
 func (s *Sequence) Fit(budget int, cyclesPerMAC float64) []Segment {
-	whole, goal := s.Whole(), budget
 	s.cyclesPerMAC = cyclesPerMAC
+	whole, goal := s.Whole(), budget
+	most, choices := highestPeak(whole), make([][]Segment, len(s.Tasks))
 	// No choice gets under what the graph's ends and the tasks that cannot stream need.
 	budget = max(budget, s.liveBefore[0], s.liveBefore[len(s.Tasks)])
 	for i, task := range s.Tasks {
+		choices[i] = s.withCompactKernel(whole[i])
 		if _, ok := outputRows(task); !ok {
-			budget = max(budget, whole[i].Peak)
+			budget = max(budget, choices[i][0].Peak)
 		}
 	}
-	most := slices.MaxFunc(whole, func(a, b Segment) int { return a.Peak - b.Peak }).Peak
 	if goal == NearlyFree && most-budget < leastSaving {
 		return whole
 	}
-	choices := make([][]Segment, len(s.Tasks))
-	for first := range s.Tasks {
-		choices[first] = append(s.chainsFrom(first, whole, budget), whole[first])
-	}
-
 	least := make([]int, len(s.Tasks)+1)
-	for first, segments := range slices.Backward(choices) {
-		least[first] = math.MaxInt
-		for _, segment := range segments {
+	for first := range slices.Backward(choices) {
+		choices[first], least[first] = append(s.chainsFrom(first, whole, budget), choices[first]...), math.MaxInt
+		for _, segment := range choices[first] {
 			least[first] = min(least[first], max(segment.Peak, least[segment.End]))
 		}
 	}
 	budget = max(budget, least[0])
-	if goal == NearlyFree {
-		return s.bargain(choices, budget, most)
+	switch goal {
+	case Thrifty:
+		return s.balance(choices, budget, func(peak int, delay float64) float64 { return float64(peak) * (1 + delay) })
+	case NearlyFree:
+		return s.balance(choices, budget, func(peak int, delay float64) float64 {
+			const mostDelay, rate = 0.02, 10 // a hundredth more time must save a tenth of the memory
+			if delay > mostDelay || delay > 0 && most-peak < leastSaving {
+				return math.Inf(1)
+			}
+			return float64(peak)/float64(most) + rate*delay
+		})
 	}
-	segments, cost := cheapest(choices, budget)
-	if goal == Thrifty {
-		if roomier, roomierCost := cheapest(choices, budget+budget/8); cost-roomierCost > s.work()/10 {
-			return roomier
-		}
-	}
+	segments, _ := cheapest(choices, budget)
 	return segments
 }
 
-// leastSaving is the bytes that make up for the stack and the code of a chain.
-const leastSaving = 1024
+func highestPeak(segments []Segment) int {
+	return slices.MaxFunc(segments, func(a, b Segment) int { return a.Peak - b.Peak }).Peak
+}
 
-// bargain tries budgets from the least to the most, and takes the one whose saving is worth most beyond its cost.
-func (s *Sequence) bargain(choices [][]Segment, least, most int) []Segment {
-	// A hundredth more time must buy at least a tenth of the memory.
-	const steps, mostCost, rate = 32, 0.02, 10
-	best, bestGain, work := s.Whole(), 0.0, s.work()
+// withCompactKernel lists the ways to run a task whole, the one with the least memory first.
+func (s *Sequence) withCompactKernel(whole Segment) []Segment {
+	task, compact := s.Tasks[whole.First], whole
+	shape := task.Outputs[0].Shape
+	compact.Peak += scratchOf(task.Compact, shape) - scratchOf(task.Plan, shape)
+	if task.Compact == nil || task.InPlace || compact.Peak >= whole.Peak {
+		return []Segment{whole}
+	}
+	compact.Compact, compact.cost = true, s.compactDelay(task)
+	return []Segment{compact, whole}
+}
+
+// balance tries budgets from the least upwards. It takes the plan with the lowest price for its peak and its delay, which
+// is a share of the time that the tasks take whole.
+func (s *Sequence) balance(choices [][]Segment, least int, price func(peak int, delay float64) float64) []Segment {
+	const steps = 48
+	best, work := s.Whole(), 1.0
+	for _, task := range s.Tasks {
+		work += s.cycles(task)
+	}
+	most := highestPeak(best)
+	lowest := price(most, 0)
 	for step := range steps {
-		budget := least + (most-least)*step/steps
-		segments, cost := cheapest(choices, budget)
-		gain := float64(most-budget)/float64(most) - rate*cost/work
-		if most-budget >= leastSaving && cost <= mostCost*work && gain > bestGain {
-			best, bestGain = segments, gain
+		budget := float64(least) * math.Pow(float64(most)/float64(max(least, 1)), float64(step)/steps)
+		segments, cost := cheapest(choices, max(int(budget), least))
+		if p := price(highestPeak(segments), cost/work); p < lowest {
+			best, lowest = segments, p
 		}
 	}
 	return best
-}
-
-// work estimates the cycles that the tasks take if they run whole.
-func (s *Sequence) work() float64 {
-	work := 0.0
-	for _, task := range s.Tasks {
-		work += s.cyclesPerMAC * float64(task.MACs()+macsPerOutput*task.Outputs[0].Shape.Size())
-	}
-	return work
 }
 
 // cheapest picks the segments of least cost in all that cover the tasks within a budget.
@@ -150,11 +151,7 @@ func (s *Sequence) chainsFrom(first int, whole []Segment, budget int) []Segment 
 		if !ok {
 			break
 		}
-		reads, sizes := readsOf(task, out), []*Stage{}
-		for _, pixels := range tilePixels {
-			sizes = append(sizes, newStage(task, out, reads, pixels))
-		}
-		stages = append(stages, sizes)
+		stages = append(stages, s.stagesOf(end-1, out))
 		if worst = max(worst, whole[end-1].Peak); worst <= budget {
 			continue
 		}
@@ -176,6 +173,25 @@ func (s *Sequence) chainsFrom(first int, whole []Segment, budget int) []Segment 
 	return segments
 }
 
+// stagesOf returns a task as a stage for each of tilePixels.
+func (s *Sequence) stagesOf(i int, out rows) []*Stage {
+	if s.stages[i] != nil {
+		return s.stages[i]
+	}
+	task := s.Tasks[i]
+	reads := readsOf(task, out)
+	for size, pixels := range tilePixels {
+		stage := newStage(task, out, reads, pixels)
+		if size > 0 && s.stages[i][size-1].Height == stage.Height {
+			stage = s.stages[i][size-1]
+		} else {
+			stage.scratch, stage.delay = scratchOf(task.Plan, stage.tile(stage.Height)), s.tilingDelay(stage)
+		}
+		s.stages[i] = append(s.stages[i], stage)
+	}
+	return s.stages[i]
+}
+
 // price settles a chain's windows, and returns it as a segment, and again with each overlap that it allows.
 func (s *Sequence) price(first int, chain *Chain) []Segment {
 	plain := Segment{First: first, End: first + len(chain.Stages), Chain: chain, Peak: s.liveBefore[first]}
@@ -191,14 +207,8 @@ func (s *Sequence) price(first int, chain *Chain) []Segment {
 			plain.Peak += stage.WindowRows() * stage.rowBytes()
 			plain.cost += costOfMovedByte * float64(stage.Tiles()/stage.Window.Tiles*stage.Window.Kept*stage.rowBytes())
 		}
-		if stage.Plan.Scratch != nil {
-			scratch = max(scratch, stage.Plan.Scratch(y.Shape.With(stage.Axis, stage.Height)))
-		}
-		perTile := float64(costOfTile)
-		if stage.MACs() > 0 {
-			perTile += pixelsPerTile * s.cyclesPerMAC * float64(stage.Inputs[1].Shape.Size())
-		}
-		plain.cost += perTile*float64(stage.Tiles()) + costOfTick*float64(chain.Ticks)
+		scratch = max(scratch, stage.scratch)
+		plain.cost += stage.delay + costOfTick*float64(chain.Ticks)
 	}
 	plain.Peak += scratch
 

@@ -7,6 +7,7 @@ package streaming
 import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/tensor"
 )
 
 // Task is a layer that does work at run time.
@@ -14,6 +15,8 @@ type Task struct {
 	*layers.Layer
 	// Plan is nil for a layer that can only run whole, such as control flow.
 	Plan *targets.Plan
+	// Compact, if set, is the plan of a slow kernel that may need less scratch.
+	Compact *targets.Plan
 	// InPlace says that, run whole, the layer writes where one of its inputs lay.
 	InPlace bool
 }
@@ -30,13 +33,15 @@ type Sequence struct {
 	liveBefore []int
 	// cyclesPerMAC is the rough speed of the kernels, against which Fit weighs the overheads of streaming.
 	cyclesPerMAC float64
+	// stages remembers stagesOf.
+	stages map[int][]*Stage
 }
 
 // NewSequence finds the lifetimes of a graph's values.
 func NewSequence(g *layers.Graph, tasks []Task, pinned func(root *layers.Value) bool) *Sequence {
 	s := &Sequence{
 		Tasks: tasks, pinned: pinned, producer: map[*layers.Value]int{}, lastReader: map[*layers.Value]int{},
-		liveBefore: make([]int, len(tasks)+2),
+		liveBefore: make([]int, len(tasks)+2), stages: map[int][]*Stage{},
 	}
 	for i, task := range tasks {
 		for _, v := range task.Inputs {
@@ -73,12 +78,17 @@ func (s *Sequence) bytes(root *layers.Value) int {
 
 func sizeOf(v *layers.Value) int { return v.Type.Bytes(v.Shape.Size()) }
 
+func scratchOf(plan *targets.Plan, tile tensor.Shape) int {
+	if plan == nil || plan.Scratch == nil {
+		return 0
+	}
+	return plan.Scratch(tile)
+}
+
 // wholePeak is the bytes that are live while a task runs whole.
 func (s *Sequence) wholePeak(i int) int {
-	task, peak := s.Tasks[i], s.liveBefore[i]
-	if task.Plan != nil && task.Plan.Scratch != nil {
-		peak += task.Plan.Scratch(task.Outputs[0].Shape)
-	}
+	task := s.Tasks[i]
+	peak := s.liveBefore[i] + scratchOf(task.Plan, task.Outputs[0].Shape)
 	for k, v := range task.Outputs {
 		if k > 0 || !task.InPlace {
 			peak += s.bytes(v)

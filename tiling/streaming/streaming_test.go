@@ -93,3 +93,26 @@ func TestNearlyFreeStreamsOnlyWhereLayersAreHeavy(t *testing.T) {
 		t.Errorf("heavy layers take %d of %d bytes", streamed, whole)
 	}
 }
+
+// Two dense layers of equal work, of which the first needs scratch for its fast kernel.
+func TestThriftyTakesACompactKernelOnlyForMuchMemory(t *testing.T) {
+	for scratch, want := range map[int]bool{64: false, 8192: true} {
+		var b layers.Builder
+		x := b.Input("x", tensor.Float32, tensor.Shape{1, 64})
+		x.Place = tensor.Contiguous(x.Shape)
+		var tasks []Task
+		for i := range 2 {
+			x = b.MatMul(x, b.Broadcast(layers.Like(x, 1), 64, 64))
+			x.Place = tensor.Contiguous(x.Shape)
+			plan := &targets.Plan{Splits: make([]targets.Split, 2), Scratch: func(tensor.Shape) int { return scratch * (1 - i) }}
+			tasks = append(tasks, Task{Layer: x.Producer, Plan: plan, Compact: &targets.Plan{}})
+		}
+		s := NewSequence(b.Finish(x), tasks, func(*layers.Value) bool { return false })
+		if got := s.Fit(Thrifty, 1); len(got) != 2 || got[0].Compact != want || got[1].Compact {
+			t.Errorf("with %d bytes of scratch, the segments are %+v", scratch, got)
+		}
+		if got := s.Fit(1, 1); !got[0].Compact {
+			t.Errorf("with %d bytes of scratch, the least memory takes %+v", scratch, got)
+		}
+	}
+}
