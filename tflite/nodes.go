@@ -49,7 +49,7 @@ func (a attrs) list() (list []*onnx.Attribute) {
 
 // fresh takes a name, with a number added if it is taken already.
 func (m *lowering) fresh(wanted string) string {
-	const bytesPerName = 256
+	const bytesPerName = 512
 	m.spend(bytesPerName + len(wanted))
 	name := wanted
 	for m.uses[name] > 0 {

@@ -1,0 +1,14 @@
+package tflite
+
+import (
+	"maps"
+	"slices"
+)
+
+var (
+	Builtins     = builtins
+	ElementTypes = elementTypes
+)
+
+// Lowered lists the built-in operators that have a lowering.
+func Lowered() []string { return slices.Sorted(maps.Keys(lowerings)) }
