@@ -53,6 +53,20 @@ func (op Recurrent) String() string {
 		when(op.CellClip > 0, fmt.Sprint("cell-clip=", op.CellClip)))
 }
 
+// HasPlainGates reports whether the cell has ONNX's default activations and no extras, as QGates needs.
+func (op Recurrent) HasPlainGates() bool {
+	for i, program := range op.Activations {
+		want := Tanh
+		if i == 0 && op.Cell != RNN {
+			want = Sigmoid
+		}
+		if len(program) != 2 || program[1].Op != want {
+			return false
+		}
+	}
+	return !op.Peepholes && !op.Coupled && !op.QuantizedHidden
+}
+
 func (op Recurrent) states() int {
 	if op.Cell == LSTM {
 		return 2
@@ -97,28 +111,34 @@ func (op Recurrent) loop(b *Builder, in []*Value, ahead bool) []*Value {
 		s.x, s.w = body.Scan(in[0]), body.Capture(in[1])
 	}
 	s.Builder, s.r, s.bias = body.Builder, body.Capture(in[2]), body.Capture(in[3])
-	var states, next []*Value
-	for _, first := range in[4:][:op.states()] {
-		states = append(states, body.Carry(first))
-	}
-	switch op.Cell {
-	case RNN:
-		next = []*Value{s.activate(0, s.sums(states[0], 0, 1))}
-	case GRU:
-		next = []*Value{s.gru(states[0])}
-	case LSTM:
+	return op.Iterate(body, in, in[4:][:op.states()], func(states []*Value) []*Value {
+		switch op.Cell {
+		case RNN:
+			return []*Value{s.activate(0, s.sums(states[0], 0, 1))}
+		case GRU:
+			return []*Value{s.gru(states[0])}
+		}
 		if op.Peepholes {
 			s.peepholes = body.Capture(in[6])
 		}
-		next = s.lstm(states[0], states[1])
+		return s.lstm(states[0], states[1])
+	})
+}
+
+// Iterate ends a body as the layer's loop, from some first states on, of any type. A step gives the next states.
+func (op Recurrent) Iterate(body *Body, in, first []*Value, step func(states []*Value) []*Value) []*Value {
+	var states []*Value
+	for _, state := range first {
+		states = append(states, body.Carry(state))
 	}
+	next := step(states)
 	shown := next[0]
 	if op.Masked {
 		valid := body.Scan(in[len(in)-1])
 		for i := range next {
-			next[i] = s.Apply(Select, valid, next[i], states[i])
+			next[i] = body.Apply(Select, valid, next[i], states[i])
 		}
-		shown = s.Apply(Select, valid, next[0], Like(shown, 0))
+		shown = body.Apply(Select, valid, next[0], Like(shown, 0))
 	}
 	if op.AllSteps {
 		next = append(next, shown)

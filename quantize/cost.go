@@ -52,7 +52,7 @@ func (s *step) precision(isWide func(string) bool) precision {
 		return inFloat
 	case !s.touches(isWide), s.role == mapping && !isWide(s.source):
 		return inInt8
-	case s.role == multiplying && s.product == nil, s.OpType == "Softmax":
+	case s.role == multiplying && s.product == nil && s.recurrence == nil, s.OpType == "Softmax":
 		return inFloat
 	}
 	return inInt16

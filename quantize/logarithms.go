@@ -25,6 +25,9 @@ func (p *plan) observed() []string {
 		if p.isGuarded(s) && !slices.Contains(names, s.Inputs[0]) {
 			names = append(names, s.Inputs[0])
 		}
+		if r := s.recurrence; r != nil && r.first != "" && !slices.Contains(names, r.first) {
+			names = append(names, r.first)
+		}
 	}
 	return names
 }

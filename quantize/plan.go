@@ -25,10 +25,12 @@ type plan struct {
 	quantized, integerPorts []string
 	// isRounded has the tensors that follow any rounding.
 	isQuantized, isRounded map[string]bool
+	// isRecurrent has the results of the recurrences.
+	isRecurrent map[string]bool
 }
 
-var errNoProducts = errors.New("there is nothing to quantise: the samples reach no float32 Conv, ConvTranspose, Gemm " +
-	"or MatMul that is not kept in float; export the model in float32, or use --weights")
+var errNoProducts = errors.New("there is nothing to quantise: the samples reach no float32 Conv, ConvTranspose, Gemm, " +
+	"MatMul or recurrent layer that is not kept in float; export the model in float32, or use --weights")
 
 func newPlan(g *graph, o Options) (*plan, error) {
 	kept, err := onnx.SelectNodes(g.nodes, o.KeepFloat)
@@ -38,7 +40,7 @@ func newPlan(g *graph, o Options) (*plan, error) {
 	for _, n := range slices.Backward(g.nodes) {
 		kept[n] = kept[n] || kept[g.owners[g.homes[n]]]
 	}
-	p := &plan{graph: g, Options: o, kept: kept, unreached: map[*onnx.Node]bool{}}
+	p := &plan{graph: g, Options: o, kept: kept, unreached: map[*onnx.Node]bool{}, isRecurrent: map[string]bool{}}
 	p.findSteps()
 	if p = p.with(nil); !p.hasIntegerProducts() {
 		return nil, errNoProducts
@@ -181,7 +183,7 @@ func (p *plan) dropUnwanted() {
 			needsFloats = needsFloats || p.isOutput[y] ||
 				slices.ContainsFunc(readers, func(r *step) bool { return !isInteger(r) })
 		}
-		s.isInteger = wanted && (!needsFloats || !p.movesFloats(s))
+		s.isInteger = wanted && (!needsFloats || !p.movesFloats(s)) && !p.movesSteps(s)
 	}
 }
 

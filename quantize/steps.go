@@ -18,6 +18,8 @@ type step struct {
 	// product is set if the step has weights, and clamp if a Relu or a Clip ends it.
 	product *product
 	clamp   *onnx.Node
+	// recurrence is set for a recurrent layer, which has no results on a grid.
+	recurrence *recurrence
 	// source, for a mapping, is the tensor of which its result is a function.
 	source string
 	// isTail says that no product comes after it, and feedsPort that an output which is to be integers does.
@@ -27,7 +29,7 @@ type step struct {
 }
 
 func (s *step) roundsWeights() bool {
-	return s.isInteger && s.product != nil || s.role == embedding && !s.isRaised
+	return s.isInteger && (s.product != nil || s.recurrence != nil) || s.role == embedding && !s.isRaised
 }
 
 // needsOneType reports whether the step's kernels take operands only of the type of their result.
@@ -47,7 +49,7 @@ func (p *plan) findSteps() {
 			continue
 		}
 		s := &step{Node: n, results: slices.DeleteFunc(slices.Clone(n.Outputs), func(y string) bool { return !p.varies(y) })}
-		if p.steps = append(p.steps, s); p.kept[n] || len(s.results) == 0 {
+		if p.steps = append(p.steps, s); p.kept[n] || len(s.results) == 0 || p.classifyRecurrence(s) {
 			continue
 		}
 		p.classify(s, sources)

@@ -94,6 +94,8 @@ func (w *writer) step(s *step) {
 	switch {
 	case s.product != nil:
 		nodes = w.product(s, n.Inputs[0])
+	case s.recurrence != nil && s.isInteger:
+		w.recurrence(s, n)
 	case s.roundsWeights():
 		n.Inputs[0] = w.table(s)
 	case w.isGuarded(s):
@@ -105,7 +107,7 @@ func (w *writer) step(s *step) {
 	w.emit(nodes...)
 	last := nodes[len(nodes)-1]
 	for i, y := range slices.Clone(last.Outputs) {
-		if w.isQuantized[y] && s.isInteger || w.isIntegerPort(y) {
+		if w.isQuantized[y] && s.isInteger && s.recurrence == nil || w.isIntegerPort(y) {
 			// The model's name goes to what its readers are to read.
 			last.Name, last.Outputs = last.Label(), slices.Clone(last.Outputs)
 			last.Outputs[i] = w.fresh(y, "unrounded")

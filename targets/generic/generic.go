@@ -35,6 +35,7 @@ var Family = targets.Family{Files: files, Parsers: map[string]targets.Parser{
 	"suppress": parseSuppression,
 	"compact":  parseCompact,
 	"divisors": parseDivisors,
+	"gates":    scalar.ParseGates,
 	"powers":   scalar.ParsePowers,
 
 	"zeros":   parseWeightZeros,

@@ -37,3 +37,7 @@ func TestQInterpolate(t *testing.T) {
 func TestShiftSoftmax(t *testing.T) {
 	check(t, 12, trials.ShiftSoftmaxes, "shift_softmax")
 }
+
+func TestGates(t *testing.T) {
+	check(t, 24, trials.Gates, "qgates")
+}

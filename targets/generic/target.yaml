@@ -325,6 +325,12 @@ engines:
         in_place: true
         parser: powers
         template: qsoftmax.c.tmpl
+      - name: qgates
+        kind: QGates
+        summary: a step of a recurrent cell, from an interpolated table
+        signatures: ["(int16, int16) -> int16", "(int16, int16, int16|int32) -> int16|int32"]
+        parser: gates
+        template: qgates.c.tmpl
       - name: lookup
         kind: Lookup
         signatures: ["(int8|uint8, T) -> T"]

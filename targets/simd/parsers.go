@@ -39,6 +39,7 @@ func parsers() map[string]targets.Parser {
 	add("copy", machine.parseCopy)
 	add("fold", machine.parseFold)
 	add("fourier", machine.parseFourier)
+	add("gates", machine.parseGates)
 	add("attention", machine.parseAttention)
 	return all
 }

@@ -53,3 +53,12 @@ static inline uint32_t smelt_halved(uint32_t weight, int32_t greatest, int32_t x
     const uint32_t distance = (uint32_t)greatest - (uint32_t)x;
     return distance < 1008 ? weight >> ((distance + 16) >> 5) : 0;
 }
+
+static inline int32_t smelt_fixed_limit(int32_t a, int32_t most) { return smelt_clamp(a, -most, most); }
+
+/* tanh from 12 fractional bits to 15. Each word around the middle of the table has a value, and twice the rise. */
+static inline int32_t smelt_fixed_tanh(const int32_t *middle, int32_t sum)
+{
+    const int32_t a = smelt_clamp(sum, INT16_MIN, INT16_MAX), entry = middle[a >> 7];
+    return (entry + (entry & 0xffff) * ((a & 127) << 8)) >> 16;
+}

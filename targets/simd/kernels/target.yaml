@@ -244,3 +244,11 @@ engines:
           - "(T: float32|float16|bfloat16, T, T, bool|float32|float16|bfloat16) -> T"
         parser: attention
         template: vector_attention.c.tmpl
+      - name: qgates
+        kind: QGates
+        summary: a vector of units at a time
+        signatures: ["(int16, int16) -> int16", "(int16, int16, int16|int32) -> int16|int32"]
+        layout: row-major
+        splits: [{axis: 1, whole: true}]
+        parser: gates
+        template: vector_gates.c.tmpl
