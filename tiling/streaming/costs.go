@@ -26,6 +26,15 @@ func (s *Sequence) cycles(task Task) float64 {
 	return s.cyclesPerMAC * macsOf(task)
 }
 
+// work estimates the time of all tasks, if they run whole. It is never 0.
+func (s *Sequence) work() float64 {
+	work := 1.0
+	for _, task := range s.Tasks {
+		work += s.cycles(task)
+	}
+	return work
+}
+
 func (s *Sequence) compactDelay(task Task) float64 {
 	return max(compactCyclesPerMAC*macsOf(task)-s.cycles(task), s.cycles(task))
 }

@@ -40,8 +40,19 @@ const (
 	NearlyFree = -2
 )
 
-// leastSaving is the bytes that make up for the stack and the code of a chain.
-const leastSaving = 1024
+// The terms of NearlyFree.
+const (
+	// leastSaving is the bytes that make up for the stack and the code of a chain.
+	leastSaving = 1024
+	// A hundredth more time must save a tenth of the memory.
+	mostDelay, savingPerDelay = 0.02, 10
+)
+
+// chainLimits spare the planning of chains that cannot be chosen, or would take too long to plan.
+type chainLimits struct {
+	length int
+	cost   float64
+}
 
 // Fit cuts the tasks into the fastest segments whose peaks are within a budget. If there are none, the budget rises to
 // the least for which there are.
@@ -60,9 +71,14 @@ func (s *Sequence) Fit(budget int, cyclesPerMAC float64) []Segment {
 	if goal == NearlyFree && most-budget < leastSaving {
 		return whole
 	}
+	// Planning takes the square of a chain's length for each task, so large graphs get shorter chains.
+	limits := chainLimits{min(max(8000/len(s.Tasks), 3), 48), math.Inf(1)}
+	if goal == NearlyFree {
+		limits = chainLimits{min(limits.length, 12), mostDelay * s.work()}
+	}
 	least := make([]int, len(s.Tasks)+1)
 	for first := range slices.Backward(choices) {
-		choices[first], least[first] = append(s.chainsFrom(first, whole, budget), choices[first]...), math.MaxInt
+		choices[first], least[first] = append(s.chainsFrom(first, whole, budget, limits), choices[first]...), math.MaxInt
 		for _, segment := range choices[first] {
 			least[first] = min(least[first], max(segment.Peak, least[segment.End]))
 		}
@@ -73,11 +89,10 @@ func (s *Sequence) Fit(budget int, cyclesPerMAC float64) []Segment {
 		return s.balance(choices, budget, func(peak int, delay float64) float64 { return float64(peak) * (1 + delay) })
 	case NearlyFree:
 		return s.balance(choices, budget, func(peak int, delay float64) float64 {
-			const mostDelay, rate = 0.02, 10 // a hundredth more time must save a tenth of the memory
 			if delay > mostDelay || delay > 0 && most-peak < leastSaving {
 				return math.Inf(1)
 			}
-			return float64(peak)/float64(most) + rate*delay
+			return float64(peak)/float64(most) + savingPerDelay*delay
 		})
 	}
 	segments, _ := cheapest(choices, budget)
@@ -104,10 +119,7 @@ func (s *Sequence) withCompactKernel(whole Segment) []Segment {
 // is a share of the time that the tasks take whole.
 func (s *Sequence) balance(choices [][]Segment, least int, price func(peak int, delay float64) float64) []Segment {
 	const steps = 48
-	best, work := s.Whole(), 1.0
-	for _, task := range s.Tasks {
-		work += s.cycles(task)
-	}
+	best, work := s.Whole(), s.work()
 	most := highestPeak(best)
 	lowest := price(most, 0)
 	for step := range steps {
@@ -139,13 +151,11 @@ func cheapest(choices [][]Segment, budget int) ([]Segment, float64) {
 }
 
 // chainsFrom lists the chains that start at a task and could help: those over a task whose own peak is too high.
-func (s *Sequence) chainsFrom(first int, whole []Segment, budget int) []Segment {
-	// Planning takes the square of a chain's length for each task, so large graphs get shorter chains.
-	longest := min(max(8000/len(s.Tasks), 3), 48)
+func (s *Sequence) chainsFrom(first int, whole []Segment, budget int, limits chainLimits) []Segment {
 	var segments []Segment
 	var stages [][]*Stage // for each task, one for each size of tile
 	worst := 0
-	for end := first + 1; end <= min(first+longest, len(s.Tasks)); end++ {
+	for end := first + 1; end <= min(first+limits.length, len(s.Tasks)); end++ {
 		task := s.Tasks[end-1]
 		out, ok := outputRows(task)
 		if !ok {
@@ -159,9 +169,12 @@ func (s *Sequence) chainsFrom(first int, whole []Segment, budget int) []Segment 
 			if size > 0 && !slices.ContainsFunc(stages, func(s []*Stage) bool { return s[size].Height != s[size-1].Height }) {
 				continue
 			}
-			chain := &Chain{}
+			chain, delay := &Chain{}, 0.0
 			for _, sizes := range stages {
-				chain.Stages = append(chain.Stages, new(*sizes[size]))
+				chain.Stages, delay = append(chain.Stages, new(*sizes[size])), delay+sizes[size].delay
+			}
+			if delay > limits.cost {
+				continue
 			}
 			if chain.setPeriods(); !chain.setDelays() {
 				return segments
