@@ -31,6 +31,10 @@ func parseIntegerConv(l *layers.Layer) (integerConv, error) {
 	if c.Exact && c.IsAsymmetric() {
 		return integerConv{}, errors.New("its weights are asymmetric, and its sums could overflow 32 bits")
 	}
+	if c.Requant == nil {
+		inputs := layers.Rounding{Range: layers.FullRange(l.Inputs[0].Type, 0)}
+		return integerConv{c, scaling{Rounding: inputs, After: 1, Raw: true}}, nil
+	}
 	s, err := scalingOf(*c.Requant)
 	return integerConv{c, s}, err
 }
@@ -58,11 +62,16 @@ func (c conv) plane(call *targets.Call) gemm.Plane {
 // borderShare is about the share of pixels whose windows overlap the padding.
 func (c conv) borderShare() float64 {
 	inside := 1.0
-	for axis, extent := range c.Layer.Outputs[0].Shape[2:] {
-		border := gemm.CeilDiv(c.Filter.Before[axis]+c.Filter.After[axis], c.Filter.Strides[axis])
-		inside *= float64(max(extent-border, 0)) / float64(extent)
+	for axis := range c.Filter.Kernel {
+		inside *= 1 - c.borderShareAlong(axis)
 	}
 	return 1 - inside
+}
+
+func (c conv) borderShareAlong(axis int) float64 {
+	extent := c.Layer.Outputs[0].Shape[axis+2]
+	border := gemm.CeilDiv(c.Filter.Before[axis]+c.Filter.After[axis], c.Filter.Strides[axis])
+	return float64(min(border, extent)) / float64(extent)
 }
 
 // convCall is the plan of the templates in conv.tmpl, which walk a box. Its distances count elements.
@@ -70,7 +79,8 @@ type convCall struct {
 	// The window is that of the C variables `row` and `col`.
 	window
 	Patch patch
-	Type  tensor.Type
+	// Type is that of the input, and Result that of the output.
+	Type, Result tensor.Type
 	// Each group has Inputs and Outputs channels. Input, Output and Filters point to those of the Batch and the Group.
 	Batch                  targets.Loops
 	Group                  loop
@@ -86,7 +96,7 @@ type convCall struct {
 func (c conv) describe(call *targets.Call, panelWidth, tilePixels int) convCall {
 	x, y, plane := call.X(), call.Y(), c.plane(call)
 	d := convCall{
-		window: window{plane, "row", "col"}, Patch: c.patchOver(plane), Type: x.Type,
+		window: window{plane, "row", "col"}, Patch: c.patchOver(plane), Type: x.Type, Result: y.Type,
 		Batch: y.Loops("n").Only(0), Group: loopTo("group", 1), Inputs: c.Inputs, Outputs: y.Extent(1).High(),
 		Run: loopOver("run", plane.Runs()), Tile: inTiles("done", plane.RunLength(), tilePixels),
 		Padding: fill{x.Type.Arithmetic(), "patch", c.InputZero, c.Depth()},

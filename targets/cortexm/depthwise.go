@@ -34,8 +34,10 @@ type depthwise struct {
 	lanes int
 	// abreast is how many neighbouring pixels are computed as one with all of their channels, to fill the lanes.
 	abreast int
-	scaling scaling
-	floats  floatFormat
+	// tabulates says that Helium fills the tables of large windows.
+	tabulates bool
+	scaling   scaling
+	floats    floatFormat
 }
 
 // depthwiseFormat is what packing decides.

@@ -58,7 +58,9 @@ type depthwiseCall struct {
 	Input, Output string
 	Run           depthwiseRun
 	Table         tapTable
-	Padding       fill
+	// Tabulate, if set, is a routine that fills the Table.
+	Tabulate *heliumTable
+	Padding  fill
 	// Direct, Wide and Indirect are plans of the template Routine. Wide is Direct for Abreast pixels at once.
 	Routine                string
 	Direct, Wide, Indirect any
@@ -98,6 +100,9 @@ func (d *depthwise) describe(call *targets.Call) depthwiseCall {
 		Routine: d.unit.template, Channels: y.Extent(1).High() / d.Outputs,
 	}
 	p.window = window{plane, p.Row.String(), p.Column.String()}
+	if d.tabulates && plane.Taps() > mostUnrolledTaps {
+		p.Tabulate = &heliumTable{Plane: plane, size: x.Type.Bytes(1)}
+	}
 	p.Padding = fill{x.Type, "padding", d.InputZero, p.Channels}
 	p.Filters = sum("weights", scaled(p.Filter, call.Packed["weights"].Stride(0)))
 	p.Input = sum("x", scaled(p.Batch.Index[0], x.Stride(0)))

@@ -14,6 +14,7 @@ var heliumParsers = map[string]targets.Parser{
 	"helium_depthwise":        parseHeliumDepthwise,
 	"helium_matmul":           parseHeliumMatMul,
 	"helium_move":             parseHeliumMove,
+	"helium_resize":           parseHeliumResize,
 	"helium_mul":              parseHeliumMul,
 	"helium_add":              parseHeliumAdd,
 	"helium_add16":            parseHeliumAdd16,

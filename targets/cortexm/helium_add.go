@@ -13,6 +13,7 @@ type heliumAdd struct {
 	thumb
 	heliumScaling
 	rows
+	scheduler
 	First, Second int
 	// A constant is added Early and, where ties go to even, one Late.
 	Early, Late int
@@ -24,7 +25,7 @@ func parseHeliumAdd(l *layers.Layer, plan *targets.Plan) error {
 		flat, rounding := call.Flat(), op.Zero<<op.Shift-1<<(op.Shift-9)
 		p := heliumAdd{
 			heliumScaling: heliumScaling{scaling{Rounding: op.Rounding}}, rows: rows{flat, flat.Y().Rank() - 1},
-			First: int(op.Multipliers[0]), Second: int(op.Multipliers[1]), Early: op.Offset() + rounding,
+			scheduler: scheduler{Pinned: 1, Frugal: true}, First: int(op.Multipliers[0]), Second: int(op.Multipliers[1]), Early: op.Offset() + rounding,
 		}
 		if op.TiesToEven {
 			p.Early, p.Late = op.Offset(), rounding-1
@@ -33,6 +34,9 @@ func parseHeliumAdd(l *layers.Layer, plan *targets.Plan) error {
 	}
 	return nil
 }
+
+// HasRest says that a row may not be a multiple of sixteen elements.
+func (p heliumAdd) HasRest() bool { return !p.Length().IsConst() || p.Length().High()%vectorBytes != 0 }
 
 // heliumAdd16 is the plan of a QAdd of int16, which can fall back on the dspAdd16.
 //

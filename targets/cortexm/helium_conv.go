@@ -15,7 +15,8 @@ type heliumPatches struct{ bytes, pixels int }
 // heliumConv is one layer for helium_conv.c.tmpl.
 type heliumConv struct {
 	integerConv
-	most heliumPatches
+	most  heliumPatches
+	strip heliumStrip
 }
 
 func (most heliumPatches) parse(l *layers.Layer, plan *targets.Plan) error {
@@ -23,14 +24,20 @@ func (most heliumPatches) parse(l *layers.Layer, plan *targets.Plan) error {
 	if err != nil {
 		return err
 	}
-	h := heliumConv{c, most}
+	h := heliumConv{integerConv: c, most: most}
 	merged, _ := h.cheapestMerge()
 	h.Product = h.MergeGroups(merged)
+	h.strip = h.bestStrip()
 	panels := splitPanels(h.Product, h.panelWidth(), plan)
 	plan.Overread = vectorBytes - 1
 	plan.Pack = func() ([]targets.Packed, error) { return h.pack(panels) }
 	plan.Params = h.params
-	plan.Scratch = func(tensor.Shape) int { return (h.tilePixels()-1)*h.patchPitch() + h.patchBytes() + vectorBytes - 1 }
+	plan.Scratch = func(tensor.Shape) int {
+		if h.strip.Pixels > 0 {
+			return h.strip.bytes() + plan.Overread
+		}
+		return (h.tilePixels()-1)*h.patchPitch() + h.patchBytes() + plan.Overread
+	}
 	return nil
 }
 
@@ -98,22 +105,32 @@ func (h heliumConv) pack(panels gemm.Panels) ([]targets.Packed, error) {
 	if err != nil {
 		return nil, err
 	}
+	if inPatches := filters; h.strip.Pixels > 0 {
+		filters = func(channel int) gemm.Filter { return h.strip.reorder(inPatches(channel), h.Inputs) }
+	}
 	var w gemm.Writer
 	for _, panel := range gemm.Fill(panels, filters) {
+		// Narrowing interleaves the results of two vectors of sums.
+		first, second := everyNth(panel, 0, 2), everyNth(panel, 1, 2)
+		if h.scaling.Raw {
+			first, second = panel[:len(panel)/2], panel[len(panel)/2:]
+		}
 		if h.isGemm8() {
-			packGemm8(&w, gemm8Layout(h.scaling, h.IsOnePixel()), panel)
+			if h.IsOnePixel() {
+				panel = slices.Concat(first, second)
+			}
+			gemm8Layout(h.scaling, h.IsOnePixel()).Append(&w, panel)
 			continue
 		}
-		even, odd := everyNth(panel, 0, 2), everyNth(panel, 1, 2)
 		if h.IsOnePixel() {
-			h.packPass(&w, slices.Concat(even, odd))
+			h.packPass(&w, slices.Concat(first, second))
 		} else if panel[4].Weights == nil {
 			start := len(w)
 			h.packPass(&w, panel[:4])
 			w.Zeros(len(w) - start)
 		} else {
-			h.packPass(&w, even)
-			h.packPass(&w, odd)
+			h.packPass(&w, first)
+			h.packPass(&w, second)
 		}
 	}
 	return packedPanels(w, panels.Count(), panels.Reach(), nil), nil
@@ -136,33 +153,39 @@ func (h heliumConv) packPass(w *gemm.Writer, filters []gemm.Filter) {
 // heliumConvCall is the plan of helium_conv.c.tmpl.
 type heliumConvCall struct {
 	convCall
-	// Direct says that patches are multiplied where they lie. Otherwise they are gathered, a tile at a time.
+	// Direct says that patches are multiplied where they lie. Otherwise they are gathered, a tile at a time or in Strips.
 	Direct bool
+	Strips *stripWalk
 	// Gemm is the plan of the template Routine.
 	Routine string
 	Gemm    any
-	Gather  heliumGather
-	Border  heliumBorder
+	// Gather and Border copy a patch, or a column of a strip.
+	Gather heliumGather
+	Border heliumBorder
 	// PatchPitch is the elements from one gathered patch to the next.
 	PatchPitch int
 }
 
 func (h heliumConv) params(call *targets.Call) any {
 	p, size := heliumConvCall{convCall: h.describe(call, h.panelWidth(), h.tilePixels())}, h.scaling.Size()
-	p.Gather = heliumGather{patch: p.Patch.inBytes(size), step: size * p.Columns.Step()}
-	p.Gather.Gap, p.PatchPitch = h.patchPitch()-h.patchBytes(), h.patchPitch()/size
-	p.Border = heliumBorder{
-		patch: p.Gather.patch, Bits: 8 * size, Zero: h.InputZero, Plane: p.Plane,
-		RowBytes: size * p.Rows.InPitch, ColumnBytes: size * p.Columns.InPitch,
-	}
-	length, pitch := p.RunLength(), p.PatchPitch
-	if p.Direct = p.liesInPlace(); p.Direct {
-		length, pitch = p.Columns.Out, p.Columns.Step()
-	}
 	g := heliumGemm{
 		heliumScaling: heliumScaling{h.scaling}, Depth: h.Depth(), Channels: p.Outputs,
-		InPitch: size * pitch, OutPitch: size * p.Columns.OutPitch,
-		Single: h.IsOnePixel(), pixels: length, Asymmetric: h.IsAsymmetric(), Exact: h.Exact,
+		InPitch: h.patchPitch(), OutPitch: p.Result.Bytes(p.Columns.OutPitch),
+		Single: h.IsOnePixel(), pixels: p.RunLength(), Asymmetric: h.IsAsymmetric(), Exact: h.Exact,
+	}
+	copied, plane, pitch := p.Patch.inBytes(size), p.Plane, h.patchPitch()
+	if s := h.strip; s.Pixels > 0 {
+		p.Strips, g.Depth, g.InPitch, g.pixels = s.walk(plane), s.depth(), s.Pitch*plane.Columns.Stride, p.Columns.Out
+		copied = patch{plane.Rows.Taps, 1, h.Inputs, plane.Rows.TapPitch(), h.Inputs}
+		plane.Columns.Taps, plane.Columns.Stride, pitch = 1, 1, s.Pitch
+	} else if p.Direct = p.liesInPlace(); p.Direct {
+		g.InPitch, g.pixels = size*p.Columns.Step(), p.Columns.Out
+	}
+	p.PatchPitch = pitch / size
+	p.Gather = heliumGather{patch: copied, step: size * plane.Columns.Step(), Gap: pitch - copied.Length()}
+	p.Border = heliumBorder{
+		patch: copied, Bits: 8 * size, Zero: h.InputZero, Plane: plane,
+		RowBytes: size * p.Rows.InPitch, ColumnBytes: size * p.Columns.InPitch,
 	}
 	if p.Routine, p.Gemm = "helium_gemm.S.tmpl", g; h.isGemm8() {
 		p.Routine, p.Gemm = "helium_gemm8.S.tmpl", newHeliumGemm8(g)

@@ -25,6 +25,7 @@ func parseHeliumDepthwise(l *layers.Layer, plan *targets.Plan) error {
 	if _, asGroups := (heliumConv{integerConv: c}).cheapestMerge(); d.Outputs > 1 && asGroups < d.heliumCost() {
 		return errors.New("it has few channels with many filters, which are faster as groups")
 	}
+	d.tabulates = true
 	plan.Pack = func() ([]targets.Packed, error) {
 		filters, err := d.Filters(0)
 		if err != nil {
@@ -193,3 +194,22 @@ func (p heliumDepthwise) PixelSkip() int {
 	}
 	return p.InSkip + p.Rewind
 }
+
+// heliumTable is the plan of helium_table.S.tmpl, for elements of a size.
+type heliumTable struct {
+	thumb
+	gemm.Plane
+	size int
+}
+
+func (heliumTable) Template() string { return "helium_table.S.tmpl" }
+
+// Bytes is the size of so many elements.
+func (t heliumTable) Bytes(elements int) int { return t.size * elements }
+
+// TableBytes is the size of the table, and RowBytes that of the pointers to a row of taps.
+func (t heliumTable) TableBytes() int { return t.Rows.Taps * t.RowBytes() }
+func (t heliumTable) RowBytes() int   { return 4 * t.Columns.Taps }
+
+// FourColumns is the positions from one vector of columns to the next.
+func (t heliumTable) FourColumns() int { return 4 * t.Columns.Dilation }

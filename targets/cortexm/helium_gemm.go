@@ -118,6 +118,8 @@ type heliumFour struct {
 	// Loads says that their constants come next in the filters. If not, they came last.
 	Loads bool
 	Scale narrowing
+	// Raw sums are those of the first or the second Pixel, from the channel First of their panel on.
+	Pixel, First int
 }
 
 // Fours has the sums of a pass, whose results go to one half of the lanes: 0 or 1.
@@ -134,7 +136,7 @@ func (g heliumGemm) Fours(half int) []heliumFour {
 		}
 		fours[i] = heliumFour{
 			g, heliumSums[4*i:][:4], register("q", 2+i), g.Frame().Totals + 4*pixel, pixel == 0,
-			g.Narrow("q5", register("q", 6+pixel), halves[half], "r0").By("q4", low, spare),
+			g.Narrow("q5", register("q", 6+pixel), halves[half], "r0").By("q4", low, spare), pixel, 4 * half,
 		}
 	}
 	return fours
@@ -171,7 +173,7 @@ func (p heliumPanels) Ragged() bool  { return p.Channels%p.Lanes != 0 }
 func (p heliumPanels) LaneBits() int { return 8 * vectorBytes / p.Lanes }
 
 // Bytes is what one panel stores for a pixel.
-func (p heliumPanels) Bytes() int { return p.Lanes * p.Size() }
+func (p heliumPanels) Bytes() int { return p.Result().Bytes(p.Lanes) }
 
 // Results has the vector of each pixel.
 func (p heliumPanels) Results() registers {

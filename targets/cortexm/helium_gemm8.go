@@ -2,7 +2,6 @@ package cortexm
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
@@ -29,6 +28,9 @@ func gemm8Layout(s scaling, single bool) gemm.Layout {
 	l := gemm.Layout{NR: 4, KR: vectorBytes, Bits: 8, Tail: []gemm.Field{gemm.Bias, s.multiplier}}
 	if single {
 		l.NR = 8
+	}
+	if s.Raw {
+		l.Tail = l.Tail[:1]
 	}
 	return l
 }
@@ -90,7 +92,7 @@ func (g heliumGemm8) FilterBytes() int { return g.passes() * g.layout().Bytes(g.
 func (g heliumGemm8) LastWeights() int { return g.FilterBytes() - g.constantBytes() - vectorBytes }
 
 // OutStep leads from the last results of two pixels to the first of the next two.
-func (g heliumGemm8) OutStep() int { return 2*g.OutPitch - (g.passes()-1)*g.Lanes() }
+func (g heliumGemm8) OutStep() int { return 2*g.OutPitch - g.Result().Bytes((g.passes()-1)*g.Lanes()) }
 
 // Walked is how far the loop of the tail moves the pixels' pointers.
 func (g heliumGemm8) Walked() int { return g.Tail.Loops * g.Tail.Body * vectorBytes }
@@ -248,11 +250,3 @@ func (g heliumGemm8) steps(first, count int, continues bool) []gemm8Step {
 func (g heliumGemm8) Head() []gemm8Step { return g.steps(0, g.head, g.HasTail()) }
 func (g heliumGemm8) Body() []gemm8Step { return g.steps(g.head, g.Tail.Body, true) }
 func (g heliumGemm8) Rest() []gemm8Step { return g.steps(g.head, g.Tail.Rest, false) }
-
-// packGemm8 has the even channels of a matrix-vector product first, since they are narrowed to the even lanes.
-func packGemm8(w *gemm.Writer, layout gemm.Layout, panel []gemm.Filter) {
-	if layout.NR == heliumChannels {
-		panel = slices.Concat(everyNth(panel, 0, 2), everyNth(panel, 1, 2))
-	}
-	layout.Append(w, panel)
-}

@@ -18,13 +18,19 @@ const (
 type scheduler struct {
 	// Pinned is how many vectors, from q0 on, the routine assigns itself.
 	Pinned int
+	// Frugal keeps to q0-q3, which need not be saved.
+	Frugal bool
 }
 
 // Schedule reorders assembly that has no labels or branches, so that the core's pipes overlap, and gives a register to
 // each vector that is named like %sum. Such a vector holds nothing before or after the text. In the order given, the
 // vectors that are live at once must fit the registers.
 func (s scheduler) Schedule(text string) (string, error) {
-	b := newBasicBlock(parseHelium(text), vectorRegisters-s.Pinned)
+	available := vectorRegisters
+	if s.Frugal {
+		available /= 2
+	}
+	b := newBasicBlock(parseHelium(text), available-s.Pinned)
 	start := partialOrder{issued: make([]int32, len(b.nodes))}
 	if b.undefined != "" {
 		return "", fmt.Errorf("the vector %s is read before it is written", b.undefined)
@@ -40,6 +46,11 @@ func (s scheduler) Schedule(text string) (string, error) {
 		beam = b.extend(beam)
 	}
 	return b.print(beam[0].issued, s.Pinned), nil
+}
+
+// ScheduleCopies is Schedule for some rounds of a loop that is unrolled.
+func (s scheduler) ScheduleCopies(count int, text string) (string, error) {
+	return s.Schedule(strings.Repeat(text+"\n", count))
 }
 
 // basicBlock is a graph of dependences. Each value of a named vector has a number.

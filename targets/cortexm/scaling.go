@@ -7,6 +7,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/tensor"
 )
 
 // scaling is a layer's requantisation as both instruction sets do it: the high word of sum * multiplier, and then a
@@ -18,6 +19,8 @@ type scaling struct {
 	// OffsetBits, if set, is how many low bits of each packed multiplier hold its offset instead, shifted right by as
 	// many.
 	OffsetBits int
+	// Raw leaves the 32-bit sums as they are. The Type is then only that of the inputs.
+	Raw bool
 }
 
 func scalingOf(r layers.Requant) (scaling, error) {
@@ -43,6 +46,14 @@ func scalingOf(r layers.Requant) (scaling, error) {
 
 // Size is the bytes of a result. The kernels' inputs have the same type.
 func (s scaling) Size() int { return s.Type.Bytes(1) }
+
+// Result is the type that the kernel stores.
+func (s scaling) Result() tensor.Type {
+	if s.Raw {
+		return tensor.Int32
+	}
+	return s.Type
+}
 
 // multiplier is the gemm.Field that has a channel's as the kernels read it.
 func (s scaling) multiplier(f gemm.Filter) int { return f.Multiplier | f.Offset>>s.OffsetBits }
