@@ -23,6 +23,10 @@ func parseDSPConv(l *layers.Layer, plan *targets.Plan) error {
 	if err != nil {
 		return err
 	}
+	if s := newSlideConv(c); s != nil {
+		s.plan(plan)
+		return nil
+	}
 	d := dspConv{c, dspPixels}
 	if c.IsOnePixel() {
 		d.pixels = 1
@@ -142,6 +146,9 @@ func (d dspConv) params(call *targets.Call) any {
 	p.Multiply = dspTile{call, routine.variants(p.RunLength()), loopOver("pixel", p.Tile.Count), p.TileOutput()}
 	return p
 }
+
+// Template names the template that prints the plan.
+func (dspConvCall) Template() string { return "gather conv" }
 
 // Gathered points to each of the patches that are copied together.
 func (p dspConvCall) Gathered() []string {

@@ -16,6 +16,10 @@ func parseDSPDepthwise(l *layers.Layer, plan *targets.Plan) error {
 	}
 	unit := depthwiseUnit{"dsp_depthwise.S.tmpl", 4099 - 4*c.scaling.Size(), newDSPDepthwise}
 	d, err := c.asDepthwise(plan, unit, dspLanes)
+	if err == nil && c.isDepthwise3x3() {
+		depthwise3x3{c}.plan(plan)
+		return nil
+	}
 	plan.Pack = func() ([]targets.Packed, error) {
 		filters, err := c.Filters(0)
 		if err != nil {
@@ -25,6 +29,9 @@ func parseDSPDepthwise(l *layers.Layer, plan *targets.Plan) error {
 	}
 	return err
 }
+
+// Template names the template that prints the plan.
+func (depthwiseCall) Template() string { return "depthwise.c.tmpl" }
 
 func (d *depthwise) packDSP(w *gemm.Writer, panel []gemm.Filter) {
 	w.Fields(panel, gemm.Bias)

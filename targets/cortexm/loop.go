@@ -97,11 +97,19 @@ func inTiles(counter string, length symbolic.Int, size int) tileLoop {
 	return l
 }
 
+// countedBy names the variable that has the length of a tile.
+func (l tileLoop) countedBy(name string) tileLoop {
+	if !l.Count.IsConst() {
+		l.Count = symbolic.Var(name, 1, l.step)
+	}
+	return l
+}
+
 func (l tileLoop) Open() string {
 	if l.Count.IsConst() {
 		return l.loop.Open()
 	}
-	return fmt.Sprintf("%s\nconst int count = smelt_min(%v - %s, %d);", l.loop.Open(), l.end, l.counter, l.step)
+	return fmt.Sprintf("%s\nconst int %v = smelt_min(%v - %s, %d);", l.loop.Open(), l.Count, l.end, l.counter, l.step)
 }
 
 // sum spells a sum of C expressions, with those that are constants added up at its end.

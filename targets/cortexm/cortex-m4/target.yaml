@@ -94,16 +94,16 @@ engines:
     bindings:
       - name: depthwise
         kind: QConv
-        summary: 4 channels at a time, two taps to an SMLAD
+        summary: 3x3 with a channel's weights in registers, and any other window
         signatures: ["(T: int8|int16, int8, int32) -> T"]
         layout: channels-last
         offsets: true
         tune: conv
         parser: dsp_depthwise
-        template: depthwise.c.tmpl
+        template: dsp_depthwise.c.tmpl
       - name: dense
         kind: QConv
-        summary: 2 channels by 1 pixel
+        summary: 4 channels by 1 pixel
         signatures: ["(T: int8|int16, int8, int32) -> T"]
         constraints:
           - {require: "eq (slice (index .Outputs 0).Shape 2).Size 1", otherwise: it has more than one pixel}
@@ -114,7 +114,7 @@ engines:
         template: dsp_conv.c.tmpl
       - name: conv
         kind: QConv
-        summary: 2 channels by 3 pixels, any window and groups
+        summary: 2 channels by 3 pixels or 4 by 2, any window and groups
         signatures: ["(T: int8|int16, int8, int32) -> T"]
         layout: channels-last
         offsets: true

@@ -30,6 +30,39 @@ static inline uint32_t smelt_load_word(const void *from)
     return word;
 }
 
+/* Keeps the loads before it together: each that follows another takes one cycle, not two. */
+#define SMELT_LOADS_FIRST() __asm__ volatile("" : : : "memory")
+
+/* Two halfwords, each plus a shift. */
+static inline uint32_t smelt_pair(int32_t low, int32_t high, int shift)
+{
+    uint32_t pair;
+    __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(pair) : "r"(low), "r"(high));
+    if (shift) __asm__("sadd16 %0, %0, %1" : "+r"(pair) : "r"((uint16_t)shift * 0x00010001u) : "cc");
+    return pair;
+}
+
+/* Widens up to four words of bytes, plus a shift, to words a pitch apart: bytes 0 and 2 of each, and then 1 and 3. */
+static inline void smelt_widen_words(volatile uint32_t *to, int pitch, const int8_t *from, int words, int shift)
+{
+    const uint32_t both = (uint16_t)shift * 0x00010001u;
+    uint32_t bytes[4], pair;
+    _Pragma("GCC unroll 4") for (int i = 0; i < words; i++) bytes[i] = smelt_load_word(from + 4 * i);
+    SMELT_LOADS_FIRST();
+    _Pragma("GCC unroll 4") for (int i = 0; i < words; i++) {
+        __asm__("sxtab16 %0, %1, %2" : "=r"(pair) : "r"(both), "r"(bytes[i]));
+        to[2 * i * pitch] = pair;
+        __asm__("sxtab16 %0, %1, %2, ror #8" : "=r"(pair) : "r"(both), "r"(bytes[i]));
+        to[(2 * i + 1) * pitch] = pair;
+    }
+}
+
+/* Sets both halfwords of words that lie a pitch apart. */
+static inline void smelt_set_column(volatile uint32_t *to, int pitch, int words, int value)
+{
+    _Pragma("GCC unroll 4") for (int i = 0; i < words; i++) to[i * pitch] = (uint16_t)value * 0x00010001u;
+}
+
 static inline void smelt_fill_bytes(int8_t *to, int value, int count) { memset(to, value, (size_t)count); }
 
 static inline void smelt_copy_bytes(int8_t *to, const int8_t *from, int count) { memcpy(to, from, (size_t)count); }

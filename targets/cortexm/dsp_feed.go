@@ -1,0 +1,74 @@
+package cortexm
+
+import "slices"
+
+// operand is a word that a routine loads once, into the Register that feed gives it.
+type operand struct {
+	Base     string
+	Offset   int
+	Register string
+}
+
+// feed decides when the operands of a list of instructions are loaded, and returns the loads before each of them.
+// A run of loads takes one cycle more than it has words, so each run fills all of the pool's free registers.
+func feed(uses [][]*operand, pool registers) [][]*operand {
+	var waiting []*operand
+	last := map[*operand]int{}
+	for i, use := range uses {
+		for _, o := range use {
+			if _, seen := last[o]; !seen {
+				waiting = append(waiting, o)
+			}
+			last[o] = i
+		}
+	}
+	loads, held := make([][]*operand, len(uses)), make([]*operand, len(pool))
+	for i, use := range uses {
+		if !slices.ContainsFunc(use, func(o *operand) bool { return o.Register == "" }) {
+			continue
+		}
+		for r, o := range held {
+			if len(waiting) > 0 && (o == nil || last[o] < i) {
+				held[r], waiting = waiting[0], waiting[1:]
+				held[r].Register, loads[i] = pool[r], append(loads[i], held[r])
+			}
+		}
+	}
+	return loads
+}
+
+// effort is what some code takes on a Cortex-M4 with no wait states.
+type effort struct{ cycles, bytes float64 }
+
+func instructions(count int) effort { return effort{float64(count), 4 * float64(count)} }
+
+func (e effort) plus(other effort) effort {
+	return effort{e.cycles + other.cycles, e.bytes + other.bytes}
+}
+func (e effort) times(n float64) effort { return effort{n * e.cycles, n * e.bytes} }
+
+// loading is the effort of a run of loads, a few of which have narrow encodings.
+func loading(run []*operand) effort {
+	if len(run) == 0 {
+		return effort{}
+	}
+	return effort{float64(len(run) + 1), 3.6 * float64(len(run))}
+}
+
+// What flash costs, as the mean of no wait states and of five with lines of 128 and of 64 bits. The caches are those
+// of common Cortex-M4 parts.
+const (
+	codeCacheBytes = 1024
+	// dataCacheBytes leaves room for data that starts within a block.
+	dataCacheBytes = 256 - 32
+	stallPerWord   = 1.25
+	stallPerCode   = 0.18 // for each byte, which a prefetcher partly hides
+)
+
+// refetching is the stall of one round of a loop that has so much code.
+func refetching(bytes float64) float64 {
+	if bytes <= codeCacheBytes {
+		return 0
+	}
+	return stallPerCode * bytes
+}

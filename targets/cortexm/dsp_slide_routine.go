@@ -1,0 +1,308 @@
+package cortexm
+
+import (
+	"slices"
+
+	"github.com/smelt/smelt/targets/internal/gemm"
+)
+
+// stacking is how the weights of two channels share a word, and so how their accumulators come apart.
+type stacking int
+
+const (
+	// unshared gives each channel a word of two halfwords.
+	unshared stacking = iota
+	// interleaved has four bytes, which two SXTB16 widen.
+	interleaved
+	// stacked has 256 times the second channel's weight plus the first's in each halfword. SMLAD takes the word as it
+	// is, and the first channel's accumulator is subtracted at the end: one SXTB16 less in each step.
+	stacked
+	// stackedWithBias starts from both biases, and requantises 256 times the second accumulator without shifting it.
+	stackedWithBias
+)
+
+// slideTile is the accumulators that a routine holds, and how its window slides along a line of widened columns.
+type slideTile struct {
+	Channels, Pixels int
+	Stacking         stacking
+	// The window has taps that lie a dilation apart, and moves by a stride, all in columns.
+	taps, dilation, stride int
+}
+
+// weightWords is the words of weights for each tap of each input word.
+func (t slideTile) weightWords() int {
+	if t.Stacking == unshared {
+		return t.Channels
+	}
+	return gemm.CeilDiv(t.Channels, 2)
+}
+
+// tapOrder puts those taps next to each other that read the same columns for neighbouring pixels.
+func (t slideTile) tapOrder() []int {
+	order := make([]int, t.taps)
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return a*t.dilation%t.stride - b*t.dilation%t.stride })
+	return order
+}
+
+// columns is how many lie under so many pixels.
+func (t slideTile) columns(pixels int) int { return (pixels-1)*t.stride + (t.taps-1)*t.dilation + 1 }
+
+// dspFree has the registers that hold no pointer: operands take the first, and accumulators the last.
+var dspFree = append(consecutive("r", 2, 11), "lr")
+
+func (t slideTile) sums(channel int) registers {
+	return dspFree[len(dspFree)-(t.Channels-channel)*t.Pixels:][:t.Pixels]
+}
+
+// pool has the registers for operands, less the spare one if that is needed.
+func (t slideTile) pool(needsSpare bool) (pool registers, spare string) {
+	if pool = dspFree[:len(dspFree)-t.Channels*t.Pixels]; needsSpare {
+		return pool[:len(pool)-1], pool.Last()
+	}
+	return pool, ""
+}
+
+// slideWalk is what a routine's tiles follow on each of its lines.
+type slideWalk int
+
+const (
+	oneTile slideWalk = iota
+	alongPixels
+	alongPanels
+)
+
+// slideRoutine is the plan of dsp_slide.S.tmpl. Its distances are in bytes.
+type slideRoutine struct {
+	thumb
+	slideTile
+	// scaling is nil where the accumulators start from 0 and are stored as they are.
+	scaling *scaling
+	walk    slideWalk
+	// panels is how many a walk alongPanels takes.
+	panels int
+	// Each window has Words of input under each tap, which lie a WordPitch apart. At most `unrolled` are in the code.
+	Words, WordPitch, unrolled int
+	// channelPitch and pixelPitch lead from one result to the next.
+	channelPitch, pixelPitch int
+	slideList
+}
+
+// slideList says which words each entry of the list of lines has, after the offsets of its input and its output and
+// the length of the latter.
+type slideList struct {
+	// Selects adds the offset of the line's weights.
+	Selects bool
+	// Clips adds instead the first and the end of the words that it takes, and how many of them the first round of the
+	// loop leaves out.
+	Clips bool
+}
+
+// Fields has the registers into which an entry is loaded.
+func (l slideList) Fields() registers {
+	switch {
+	case l.Clips:
+		return consecutive("r", 4, 6)
+	case l.Selects:
+		return consecutive("r", 4, 4)
+	}
+	return consecutive("r", 4, 3)
+}
+
+// slideFrame has offsets from the stack pointer, at which the four arguments lie.
+type slideFrame struct{ Filter, Output, OutputEnd, LoopEnd, Wide, Weights, Entry, Locals int }
+
+func (r slideRoutine) Frame() slideFrame {
+	f := slideFrame{Filter: 4, Output: 16, OutputEnd: 20, LoopEnd: 24, Wide: 28, Weights: 32, Entry: 36, Locals: 12}
+	if r.Clips {
+		f.Locals += 12
+	}
+	return f
+}
+
+// BiasBytes, WeightBytes and tailBytes are the parts of a panel. WordBytes is the weights of one input word.
+func (r slideRoutine) BiasBytes() int {
+	if r.scaling == nil {
+		return 0
+	}
+	return 4 * r.Channels
+}
+
+func (r slideRoutine) WordBytes() int   { return 4 * r.taps * r.weightWords() }
+func (r slideRoutine) WeightBytes() int { return r.Words * r.WordBytes() }
+
+func (r slideRoutine) tailBytes() int {
+	if r.scaling == nil {
+		return 0
+	}
+	extra := map[stacking]int{stacked: r.Channels / 2, stackedWithBias: min(r.Channels/2, 1)}
+	return 4 * (r.Channels + 1 + extra[r.Stacking])
+}
+
+func (r slideRoutine) panelBytes() int { return r.BiasBytes() + r.WeightBytes() + r.tailBytes() }
+
+// cut divides the words into a head, whose first step starts the accumulators, and rounds of a body.
+func (r slideRoutine) cut() (head, body, rounds int) {
+	switch {
+	case r.Clips:
+		rounds = gemm.CeilDiv(r.Words, r.unrolled)
+		return 0, gemm.CeilDiv(r.Words, rounds), rounds
+	case r.Words <= max(r.unrolled, 2):
+		return r.Words, 0, 0
+	}
+	for body = max(r.unrolled-1, 1); ; body-- {
+		rounds = (r.Words - 1) / body
+		if head = r.Words - rounds*body; head+body <= r.unrolled || body == 1 {
+			return head, body, rounds
+		}
+	}
+}
+
+// slideStep multiplies a word of weights by a word of each pixel. Seconds are those of a channel that shares the word.
+type slideStep struct {
+	Loads []*operand
+	// Second gets the second channel's halfwords, unless they are stacked in Weights.
+	Weights, Second string
+	Firsts, Seconds []multiplyAdd
+}
+
+// slideSteps is a stretch of code with no branch. Wide makes all loads equally long, so that it can be entered anywhere.
+type slideSteps struct {
+	List []slideStep
+	Wide bool
+	// End has the pointer at which a loop ends, once EndLoads are done.
+	End      *operand
+	EndLoads []*operand
+}
+
+// steps takes so many words. The first step adds to the registers that hold the biases, if it starts.
+func (r slideRoutine) steps(first, words int, starts, ends bool) slideSteps {
+	var uses [][]*operand
+	offset := r.BiasBytes() + first*r.WordBytes()
+	for word := first; word < first+words; word++ {
+		var previous []*operand
+		for _, tap := range r.tapOrder() {
+			inputs := make([]*operand, r.Pixels)
+			for pixel := range inputs {
+				inputs[pixel] = &operand{Base: "r0", Offset: word*r.WordPitch + 4*(pixel*r.stride+tap*r.dilation)}
+				if i := slices.IndexFunc(previous, func(o *operand) bool { return *o == *inputs[pixel] }); i >= 0 {
+					inputs[pixel] = previous[i]
+				}
+			}
+			for range r.weightWords() {
+				uses, offset = append(uses, append(slices.Clone(inputs), &operand{Base: "r1", Offset: offset})), offset+4
+			}
+			previous = inputs
+		}
+	}
+	steps, count := slideSteps{Wide: r.Clips}, len(uses)
+	if ends {
+		steps.End = &operand{Base: "sp", Offset: r.Frame().LoopEnd}
+		uses = append(uses, []*operand{steps.End})
+	}
+	pool, spare := r.pool(r.Stacking == interleaved)
+	loads := feed(uses, pool)
+	if ends {
+		steps.EndLoads = loads[count]
+	}
+	for i, use := range uses[:count] {
+		step := r.step(use, i%r.weightWords(), starts && i < r.weightWords())
+		if step.Loads = loads[i]; spare != "" {
+			step.Second = spare
+		}
+		steps.List = append(steps.List, step)
+	}
+	return steps
+}
+
+func (r slideRoutine) step(use []*operand, word int, starts bool) slideStep {
+	products := func(channel int) (list []multiplyAdd) {
+		sums := r.sums(channel)
+		for pixel, sum := range sums {
+			product := multiplyAdd{sum, use[pixel].Register, sum}
+			if starts && r.scaling == nil {
+				product.From = ""
+			} else if starts { // the bias waits in the last pixel's accumulator, which is written last
+				product.From = sums.Last()
+			}
+			list = append(list, product)
+		}
+		return list
+	}
+	weights := use[r.Pixels].Register
+	switch {
+	case r.Stacking == unshared:
+		return slideStep{Weights: weights, Firsts: products(word)}
+	case 2*word+1 == r.Channels:
+		return slideStep{Weights: weights, Firsts: products(2 * word)}
+	}
+	return slideStep{Weights: weights, Second: weights, Firsts: products(2 * word), Seconds: products(2*word + 1)}
+}
+
+// slideLoop is the rounds of a routine's Body, which follow its Head.
+type slideLoop struct {
+	Head slideSteps
+	Body []slideSteps
+	// Each round moves the pointers by InputStep and WeightStep. Pointer is the one that ends at a Length from its start.
+	InputStep, WeightStep int
+	Pointer               string
+	Length                int
+	// End has where it ends.
+	End string
+}
+
+func (r slideRoutine) Loop() slideLoop {
+	head, body, rounds := r.cut()
+	l := slideLoop{Head: r.steps(0, head, true, false), InputStep: body * r.WordPitch, WeightStep: body * r.WordBytes()}
+	if l.Pointer, l.Length = "r1", rounds*l.WeightStep; r.walk == alongPanels {
+		l.Pointer, l.Length = "r0", rounds*l.InputStep
+	}
+	if r.Clips {
+		for word := range body {
+			l.Body = append(l.Body, r.steps(word, 1, false, word == body-1))
+		}
+	} else if rounds > 0 {
+		l.Body = []slideSteps{r.steps(head, body, false, true)}
+	}
+	if rounds > 0 {
+		l.End = l.Body[len(l.Body)-1].End.Register
+	}
+	return l
+}
+
+// EntryBytes is the code for each word of a routine that Clips.
+func (r slideRoutine) EntryBytes() int {
+	count := 0
+	for _, step := range r.steps(0, 1, false, false).List {
+		count += len(step.Loads) + step.arithmetic()
+	}
+	return 4 * count
+}
+
+// Widens says that the second channel's weights need an SXTB16 of their own.
+func (s slideStep) Widens() bool { return s.Seconds != nil && s.Second != s.Weights }
+
+func (s slideStep) arithmetic() int {
+	count := len(s.Firsts) + len(s.Seconds) + min(len(s.Seconds), 1)
+	if s.Widens() {
+		count++
+	}
+	return count
+}
+
+// Biases has the accumulators of each channel, of which the last gets the bias from an Offset.
+func (r slideRoutine) Biases() (biases []slideBias) {
+	for channel := range r.BiasBytes() / 4 {
+		sums := r.sums(channel)
+		biases = append(biases, slideBias{4 * channel, sums.Last(), sums[:len(sums)-1]})
+	}
+	return biases
+}
+
+type slideBias struct {
+	Offset int
+	Sum    string
+	Others registers
+}
