@@ -58,13 +58,15 @@ func (op ConvTranspose) reductionLength(in []*Value) int {
 
 // taps is Window.taps for a window that slides over the output.
 func (op ConvTranspose) taps(space tensor.Shape, at []int) iter.Seq2[int, int] {
-	return op.tapsAt(space, func(axis, offset int) int {
-		spread := at[axis] + op.Before[axis] - offset*op.Dilations[axis]
-		if spread%op.Strides[axis] != 0 {
-			return -1
-		}
-		return spread / op.Strides[axis]
-	})
+	return op.tapsAt(space, func(axis, offset int) int { return op.place(axis, at[axis], offset) })
+}
+
+func (op ConvTranspose) place(axis, at, offset int) int {
+	spread := at + op.Before[axis] - offset*op.Dilations[axis]
+	if spread%op.Strides[axis] != 0 {
+		return -1
+	}
+	return spread / op.Strides[axis]
 }
 
 func (op ConvTranspose) Eval(in, out []*tensor.Tensor) error {

@@ -1,6 +1,8 @@
 package layers
 
 import (
+	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/smelt/smelt/tensor"
@@ -17,7 +19,9 @@ func evalFloatRows(p Program, in []*tensor.Tensor, y *tensor.Tensor) {
 	const run = 256
 	operands := make([][]float64, len(in))
 	for i, x := range in {
-		operands[i] = stretched(x, y.Shape)
+		if x.Size() != y.Size() {
+			operands[i] = stretched(x, y.Shape)
+		}
 	}
 	rows := make([][]float64, len(p))
 	for i, step := range p {
@@ -26,17 +30,39 @@ func evalFloatRows(p Program, in []*tensor.Tensor, y *tensor.Tensor) {
 	for first, size := 0, y.Size(); first < size; first += run {
 		count := min(run, size-first)
 		for i, step := range p {
-			if step.Op == Arg {
+			switch {
+			case step.Op == Const:
+			case step.Op != Arg:
+				applyToRows(step.Op, rows[i][:count], rows[step.Args[0]], rows[step.Args[len(step.Args)-1]])
+			case operands[step.Input] != nil:
 				rows[i] = operands[step.Input][first:]
-			} else if step.Op != Const {
-				f, a, b := arithmetics[step.Op].float, rows[step.Args[0]], rows[step.Args[len(step.Args)-1]]
-				for k := range count {
-					rows[i][k] = float64(float32(f(a[k], b[k])))
+			default:
+				for k, row, data := 0, rows[i], in[step.Input].Data[4*first:]; k < count; k++ {
+					row[k] = float64(math.Float32frombits(binary.LittleEndian.Uint32(data[4*k:])))
 				}
 			}
 		}
 		for k, v := range rows[len(p)-1][:count] {
-			y.SetFloat(first+k, v)
+			binary.LittleEndian.PutUint32(y.Data[4*(first+k):], math.Float32bits(float32(v)))
+		}
+	}
+}
+
+// applyToRows spares the commonest steps a call for each element.
+func applyToRows(op ScalarOp, y, a, b []float64) {
+	a, b = a[:len(y)], b[:len(y)]
+	switch f := arithmetics[op].float; op {
+	case Add:
+		for k := range y {
+			y[k] = float64(float32(a[k] + b[k]))
+		}
+	case Mul:
+		for k := range y {
+			y[k] = float64(float32(a[k] * b[k]))
+		}
+	default:
+		for k := range y {
+			y[k] = float64(float32(f(a[k], b[k])))
 		}
 	}
 }

@@ -113,9 +113,12 @@ func (w Window) reach(channels Reach) []Reach {
 // taps yields, for the window at a spatial index of the output, each tap that falls inside a space: its row-major
 // number in the kernel and its row-major position in the space.
 func (w Window) taps(space tensor.Shape, at []int) iter.Seq2[int, int] {
-	return w.tapsAt(space, func(axis, offset int) int {
-		return at[axis]*w.Strides[axis] + offset*w.Dilations[axis] - w.Before[axis]
-	})
+	return w.tapsAt(space, func(axis, offset int) int { return w.place(axis, at[axis], offset) })
+}
+
+// place is where, on one axis, a tap of the window at a position of the output falls.
+func (w Window) place(axis, at, offset int) int {
+	return at*w.Strides[axis] + offset*w.Dilations[axis] - w.Before[axis]
 }
 
 // Taps is taps, for other packages.
