@@ -89,6 +89,14 @@ func (f *calibrationFlags) options(command *cobra.Command) (*calibration, error)
 			c.IntegerPorts = append(c.IntegerPorts, name)
 		}
 	}
+	for _, name := range []string{"activations", "ranges", "percentile", "no-bias-correction", "integer-io"} {
+		if changed("weights") && changed(name) {
+			return nil, usagef("--%s does not go with --weights, which leaves the activations in float", name)
+		}
+	}
+	if changed("weights") && !changed("min-snr") {
+		c.MinSNR = 0
+	}
 	if f.activations == "int16" {
 		c.Activations, c.Ranges = tensor.Int16, quantize.MinMax
 	}
@@ -120,23 +128,28 @@ func (f *calibrationFlags) options(command *cobra.Command) (*calibration, error)
 	return c, err
 }
 
+// readSamples also completes the options that depend on the model.
+func (a *app) readSamples(path string, model *onnx.Model, c *calibration) (_ []quantize.Sample, notices []string, err error) {
+	c.Progress = a.progress.Set
+	if c.States, err = ports.ExpandStates(parser.Inputs(model), c.States); err != nil {
+		return nil, nil, about(path, err)
+	}
+	a.progress.Set("reading " + c.data)
+	return quantize.ReadSamples(c.data, model, &quantize.Given{Dims: c.dims, Consts: c.Consts, States: c.States})
+}
+
 func (a *app) calibrate(ctx context.Context, path, output string, c calibration) error {
 	model, originalBytes, err := a.readFloatModel(path)
 	if err != nil {
 		return err
 	}
-	a.progress.Set("reading " + c.data)
-	if c.States, err = ports.ExpandStates(parser.Inputs(model), c.States); err != nil {
-		return about(path, err)
-	}
-	samples, notices, err := quantize.ReadSamples(c.data, model, &quantize.Given{Dims: c.dims, Consts: c.Consts, States: c.States})
+	samples, notices, err := a.readSamples(path, model, &c)
 	if err != nil {
 		return err
 	}
 	if err := checkModelDestination(output); err != nil {
 		return err
 	}
-	c.Progress = a.progress.Set
 	result, err := quantize.Quantize(ctx, model, samples, c.Options)
 	if err != nil {
 		return about(path, err)

@@ -20,6 +20,7 @@ func (a *app) quantize() *cobra.Command {
 		Short: "Make a float model small, and write it as standard ONNX",
 		Example: `  smelt quantize model.onnx --calibration samples.npz -o int8.onnx
   smelt quantize model.onnx --calibration samples/ --integer-io --keep-float Softmax -o int8.onnx
+  smelt quantize vad.onnx --calibration frames.npz --state h=hn --const rate=rate.npy -o int8.onnx
   smelt quantize model.onnx --weights int4 -o int4.onnx`,
 		Args: func(command *cobra.Command, arguments []string) error {
 			return oneModel(command, flags.calibration.takeNames(arguments))
@@ -36,11 +37,11 @@ func (a *app) quantize() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case (shrink == nil) == (calibration == nil):
+			case shrink == nil && calibration == nil:
 				return usagef("give either --calibration DATA, for an integer model, or --weights FORMAT")
 			case shrink != nil:
 				shrink.KeepFloat = flags.calibration.keepFloat
-				return a.shrinkWeights(command.Context(), arguments[0], flags.output, *shrink)
+				return a.shrinkWeights(command.Context(), arguments[0], flags.output, *shrink, calibration)
 			}
 			return a.calibrate(command.Context(), arguments[0], flags.output, *calibration)
 		},

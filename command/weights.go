@@ -9,6 +9,7 @@ import (
 
 	"github.com/smelt/smelt/command/internal/report"
 	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/quantize"
 	"github.com/smelt/smelt/quantize/weights"
 )
 
@@ -28,7 +29,7 @@ func weightFormats() []string {
 
 func (f *weightsFlags) register(command *cobra.Command) {
 	command.Flags().StringVar(&f.format, "weights", "",
-		"store only the weights narrower, with no calibration: `"+strings.Join(weightFormats(), "|")+"`")
+		"store only the weights narrower, which needs no calibration: `"+strings.Join(weightFormats(), "|")+"`")
 	command.Flags().IntVar(&f.block, "block", 0,
 		"with --weights, give a scale to every `N` integers (default: 32 for int4, else a whole row)")
 }
@@ -50,19 +51,33 @@ func (f *weightsFlags) options(command *cobra.Command) (*weights.Options, error)
 	return &weights.Options{Format: weights.Formats[i], Block: f.block}, nil
 }
 
-func (a *app) shrinkWeights(ctx context.Context, path, output string, o weights.Options) error {
+func (a *app) shrinkWeights(ctx context.Context, path, output string, o weights.Options, c *calibration) error {
 	model, originalBytes, err := a.readFloatModel(path)
 	if err != nil {
 		return err
+	}
+	var samples []quantize.Sample
+	var notices []string
+	if c != nil {
+		if samples, notices, err = a.readSamples(path, model, c); err != nil {
+			return err
+		}
 	}
 	if err := checkModelDestination(output); err != nil {
 		return err
 	}
 	a.progress.Set("storing the weights as " + o.Format.Name)
-	result, err := weights.Shrink(ctx, model, o)
+	var result *weights.Result
+	var outputs []*quantize.OutputError
+	if c == nil {
+		result, err = weights.Shrink(ctx, model, o)
+	} else {
+		result, outputs, err = quantize.ShrinkWeights(ctx, model, samples, c.Options, o)
+	}
 	if err != nil {
 		return about(path, err)
 	}
+	result.Notices = append(notices, result.Notices...)
 	a.notices(result.Notices)
 	a.progress.Set("writing " + output)
 	written, err := onnx.WriteModel(output, model)
@@ -70,6 +85,6 @@ func (a *app) shrinkWeights(ctx context.Context, path, output string, o weights.
 		return err
 	}
 	r := report.Quantized(originalBytes, written, result.Notices)
-	r.Weights = report.ShrunkWeights(o.Format.Name, result.Tensors)
+	r.Weights = report.ShrunkWeights(o.Format.Name, result.Tensors, outputs)
 	return a.print(r)
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/smelt/smelt/quantize/internal/rounding"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -36,16 +37,48 @@ func (s *stored) quantize(w *weight, f Format, block int) {
 		s.scales.SetFloat(position, float64(s.storable(f.scale(values[:count]))))
 		scale := s.scales.Float(position)
 		for i, v := range values[:count] {
-			step := min(max(math.RoundToEven(float64(v)/scale), float64(f.least)), float64(f.greatest))
-			if scale == 0 {
-				step = 0
-			}
+			step := f.nearest(float64(v), scale)
 			s.elements.SetInt(first+offsets[i], int64(step))
 			difference := float64(v) - step*scale
 			s.Signal, s.Noise = s.Signal+float64(v)*float64(v), s.Noise+difference*difference
 		}
 	}
 	s.Bytes = len(s.elements.Data) + len(s.scales.Data)
+}
+
+func (f Format) nearest(weight, scale float64) float64 {
+	if scale == 0 {
+		return 0
+	}
+	return min(max(math.RoundToEven(weight/scale), float64(f.least)), float64(f.greatest))
+}
+
+// carryErrors rounds the weights again, on the same scales.
+func (s *stored) carryErrors(w *weight, f Format, carriers []*rounding.Carrier) {
+	shape := w.data.Shape
+	if len(carriers) != shape[w.rows] || !slices.ContainsFunc(carriers, func(c *rounding.Carrier) bool { return c != nil }) {
+		return
+	}
+	s.Noise = 0
+	for row, carrier := range carriers {
+		var places []int
+		var values, scales []float64
+		for _, at := range shape.With(w.rows, 1).Indices() {
+			index := tensor.Shape(at).With(w.rows, row)
+			place, scale := shape.Position(index), row
+			if s.block > 0 {
+				index[w.depth] /= s.block
+				scale = s.scales.Shape.Position(index)
+			}
+			places, values, scales = append(places, place), append(values, w.data.Float(place)), append(scales, s.scales.Float(scale))
+		}
+		carrier.Round(values, func(k int, wanted float64) float64 {
+			step := f.nearest(wanted, scales[k])
+			s.elements.SetInt(places[k], int64(step))
+			s.Noise += (values[k] - step*scales[k]) * (values[k] - step*scales[k])
+			return step * scales[k]
+		})
+	}
 }
 
 // blockFor returns the block size for a weight, or 0 for a scale in each row.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/quantize/internal/opset"
+	"github.com/smelt/smelt/quantize/internal/rounding"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -53,6 +54,8 @@ type Options struct {
 	Block int
 	// KeepFloat names the nodes whose weights stay as they are, as onnx.SelectNodes reads it.
 	KeepFloat []string
+	// Carriers, if set, gives for the named weights what rounds each row for the least error of its output, or nil.
+	Carriers func(name string) []*rounding.Carrier
 }
 
 // Tensor describes weights that have been shrunk.
@@ -125,6 +128,9 @@ func (o Options) store(w *weight) (*stored, error) {
 	}
 	if s.quantize(w, o.Format, cmp.Or(o.Block, o.Format.block)); math.IsNaN(s.Noise) || math.IsInf(s.Noise, 0) {
 		return nil, errors.New("it has an infinity or a NaN")
+	}
+	if o.Carriers != nil {
+		s.carryErrors(w, o.Format, o.Carriers(w.name))
 	}
 	return s, nil
 }

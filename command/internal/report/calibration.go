@@ -68,7 +68,7 @@ type integerPort struct {
 func Calibrated(o quantize.Options, samples int, result *quantize.Result) *Calibration {
 	r := &Calibration{
 		Activations: o.Activations.String(), Ranges: o.Ranges, Samples: samples, MeasuredSamples: result.Measured,
-		Outputs: []outputError{}, Layers: []layerError{}, FloatNodes: list(result.FloatNodes), IntegerPorts: []integerPort{},
+		Outputs: outputErrors(result.Outputs), Layers: []layerError{}, FloatNodes: list(result.FloatNodes), IntegerPorts: []integerPort{},
 		MinSNR: o.MinSNR, Margin: hundredths(result.Margin), Raised: []raisedLayer{}, Slowdown: hundredths(result.Slowdown),
 		MACs: macsByType{int(result.Int8MACs), int(result.Int16MACs), int(result.FloatMACs)},
 	}
@@ -77,9 +77,6 @@ func Calibrated(o quantize.Options, samples int, result *quantize.Result) *Calib
 		r.Raised = append(r.Raised, raisedLayer{l.Node, l.Operator, l.Type.String(), int(l.MACs)})
 	}
 	slices.SortStableFunc(r.Raised, func(a, b raisedLayer) int { return cmp.Compare(b.MACs, a.MACs) })
-	for _, y := range result.Outputs {
-		r.Outputs = append(r.Outputs, outputError{y.Name, y.Part, decibels(y.Noise), y.Largest})
-	}
 	for _, l := range result.Layers {
 		r.Layers = append(r.Layers, layerError{l.Node, l.Operator, l.Tensor, decibels(l.Own), decibels(l.Total)})
 	}
@@ -99,19 +96,11 @@ func (r *Calibration) text(p *page) {
 	}
 	p.linef("MACs: %s in int8, %s in int16 and %s in float", r.share(r.MACs.Int8), r.share(r.MACs.Int16), r.share(r.MACs.Float))
 	r.raisedText(p)
-	decibels := func(v float64) string { return fmt.Sprintf("%.1f dB", v) }
-	rows := [][]string{{}, {"output", "signal to noise", "largest error"}}
-	for _, y := range r.Outputs {
-		if y.Part != "" {
-			y.Name += ", its part " + y.Part
-		}
-		rows = append(rows, []string{y.Name, decibels(y.SNR), fmt.Sprintf("%.3g", y.MaxError)})
-	}
-	p.table(rows...)
-	rows = [][]string{{}, {"worst layers", "alone", "with those before", "node"}}
+	outputsText(p, r.Outputs)
+	rows := [][]string{{}, {"worst layers", "alone", "with those before", "node"}}
 	for _, l := range r.Layers[:min(len(r.Layers), worstLayers)] {
 		rows = append(rows, []string{
-			cmp.Or(l.Operator, "input"), decibels(l.OwnSNR), decibels(l.SNR), cmp.Or(l.Node, l.Tensor),
+			cmp.Or(l.Operator, "input"), decibelsText(l.OwnSNR), decibelsText(l.SNR), cmp.Or(l.Node, l.Tensor),
 		})
 	}
 	p.table(rows...)
@@ -137,6 +126,27 @@ func (r *Calibration) raisedText(p *page) {
 	rows := [][]string{{}, {"largest raised", "to", "MACs", "node"}}
 	for _, l := range r.Raised[:min(len(r.Raised), worstLayers)] {
 		rows = append(rows, []string{l.Operator, l.Type, r.share(l.MACs), l.Node})
+	}
+	p.table(rows...)
+}
+
+func outputErrors(outputs []*quantize.OutputError) []outputError {
+	errors := []outputError{}
+	for _, y := range outputs {
+		errors = append(errors, outputError{y.Name, y.Part, hundredths(y.SNR()), y.Largest})
+	}
+	return errors
+}
+
+func decibelsText(v float64) string { return fmt.Sprintf("%.1f dB", v) }
+
+func outputsText(p *page, outputs []outputError) {
+	rows := [][]string{{}, {"output", "signal to noise", "largest error"}}
+	for _, y := range outputs {
+		if y.Part != "" {
+			y.Name += ", its part " + y.Part
+		}
+		rows = append(rows, []string{y.Name, decibelsText(y.SNR), fmt.Sprintf("%.3g", y.MaxError)})
 	}
 	p.table(rows...)
 }

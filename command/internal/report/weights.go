@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/smelt/smelt/quantize"
 	"github.com/smelt/smelt/quantize/weights"
 )
 
@@ -15,6 +16,8 @@ type Weights struct {
 	WeightTensor
 	// Tensors has the worst first.
 	Tensors []WeightTensor `json:"tensors"`
+	// Outputs is set if there were samples.
+	Outputs []outputError `json:"outputs,omitempty"`
 }
 
 // WeightTensor describes one tensor of weights or, with no name, all together.
@@ -27,7 +30,7 @@ type WeightTensor struct {
 }
 
 // ShrunkWeights reports on the weights that a model now has in a format.
-func ShrunkWeights(format string, tensors []weights.Tensor) *Weights {
+func ShrunkWeights(format string, tensors []weights.Tensor, outputs []*quantize.OutputError) *Weights {
 	describe := func(t weights.Tensor) WeightTensor {
 		described := WeightTensor{Name: t.Name, OriginalBytes: t.OriginalBytes, Bytes: t.Bytes}
 		if t.Noise > 0 {
@@ -36,7 +39,7 @@ func ShrunkWeights(format string, tensors []weights.Tensor) *Weights {
 		return described
 	}
 	share := func(t weights.Tensor) float64 { return t.Noise / max(t.Signal, math.SmallestNonzeroFloat64) }
-	r, all := &Weights{Format: format}, weights.Tensor{}
+	r, all := &Weights{Format: format, Outputs: outputErrors(outputs)}, weights.Tensor{}
 	for _, t := range slices.SortedStableFunc(slices.Values(tensors), func(a, b weights.Tensor) int {
 		return cmp.Compare(share(b), share(a))
 	}) {
@@ -65,5 +68,7 @@ func (r *Weights) text(p *page) {
 		rows = append(rows, row(t.Name, t))
 	}
 	p.linef("")
-	p.table(rows...)
+	if p.table(rows...); len(r.Outputs) > 0 {
+		outputsText(p, r.Outputs)
+	}
 }
