@@ -16,12 +16,16 @@ const droppedBits = 17
 // leastNormal is above the bin of 0.
 const leastNormal = 0x1p-126
 
+const mostPeaks = 5
+
 // histogram describes floats. Its range always holds 0.
 type histogram struct {
 	low, high float64
 	counts    map[uint32]int
 	// tensors counts those that it describes.
 	tensors int
+	// peaks has, below 0 and above, the greatest magnitudes of the few tensors that reach the furthest, in rising order.
+	peaks [2][]float64
 }
 
 // binCounts is room in which to count.
@@ -41,7 +45,7 @@ func histogramOf(t *tensor.Tensor, scratch *binCounts) histogram {
 			used = append(used, bin)
 		}
 	}
-	h := histogram{float64(low), float64(high), make(map[uint32]int, len(used)), 1}
+	h := histogram{float64(low), float64(high), make(map[uint32]int, len(used)), 1, [2][]float64{{-float64(low)}, {float64(high)}}}
 	for _, bin := range used {
 		h.counts[bin], scratch[bin] = int(scratch[bin]), 0
 	}
@@ -54,6 +58,10 @@ func (h *histogram) add(other histogram) {
 	}
 	h.low, h.high = min(h.low, other.low), max(h.high, other.high)
 	h.tensors += other.tensors
+	for side, peaks := range other.peaks {
+		all := slices.Sorted(slices.Values(slices.Concat(h.peaks[side], peaks)))
+		h.peaks[side] = all[max(len(all)-mostPeaks, 0):]
+	}
 	for bin, count := range other.counts {
 		h.counts[bin] += count
 	}
@@ -70,6 +78,26 @@ func (h *histogram) bins() []bin {
 	}
 	slices.SortFunc(bins, func(a, b bin) int { return cmp.Or(cmp.Compare(a.value, b.value), cmp.Compare(a.count, b.count)) })
 	return bins
+}
+
+// room is how far a range of 8 bits should reach beyond the samples on one side. The gaps between their peaks tell how
+// far other inputs will go. Clipping those weighs against a coarser grid only where there are few values.
+func (h *histogram) room(side int) float64 {
+	const mostSpreads = 3
+	peaks := h.peaks[side]
+	if len(peaks) < 2 || peaks[len(peaks)-1] == peaks[len(peaks)-2] { // One value twice is a bound.
+		return 0
+	}
+	// The excess over a high level is taken to be exponential, with this mean.
+	var spread, count float64
+	for _, peak := range peaks[1:] {
+		spread += (peak - peaks[0]) / float64(len(peaks)-1)
+	}
+	for _, n := range h.counts {
+		count += float64(n)
+	}
+	spreads := math.Log(12 * math.MaxUint8 * math.MaxUint8 * spread / (count * (h.high - h.low)))
+	return min(spread*min(max(spreads, 0), mostSpreads), peaks[len(peaks)-1]/2)
 }
 
 // percentile is the range below whose top, and above whose bottom, the given percentage of the values lies.

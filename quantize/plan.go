@@ -256,7 +256,7 @@ func (p *plan) leavesTable(name, source string) bool {
 func (p *plan) floatNodes() []string {
 	var names []string
 	for _, s := range p.steps {
-		if !s.isInteger && len(s.results) > 0 && s.role != moving && s.role != embedding && subgraphs(s.Node) == nil {
+		if !s.isInteger && (len(s.results) > 0 || s.recurrence != nil) && s.role != moving && s.role != embedding && subgraphs(s.Node) == nil {
 			names = append(names, s.Label())
 		}
 	}

@@ -202,6 +202,11 @@ func (c *candidate) rangeOf(name string, element tensor.Type) (r interval, err e
 	if element == tensor.Int16 && !c.fixed[name] && method == MinMax {
 		h.low, h.high = h.low*headroom, h.high*headroom
 	}
+	var room [2]float64
+	if element == tensor.Int8 && !c.fixed[name] && method == LeastError {
+		room = [2]float64{h.room(0), h.room(1)}
+		h.low, h.high = h.low-room[0], h.high+room[1]
+	}
 	if r, err = c.unsaturated(name, element, h); err != nil {
 		return r, err
 	}
@@ -215,6 +220,12 @@ func (c *candidate) rangeOf(name string, element tensor.Type) (r interval, err e
 		r.low, r.high = h.percentile(c.Percentile)
 	default:
 		r.low, r.high = h.leastError(element, false)
+		if room[0] > 0 {
+			r.low = h.low
+		}
+		if room[1] > 0 {
+			r.high = h.high
+		}
 	}
 	r.flat = [2]bool{r.flat[0] && r.low == h.low, r.flat[1] && r.high == h.high}
 	c.seen.ranges[rangeKey{name, element}] = r

@@ -15,6 +15,8 @@ const (
 	probingWork, wantedProbes = 3e10, 120
 	// mostUndone bounds the tries to do without a raise, once the outputs are good.
 	mostUndone = 4
+	// mostFixed is the share of the allowed noise that may go to what is not raised, whatever else is.
+	mostFixed = 0.75
 	// leastElements is the size from which an output has a telling ratio in each sample, and not only over all.
 	leastElements = 16
 	// ruinous bounds the noise that counts, as a multiple of the signal, so that one infinity does not hide all else.
@@ -59,13 +61,14 @@ func search(ctx context.Context, c *calibration, j *judge) (*searcher, error) {
 		return s, nil
 	}
 	s.begin()
-	for !s.isGood(s.scores) {
+	// Each round aims further below what is allowed, so that there are few.
+	for aim := 0.95; !s.isGood(s.scores); aim *= 0.9 {
 		runs := s.sources()
 		if err := s.probe(ctx, s.candidate, runs, s.excess(s.scores)); err != nil {
 			return nil, err
 		}
 		sources := slices.Concat(runs[:]...)
-		picks := s.choose(sources)
+		picks := s.choose(sources, aim)
 		if picks == nil {
 			return s, s.refusal(sources)
 		}
@@ -76,7 +79,8 @@ func search(ctx context.Context, c *calibration, j *judge) (*searcher, error) {
 	if err := s.undo(ctx); err != nil {
 		return nil, err
 	}
-	return s, s.refusal(slices.Concat(s.sources()[0], s.sources()[1], s.sources()[2]))
+	runs := s.sources()
+	return s, s.refusal(slices.Concat(runs[:]...))
 }
 
 func (s *searcher) try(ctx context.Context, c *calibration, picks []pick) (a *attempt, err error) {
@@ -175,26 +179,22 @@ func (s *searcher) shares(sources []*source) map[*source]noise {
 }
 
 // choose returns the remedies that should bring the outputs to their aim at the least cost, or nil if none would help.
-func (s *searcher) choose(sources []*source) (picks []pick) {
-	const aim = 0.9 // a little more than is needed saves rounds
+// The aim is an excess.
+func (s *searcher) choose(sources []*source, aim float64) (picks []pick) {
 	shares, left, prices := s.shares(sources), s.excess(s.scores), newPrices(s.candidate)
 	open := slices.DeleteFunc(slices.Clone(sources), func(x *source) bool { return !prices.allows(x) })
-	for target, excess := range left {
-		fixed := excess
+	for target, fixed := range left {
 		for _, x := range open {
 			fixed -= shares[x][target]
 		}
-		if fixed > aim/1.25 {
-			s.allowance[target] *= fixed * 1.25 / aim
-			if s.allowance[target] > 2*math.Pow(10, s.margin/10) && s.isBelowFloor(target) {
-				return nil
-			}
-			shares, left = s.shares(sources), s.excess(s.scores)
+		if !s.allow(target, fixed) {
+			return nil
 		}
 	}
-	// What is too much on its own must go in any case, and changes what the rest needs.
+	shares, left = s.shares(sources), s.excess(s.scores)
+	// An input or output that one scale ruins goes first and alone, since that changes what the rest needs.
 	ruins := slices.DeleteFunc(slices.Clone(open), func(x *source) bool {
-		return x.remedy.released == nil || slices.Max(shares[x]) < aim/2
+		return x.remedy.released == nil || slices.Max(shares[x]) < mostFixed
 	})
 	if len(ruins) > 0 {
 		open = []*source{slices.MaxFunc(ruins, func(a, b *source) int {
@@ -233,6 +233,17 @@ func (s *searcher) choose(sources []*source) (picks []pick) {
 		left.add(shares[p.source], 1)
 		return true
 	})
+}
+
+// allow gives up as much of a target's margin as noise that nothing can remove needs. It reports whether there is hope
+// for the floor itself.
+func (s *searcher) allow(target int, fixedExcess float64) bool {
+	needed, whole := s.allowance[target]*max(fixedExcess/mostFixed, 1), math.Pow(10, s.margin/10)
+	if s.allowance[target] = needed; s.isBelowFloor(target) {
+		s.allowance[target] = min(needed, whole)
+		return needed < 3*whole
+	}
+	return true
 }
 
 // byCost puts the dearest first.
