@@ -23,7 +23,8 @@ func (a *app) test() *cobra.Command {
 		Long: `Run every test case below the folders, and compare its outputs.
 
 A case is a folder with model.onnx and test_data_set_N/{input,output}_K.pb, or with network.onnx, inputs.npz and
-outputs.npz. An optional data.json gives rtol, atol, dims and types.`,
+outputs.npz. The model may be model.tflite, and the data a runs.npz of consecutive runs, as input_K and output_K.
+An optional data.json gives rtol, atol, dims and types.`,
 		Example: `  smelt test examples/digits
   smelt test models --target cortex-m4,rv32 --shard 1/4 --junit report.xml
   smelt test models --target cortex-m4 --baseline costs.json --update-baseline

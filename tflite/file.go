@@ -43,12 +43,12 @@ type declaration struct {
 	name     string
 	typeCode int
 	shape    tensor.Shape
-	// isResizable says that the shape is only an example: the converter left some extents open.
-	isResizable bool
-	isVariable  bool
-	grid        grid
-	data        []byte
-	sparsity    table
+	// signature has -1 for each extent that the converter left open, of which the shape has only an example.
+	signature  []int
+	isVariable bool
+	grid       grid
+	data       []byte
+	sparsity   table
 	// unsupported says what keeps the tensor from being used, if anything does.
 	unsupported string
 }
@@ -126,16 +126,19 @@ func (f *file) decodeTensor(t table) *declaration {
 	q := t.table(tensorQuantization)
 	d := &declaration{
 		name: t.string(tensorName), typeCode: t.byte(tensorType), shape: t.ints(tensorShape),
-		isResizable: slices.Contains(t.ints(tensorSignature), -1), isVariable: t.bool(tensorIsVariable),
+		signature: t.ints(tensorSignature), isVariable: t.bool(tensorIsVariable),
 		grid:     grid{q.floats(quantizationScale), q.longs(quantizationZeroPoint), q.int(quantizationAxis)},
 		sparsity: t.table(tensorSparsity),
 	}
 	if buffer := t.int(tensorBuffer); buffer != 0 || len(f.buffers) > 0 {
 		d.data = at(f.buffers, buffer, "buffer")
 	}
+	if slices.Contains(d.shape, -1) {
+		d.signature = slices.Clone(d.shape)
+	}
 	for axis, extent := range d.shape {
 		if extent == -1 {
-			d.shape[axis], d.isResizable = 1, true
+			d.shape[axis] = 1
 		}
 	}
 	switch {

@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/smelt/smelt/onnx"
@@ -47,7 +48,13 @@ func lower(f *file) *onnx.Model {
 	var inputs []*value
 	for _, d := range g.inputs {
 		inputs = append(inputs, d.describe().named(m.fresh(d.name)))
-		m.main.Inputs = append(m.main.Inputs, inputs[len(inputs)-1].info())
+		input := inputs[len(inputs)-1].info()
+		for axis, extent := range d.signature[:min(len(d.signature), len(d.shape))] {
+			if extent == -1 && d.shape[axis] == 1 {
+				input.Type.Dims[axis].Value = -1
+			}
+		}
+		m.main.Inputs = append(m.main.Inputs, input)
 	}
 	var names []string
 	for _, d := range g.outputs {
@@ -78,7 +85,7 @@ func (v *value) info() onnx.ValueInfo {
 }
 
 // isFixed reports whether the declared shape can be trusted. One of no axes may also be a shape that is not known.
-func (d *declaration) isFixed() bool { return !d.isResizable && len(d.shape) > 0 }
+func (d *declaration) isFixed() bool { return !slices.Contains(d.signature, -1) && len(d.shape) > 0 }
 
 // frame is the tensors of one call of a subgraph.
 type frame map[*declaration]*value

@@ -79,8 +79,10 @@ func lowerBatchToSpace(c *call) {
 	for i, step := range block {
 		order, joined = append(order, count+1+i, i), append(joined, shape[1+i]*step)
 	}
-	// The batch is left open, since the converter declares any that is not fixed as 1.
-	y := c.reshape(c.storedIn(0), slices.Concat(block, []int{-1}, shape[1:1+count], []int{rest.Size()})...)
+	// Only the batch may differ from what the file declares.
+	x := c.storedIn(0)
+	x = c.op("Reshape", x, c.ints(shape.With(0, 0)...))
+	y := c.reshape(x, slices.Concat(block, []int{-1}, shape[1:1+count], []int{rest.Size()})...)
 	y = c.reshape(c.transpose(y, append(order, 2*count+1)...), slices.Concat(joined, rest)...)
 	for i := range block {
 		y = c.slice(y, 1+i, crops[2+2*i], joined[1+i]-crops[3+2*i])

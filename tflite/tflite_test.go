@@ -3,6 +3,7 @@ package tflite_test
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,7 +36,8 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
-func TestEveryLoweringHasASample(t *testing.T) {
+func TestEveryLoweringIsSampledAndListed(t *testing.T) {
+	manual := string(must(os.ReadFile("../docs/tflite.md")))
 	var sampled []string
 	for _, m := range models() {
 		sampled = append(sampled, m.operators...)
@@ -43,6 +45,9 @@ func TestEveryLoweringHasASample(t *testing.T) {
 	for _, name := range tflite.Lowered() {
 		if !slices.Contains(sampled, name) {
 			t.Errorf("no sample has %s", name)
+		}
+		if !strings.Contains(manual, "`"+name+"`") {
+			t.Errorf("the manual does not list %s", name)
 		}
 	}
 }
@@ -59,6 +64,20 @@ func TestPortsAreAsTheFileHasThem(t *testing.T) {
 		"[{int8 [3] false 0.11372549 -49} {uint8 [1,4,2,3] false 0.5 7}]"
 	if got != want || d.StateBytes < 3 || !strings.Contains(string(d.Files["net.h"]), "NET_INPUT_COUNT 2") {
 		t.Errorf("got %s and %d bytes of state, want %s", got, d.StateBytes, want)
+	}
+}
+
+func TestDimSetsAnOpenExtent(t *testing.T) {
+	m := built(f32, func(g *graph) {
+		x, y := g.input(1, 1, 4), g.ranged(0, 1, 1, 1, 2)
+		x.table[7], y.table[7] = []int{-1, -1, 4}, []int{-1, -1, 2}
+		g.last("FULLY_CONNECTED", fields{2: true}, y, x, g.filter(0, 2, 4), absent)
+	})
+	_, err := compile(m)
+	wantError(t, err, "--dim t0_0:1=N")
+	options := deployer.Options{Target: platform("generic"), Dims: map[string]int{"t0_0:1": 5}}
+	if got := must(must(deployer.Decode(m.bytes(), "")).Compile(options)).Outputs[0].Slots[0].Shape; !got.Equal([]int{1, 5, 2}) {
+		t.Errorf("the output is %v", got)
 	}
 }
 
@@ -112,7 +131,9 @@ func TestExposedVariablesSurviveAnONNXFile(t *testing.T) {
 	dir, m := t.TempDir(), models()["LSTM_float32"]
 	writeFile(t, filepath.Join(dir, "model.onnx"), must(onnx.EncodeModel(file)))
 	writeArrays(t, filepath.Join(dir, "runs.npz"),
-		map[string]*tensor.Tensor{"input_0": m.data[0], "output_0": arraysOf(recorded)["LSTM_float32/output_0"]})
+		map[string]*tensor.Tensor{
+			file.Graph.Inputs[0].Name: m.data[0], file.Graph.Outputs[0].Name: arraysOf(recorded)["LSTM_float32/output_0"],
+		})
 	writeTolerance(t, dir, "LSTM_float32", m)
 	if err := runCase(t, dir, deployer.Options{Target: platform("generic"), States: states}); err != nil {
 		t.Error(err)

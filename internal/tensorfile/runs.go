@@ -11,7 +11,8 @@ import (
 // Run is the data of one of some consecutive runs. A port for which the file has no array has no tensors.
 type Run struct{ Inputs, Outputs Values }
 
-// ReadRuns reads an archive of input_K and output_K, whose first axis counts the runs after one reset.
+// ReadRuns reads an archive of input_K and output_K, or of the ports' names. The first axis counts the runs after one
+// reset.
 func ReadRuns(path string, inputs, outputs []ports.Port) ([]Run, error) {
 	arrays, err := readArchive(path)
 	if err != nil {
@@ -29,13 +30,16 @@ func ReadRuns(path string, inputs, outputs []ports.Port) ([]Run, error) {
 	for i := range runs {
 		runs[i] = Run{emptyValues(inputs, path), emptyValues(outputs, path)}
 	}
+	// Keras calls a first input input_1, so numbers count only if all arrays have one that fits.
+	isNumbered := !slices.ContainsFunc(arrays, func(a ports.Data) bool {
+		return placeOf(a.Name, "input_", inputs, true) == none && placeOf(a.Name, "output_", outputs, true) == none
+	})
 	for _, a := range arrays {
-		input, isInput := numberOf(a.Name, "input_", "")
-		output, isOutput := numberOf(a.Name, "output_", "")
+		input, output := placeOf(a.Name, "input_", inputs, isNumbered), placeOf(a.Name, "output_", outputs, isNumbered)
 		all := a.Tensors[0]
-		if !(isInput && input < len(inputs) || isOutput && output < len(outputs)) {
-			return nil, fmt.Errorf("%s has an array %q, but takes input_K and output_K for the model's %d inputs and %d "+
-				"outputs", path, a.Name, len(inputs), len(outputs))
+		if input == none && output == none {
+			return nil, fmt.Errorf("%s has an array %q; number all as input_K and output_K, or name all as the model's "+
+				"inputs, %s, and its outputs, %s", path, a.Name, listNames(inputs), listNames(outputs))
 		}
 		if len(all.Shape) == 0 || all.Shape[0] != count {
 			return nil, fmt.Errorf("%s: %s is %v, but its first axis must count %d runs, as that of %s does",
@@ -44,7 +48,7 @@ func ReadRuns(path string, inputs, outputs []ports.Port) ([]Run, error) {
 		for i, run := range runs {
 			row := tensor.Contiguous(all.Shape[1:])
 			row.Offset = i * row.Shape.Size()
-			if isInput {
+			if input != none {
 				run.Inputs.Data[input].Tensors = []*tensor.Tensor{all.Select(row)}
 			} else {
 				run.Outputs.Data[output].Tensors = []*tensor.Tensor{all.Select(row)}
@@ -52,6 +56,16 @@ func ReadRuns(path string, inputs, outputs []ports.Port) ([]Run, error) {
 		}
 	}
 	return runs, nil
+}
+
+func placeOf(name, prefix string, among []ports.Port, isNumbered bool) int {
+	if !isNumbered {
+		return slices.IndexFunc(among, func(p ports.Port) bool { return p.Name == name })
+	}
+	if number, _ := numberOf(name, prefix, ""); number < len(among) {
+		return number
+	}
+	return none
 }
 
 func emptyValues(of []ports.Port, source string) Values {
