@@ -18,10 +18,19 @@ type Output struct {
 	ArenaBytes, StateBytes int
 	// ConstantBytes is the size of the weights and other constants.
 	ConstantBytes int
+	// Fit is nil unless the options name a board.
+	Fit *Fit
 	// Notices are what the command would print as such.
 	Notices []string
 
 	project *deployer.Project
+}
+
+// Fit has upper bounds on what the model takes of a board's memories, and their capacities.
+type Fit struct {
+	Board                     string
+	RAMBytes, RAMCapacity     int
+	FlashBytes, FlashCapacity int
 }
 
 // Port is one tensor of the C interface.
@@ -36,17 +45,19 @@ type Port struct {
 	// Scale and ZeroPoint give the real value of a quantised element. Scale is 0 for other tensors.
 	Scale     float32
 	ZeroPoint int
+	// IsState marks an input that is kept between runs, and the output that replaces it.
+	IsState bool
 }
 
-func newOutput(d *deployer.Deployment) (*Output, error) {
-	project, err := deployer.NewProject(d)
+func newOutput(d *deployer.Deployment, layout deployer.Layout) (*Output, error) {
+	project, err := layout.Project(d)
 	if err != nil {
 		return nil, err
 	}
 	return &Output{
 		Target: d.Target.Name, Name: d.Name, Files: project.Files, Inputs: portsOf(d.Inputs), Outputs: portsOf(d.Outputs),
 		ArenaBytes: d.ArenaBytes, StateBytes: d.StateBytes, ConstantBytes: d.ConstantBytes, Notices: d.Notices,
-		project: project,
+		Fit: (*Fit)(d.Fit), project: project,
 	}, nil
 }
 

@@ -59,6 +59,16 @@ type Options struct {
 	ExternalWeights bool
 	// WeightsSection and ArenaSection name linker sections.
 	WeightsSection, ArenaSection string
+	// CodeSection is the linker section of the kernels, such as one in ITCM.
+	CodeSection string
+	// Board is one of builtin.Boards. It gives the defaults of Target and Memory.
+	Board string
+	// NoFPU uses no floating-point or vector register, and StrictAlign no unaligned load or store.
+	NoFPU, StrictAlign bool
+	// NoBoard leaves out the start-up code, the linker script and the test program.
+	NoBoard bool
+	// Package makes the folder a library of an ecosystem, as for --package.
+	Package string
 	// Autotune chooses among kernels by running them, which needs the target's toolchain and emulator.
 	Autotune bool
 	// TuningCache is the file in which Autotune keeps its choices. If it is empty, none are kept.
@@ -81,5 +91,5 @@ func (m *Model) Compile(ctx context.Context, o Options) (*Output, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return newOutput(deployment)
+	return newOutput(deployment, deployer.Layout{NoBoard: o.NoBoard, Package: o.Package})
 }

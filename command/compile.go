@@ -3,11 +3,13 @@ package command
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/command/internal/report"
+	"github.com/smelt/smelt/deployer"
 )
 
 type projectFlags struct {
@@ -39,6 +41,10 @@ func (a *app) compile() *cobra.Command {
 	command.Flags().StringVarP(&flags.folder, "output", "o", "", "the `folder` to write (required)")
 	command.Flags().BoolVar(&flags.force, "force", false,
 		"replace generated files that have been edited, or a model of another --name")
+	command.Flags().BoolVar(&flags.given.NoBoard, "no-board", false,
+		"leave out board/, for an IDE that builds every source in the folder")
+	command.Flags().StringVar(&flags.given.Package, "package", "",
+		"write the folder as a library for `"+strings.Join(deployer.Packages(), "|")+"`")
 	flags.register(command, "generic")
 	return command
 }

@@ -15,6 +15,7 @@ func addCompletions(commands []*cobra.Command) {
 	flags := map[string]cobra.CompletionFunc{
 		"target": completeTarget, "extends": completeTarget,
 		"optimize": cobra.FixedCompletions([]string{"speed", "ram", "flash"}, cobra.ShellCompDirectiveNoFileComp),
+		"package":  cobra.FixedCompletions(deployer.Packages(), cobra.ShellCompDirectiveNoFileComp),
 		"after":    cobra.FixedCompletions(deployer.Passes(), cobra.ShellCompDirectiveNoFileComp),
 	}
 	for _, command := range commands {

@@ -31,6 +31,10 @@ func (f *compileFlags) register(command *cobra.Command, defaultTarget string) {
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.target, "target", defaultTarget, "a `name` from 'smelt targets', or a folder with a target.yaml")
+	flags.StringVar(&f.given.Board, "board", "",
+		"take the target, RAM and flash of a `chip` from 'smelt targets --boards'")
+	flags.BoolVar(&f.given.NoFPU, "no-fpu", false, "use no FPU or Helium instruction, as for -mfloat-abi=soft")
+	flags.BoolVar(&f.given.StrictAlign, "strict-align", false, "make no unaligned access, as for -mno-unaligned-access")
 	flags.StringArrayVar(&f.dims, "dim", nil, "fix a symbolic dimension, as `NAME=N` (repeatable)")
 	flags.StringArrayVar(&f.consts, "const", nil, "fix an input to an .npy or .pb file, as `INPUT=FILE` (repeatable)")
 	flags.StringArrayVar(&f.types, "type", nil, "declare an input of a Deeploy model, as `INPUT=int8` (repeatable)")
@@ -45,6 +49,7 @@ func (f *compileFlags) register(command *cobra.Command, defaultTarget string) {
 	flags.StringVar(&f.given.WeightsSection, "weights-section", "", "put the weights in this linker `section`")
 	flags.StringVar(&f.given.ArenaSection, "arena-section", "",
 		"define the arena, as NAME_arena, in this linker `section`")
+	flags.StringVar(&f.given.CodeSection, "code-section", "", "put the kernels in this linker `section`")
 	f.tuning.register(command)
 }
 
@@ -89,6 +94,14 @@ func (f *compileFlags) settings(command *cobra.Command) (o settings.Settings, er
 	files, err := assignments("--const", "INPUT=FILE", f.consts, strings.Index, verbatim)
 	if err != nil {
 		return o, err
+	}
+	if o.Board != "" {
+		board, err := builtin.LookupBoard(o.Board)
+		if err != nil {
+			return o, usageError{err}
+		} else if !command.Flags().Changed("target") {
+			f.target = board.Target
+		}
 	}
 	if o.Target, err = lookup(f.target); err != nil {
 		return o, err

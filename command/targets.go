@@ -9,6 +9,7 @@ import (
 )
 
 func (a *app) targets() *cobra.Command {
+	var boards bool
 	command := &cobra.Command{
 		Use:   "targets [TARGET]",
 		Short: "List the targets, or show one's tools, memories and kernels",
@@ -20,6 +21,11 @@ func (a *app) targets() *cobra.Command {
 		RunE: func(_ *cobra.Command, arguments []string) error {
 			if len(arguments) > 1 {
 				return usagef("give one target or none, not %d arguments", len(arguments))
+			}
+			if boards && len(arguments) > 0 {
+				return usagef("give a target or --boards, not both")
+			} else if boards {
+				return a.print(report.Boards())
 			}
 			names := arguments
 			if len(arguments) == 0 {
@@ -38,6 +44,7 @@ func (a *app) targets() *cobra.Command {
 			return a.print(report.Targets(names, platforms))
 		},
 	}
+	command.Flags().BoolVar(&boards, "boards", false, "list the chips that --board knows")
 	command.AddCommand(a.newTarget(), a.checkTarget())
 	return command
 }

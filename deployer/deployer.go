@@ -109,7 +109,7 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 	}
 	program, err := d.fit(graph, o) // schedules and allocates, again and again if memory is short
 	if err != nil {
-		return nil, err
+		return nil, o.onBoard(err)
 	}
 	d.Graph, d.emitted = graph, d.emittable(program)
 	output, err := emit.Emit(d.emitted)
@@ -117,6 +117,7 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 		return nil, err
 	}
 	d.Files, d.Steps, d.Bounds = output.Files, describeSteps(program, output), output.Bounds
+	d.Fit = o.fitOf(d)
 	if len(parsed.Exchanges) > 0 {
 		d.provideForExchanges()
 	}

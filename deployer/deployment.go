@@ -28,6 +28,8 @@ type Options struct {
 	Sample []ports.Data
 	// Memory lowers or raises the capacity of the target's memories, by name.
 	Memory map[string]int
+	// Board names the chip whose capacities Memory has, if there is one.
+	Board string
 	// Optimize is what to favour: "speed", which is also the default, "ram" or "flash".
 	Optimize string
 	// Cores is how many cores to use, or 0 for the target's default.
@@ -73,6 +75,8 @@ type Deployment struct {
 	ArenaLowerBound int
 	// ArenaCapacity is the most that the arena may take, or 0 where there is no limit.
 	ArenaCapacity int
+	// Fit is nil unless the options name a board.
+	Fit *Fit
 	// Levels are the memories that a run uses besides the arena's: the scratchpad and the external one.
 	Levels []Level
 	Steps  []Step

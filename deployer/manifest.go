@@ -45,14 +45,18 @@ func (p *Project) manifest() ([]byte, error) {
 	return append(text, '\n'), err
 }
 
-// modelName is the --name with which the files were written: that of the header, which is the first at the top.
+// modelName is the --name with which the files were written: that of the first header among the model's sources.
 func (m manifest) modelName() string {
 	for _, file := range slices.Sorted(slices.Values(m.Files)) {
-		if name, isHeader := strings.CutSuffix(file, ".h"); isHeader && path.Dir(file) == "." {
-			return name
+		if name, isHeader := strings.CutSuffix(file, ".h"); isHeader && isAmongSources(file) {
+			return path.Base(name)
 		}
 	}
 	return ""
+}
+
+func isAmongSources(file string) bool {
+	return path.Dir(file) == "." || path.Dir(file) == packageSources
 }
 
 // readManifest returns an empty one for a folder that has none.

@@ -65,20 +65,40 @@ func (b boardData) HasMemory(name string) bool {
 	return slices.ContainsFunc(b.Memories, func(m targets.Memory) bool { return m.Name == name })
 }
 
-// NewProject lays out the folder of a deployment.
-func NewProject(d *Deployment) (*Project, error) {
+// NewProject lays out the folder of a deployment, with its board.
+func NewProject(d *Deployment) (*Project, error) { return Layout{}.Project(d) }
+
+// Layout says what a folder holds besides the model.
+type Layout struct {
+	// NoBoard leaves out the start-up code, the linker script and the test program.
+	NoBoard bool
+	// Package is one of Packages, whose files replace the board and the build files.
+	Package string
+}
+
+// Project lays out the folder of a deployment.
+func (l Layout) Project(d *Deployment) (*Project, error) {
 	p := &Project{Files: map[string][]byte{}, name: d.Name}
-	maps.Copy(p.Files, d.Files)
 	var included []string
 	for _, name := range slices.Sorted(maps.Keys(d.Files)) {
+		text := d.Files[name]
+		if l.Package != "" {
+			name = path.Join(packageSources, name)
+		}
+		p.Files[name] = text
 		if isSource(name) || d.Target.HasDevice() && path.Ext(name) == d.Target.Device.Suffix {
 			p.ModelSources = append(p.ModelSources, name)
 		} else if path.Ext(name) != ".h" {
 			included = append(included, name)
 		}
 	}
-	if err := p.addBoard(d); err != nil {
-		return nil, fmt.Errorf("target %s: board file: %w", d.Target.Name, err)
+	if l.Package != "" {
+		return p, p.addPackage(d, l.Package, included)
+	}
+	if !l.NoBoard {
+		if err := p.addBoard(d); err != nil {
+			return nil, fmt.Errorf("target %s: board file: %w", d.Target.Name, err)
+		}
 	}
 	data := map[string]any{"Name": d.Name, "Target": d.Target, "Project": p, "Included": included}
 	for name, text := range buildFiles {
@@ -142,7 +162,7 @@ func isSource(name string) bool {
 var functions = func() template.FuncMap {
 	all := sprig.TxtFuncMap()
 	chosen := template.FuncMap{"cmake": cmakeArguments, "make": makeArguments}
-	for _, name := range []string{"upper", "lower", "concat", "list", "add", "sub", "mul", "div", "max", "min"} {
+	for _, name := range []string{"upper", "lower", "concat", "list", "add", "sub", "mul", "div", "max", "min", "ext"} {
 		chosen[name] = all[name]
 	}
 	return chosen

@@ -60,9 +60,10 @@ const (
 // replaces a file that Smelt did not write. Only by force does it replace or remove one that has been edited since, or
 // a model of another name. If it fails, the folder is as it was.
 func (f *Folder) Write(force bool) (notices []string, err error) {
-	if other := f.earlier.modelName(); !force && other != "" && !slices.Contains(f.earlier.Files, f.project.name+".h") &&
+	isHeader := func(name string) bool { return isAmongSources(name) && path.Base(name) == f.project.name+".h" }
+	if other := f.earlier.modelName(); !force && other != "" && !slices.ContainsFunc(f.earlier.Files, isHeader) &&
 		slices.ContainsFunc(f.earlier.Files, func(name string) bool {
-			return strings.HasPrefix(name, other) && exists(filepath.Join(f.dir, name))
+			return isAmongSources(name) && strings.HasPrefix(path.Base(name), other) && exists(filepath.Join(f.dir, name))
 		}) {
 		return nil, fmt.Errorf("%s holds the model %s, which %s would replace; give each model a folder of its own, "+
 			"or give --force to delete %[2]s", f.dir, other, f.project.name)

@@ -150,7 +150,11 @@ func (l loader) prepareEngine(engine *Engine, at yamlfile.Node, kinds []string) 
 	if engine.Name == "" {
 		return at.Errorf("the engine has no name")
 	}
+	if err := engine.checkNeeds(at); err != nil {
+		return err
+	}
 	p := l.platform
+	engine.runtime = templates.Runtime{}
 	set, err := p.templates.Clone()
 	if err != nil {
 		return err
@@ -163,12 +167,13 @@ func (l loader) prepareEngine(engine *Engine, at yamlfile.Node, kinds []string) 
 		return err
 	}
 	err = l.eachFile(at.At("runtime"), engine.Runtime, func(_, text string) error {
-		p.runtime.Add(text)
+		engine.runtime.Add(text)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
+	maps.Copy(p.runtime, engine.runtime)
 	for i, binding := range engine.Bindings {
 		at := at.At("bindings", i)
 		if err := binding.prepare(at, set, l.Parsers); err != nil {

@@ -31,6 +31,7 @@ type Platform struct {
 	// templates and runtime gather what all of the engines define; an engine that is tried earlier wins.
 	templates *template.Template
 	runtime   templates.Runtime
+	lacks     []Feature
 }
 
 // Engine is a set of kernels: for an instruction set, an accelerator, or plain C.
@@ -41,6 +42,8 @@ type Engine struct {
 	Templates []string   `yaml:"templates"`
 	Runtime   []string   `yaml:"runtime"`
 	Bindings  []*Binding `yaml:"bindings"`
+	// Needs are the features without which the engine's kernels are not used.
+	Needs []Feature `yaml:"needs"`
 	// Platform names the platform whose manifest has the engine.
 	Platform string `yaml:"-"`
 	// Simplified has loops of one round, x + 0 and the like taken out of the engine's kernels. The built-in engines are
@@ -48,6 +51,8 @@ type Engine struct {
 	Simplified bool `yaml:"-"`
 
 	templates *template.Template
+	// runtime has the engine's own helpers.
+	runtime templates.Runtime
 	// vector is set in the engines of the vector layer.
 	vector Vector
 }

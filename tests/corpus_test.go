@@ -26,6 +26,8 @@ const maxStackBytes = 1536
 // Float models are slow on the other boards, or try nothing there that these do not.
 var floatTargets = []string{"generic", "cortex-m4", "cortex-m55"}
 
+var borrowingTargets = []string{"cortex-m0plus", "cortex-m3", "cortex-m33", "cortex-m85"}
+
 func TestDigits(t *testing.T) {
 	checkModels(t, filepath.Join(testenv.Root(), "examples", "digits"), 2)
 }
@@ -52,6 +54,10 @@ func checkModels(t *testing.T, dir string, count int) {
 			for _, target := range builtin.Names() {
 				// MemPool's monitor is slow, so the short run tries it on the two least models.
 				sampled := target == "minpool" && (name == "int8" || name == "sww_int8")
+				// These have the kernels of other cores, so the short run tries them on the least model.
+				if slices.Contains(borrowingTargets, target) && name != "int8" && !testenv.Full() {
+					continue
+				}
 				// The targets with a device have tests of their own.
 				if !integer && !slices.Contains(floatTargets, target) || strings.HasPrefix(target, "cuda") ||
 					strings.Contains(target, "pool") && !sampled && !testenv.Full() {

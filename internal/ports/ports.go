@@ -169,6 +169,7 @@ type Tensor struct {
 	Dynamic   bool
 	Scale     float32
 	ZeroPoint int
+	IsState   bool
 }
 
 // Flatten describes each index of the generated interface.
@@ -178,7 +179,7 @@ func Flatten(ports []Port) (tensors []Tensor) {
 			if !port.Sequence {
 				element = -1
 			}
-			tensors = append(tensors, Tensor{port.Name, element, s.Type, s.Shape, s.Dynamic, s.Scale, s.ZeroPoint})
+			tensors = append(tensors, Tensor{port.Name, element, s.Type, s.Shape, s.Dynamic, s.Scale, s.ZeroPoint, port.IsState})
 		}
 	}
 	return tensors

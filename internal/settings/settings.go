@@ -8,11 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/runner/autotune"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/templates/emit"
 	"github.com/smelt/smelt/tensor"
 )
@@ -29,6 +30,11 @@ type Settings struct {
 	Cores                        int
 	ExternalWeights              bool
 	WeightsSection, ArenaSection string
+	CodeSection                  string
+	Board                        string
+	NoFPU, StrictAlign           bool
+	NoBoard                      bool
+	Package                      string
 	Autotune                     bool
 	TuningCache                  string
 }
@@ -46,6 +52,12 @@ func (s Settings) Check() error {
 		return fmt.Errorf("--weights-section %q %s", s.WeightsSection, sectionForm)
 	case !sectionName.MatchString(s.ArenaSection):
 		return fmt.Errorf("--arena-section %q %s", s.ArenaSection, sectionForm)
+	case !sectionName.MatchString(s.CodeSection):
+		return fmt.Errorf("--code-section %q %s", s.CodeSection, sectionForm)
+	case s.CodeSection != "" && (s.CodeSection == s.WeightsSection || s.CodeSection == s.ArenaSection):
+		return fmt.Errorf("--code-section %s also holds data; give the code a section of its own", s.CodeSection)
+	case s.Package != "" && !slices.Contains(deployer.Packages(), s.Package):
+		return fmt.Errorf("--package must be one of %s, not %q", strings.Join(deployer.Packages(), ", "), s.Package)
 	case s.ExternalWeights && s.WeightsSection != "":
 		return errors.New("external weights lie in no section; leave out --weights-section or --external-weights")
 	case !identifier.MatchString(s.Name):
@@ -80,16 +92,18 @@ func (s Settings) checkMaps() error {
 // Resolve fills in the defaults, and checks. Tuning ends with the context.
 func (s Settings) Resolve(ctx context.Context) (o deployer.Options, err error) {
 	s.Name, s.Optimize = cmp.Or(s.Name, "net"), cmp.Or(s.Optimize, "speed")
-	if s.Target == nil {
-		if s.Target, err = builtin.Lookup("generic"); err != nil {
-			return o, err
-		}
+	if err := s.settleTarget(); err != nil {
+		return o, err
+	}
+	if s.CodeSection != "" && s.Target.HasDevice() {
+		return o, fmt.Errorf("target %s runs its kernels on a device; leave out --code-section", s.Target.Name)
 	}
 	o = deployer.Options{
 		Target: s.Target, Name: s.Name, Dims: s.Dims, Memory: s.Memory, Consts: s.Consts, Types: s.Types,
-		States: s.States, Optimize: s.Optimize, Cores: s.Cores,
+		States: s.States, Optimize: s.Optimize, Cores: s.Cores, Board: s.Board,
 		Placement: emit.Placement{
 			ExternalWeights: s.ExternalWeights, WeightsSection: s.WeightsSection, ArenaSection: s.ArenaSection,
+			CodeSection: s.CodeSection,
 		},
 	}
 	if s.Autotune {

@@ -40,9 +40,13 @@ var manifests = []struct {
 }{
 	{fallback, generic.Family, "."},
 	{"cortex-m0", cortexm.Family, "cortex-m0"},
+	{"cortex-m0plus", cortexm.Family, "cortex-m0plus"},
+	{"cortex-m3", cortexm.Family, "cortex-m3"},
 	{"cortex-m4", cortexm.Family, "cortex-m4"},
 	{"cortex-m7", cortexm.Family, "cortex-m7"},
+	{"cortex-m33", cortexm.Family, "cortex-m33"},
 	{"cortex-m55", cortexm.Family, "cortex-m55"},
+	{"cortex-m85", cortexm.Family, "cortex-m85"},
 	{"rv32", riscv.Family, "rv32"},
 	{"vector-c", simd.Family, "vector-c"},
 	{"x86-avx2", simd.Family, "x86-avx2"},
@@ -113,8 +117,8 @@ func lookup(name, base string, waiting []fs.FileInfo) (*targets.Platform, error)
 	}
 	manifest, err := os.Stat(filepath.Join(folder, targets.ManifestName))
 	if err != nil || name == "" {
-		return nil, fmt.Errorf("%w %q; use host, %s, or the path of a folder with a %s",
-			ErrUnknown, name, strings.Join(Names(), ", "), targets.ManifestName)
+		return nil, fmt.Errorf("%w %q; %suse host, %s, or the path of a folder with a %s",
+			ErrUnknown, name, targetSuggestion(name), strings.Join(Names(), ", "), targets.ManifestName)
 	}
 	if slices.ContainsFunc(waiting, func(other fs.FileInfo) bool { return os.SameFile(manifest, other) }) {
 		return nil, fmt.Errorf("targets extend each other in a circle, through %q", name)

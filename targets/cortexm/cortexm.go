@@ -19,7 +19,7 @@ import (
 //go:embed cortex-m* board kernels runtime
 var files embed.FS
 
-// Family holds the platforms "cortex-m0", "cortex-m4", "cortex-m7" and "cortex-m55".
+// Family holds the platforms from "cortex-m0" to "cortex-m85".
 var Family = targets.Family{Files: files, Parsers: parsers(), VectorKernels: simd.Kernels}
 
 func parsers() map[string]targets.Parser {

@@ -100,6 +100,9 @@ func processorOf(flags string) processor {
 	case strings.Contains(flags, "cortex-m0"): // eight registers, and calls for floats
 		p.code[products], p.code[divisions], p.code[floatWork], p.code[loopSubscripts] = 8, 16, 1.25, 0.25
 		p.instructionBytes, p.savedBytes, p.rootSpills[variables], p.rootSpills[wideWork] = 2, 64, 16, 5
+	case strings.Contains(flags, "-mfloat-abi=soft"): // calls for floats
+		p.code[products], p.code[divisions], p.code[floatWork] = 8, 16, 1.25
+		p.rootSpills[variables], p.rootSpills[wideWork] = 16, 5
 	case strings.Contains(flags, "rv32"):
 		p.code[products], p.code[branches], p.code[floatWork], p.code[wideWork] = 7, 10, 2.5, 1
 		p.code[loopSubscripts], p.argumentRegisters, p.savedBytes = 0.25, 8, 80

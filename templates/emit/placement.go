@@ -15,6 +15,8 @@ import (
 type Placement struct {
 	// WeightsSection and ArenaSection are linker sections. With the second, the arena is defined for the firmware.
 	WeightsSection, ArenaSection string
+	// CodeSection is the linker section of the kernels.
+	CodeSection string
 	// ExternalWeights leaves the constants out of the code, for a blob that the firmware supplies.
 	ExternalWeights bool
 }

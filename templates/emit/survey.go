@@ -20,7 +20,11 @@ func Survey(m Model) (*Output, error) {
 	return &Output{Functions: e.functions, Bounds: e.Bounds}, nil
 }
 
-var mathPattern = regexp.MustCompile(`\b(float|double|NAN|INFINITY)\b`)
+var (
+	mathPattern = regexp.MustCompile(`\b(float|double|NAN|INFINITY)\b`)
+	// The bounds read both sides of a conditional, and would take these braces for a type's.
+	linkageBrace = regexp.MustCompile(`#ifdef __cplusplus\n.*[{}]\n#endif`)
+)
 
 // survey finds what is known only once the code is printed: the helpers that it needs, and its bounds.
 func (e *emitter) survey() error {
@@ -30,7 +34,7 @@ func (e *emitter) survey() error {
 		return err
 	}
 	e.Helpers = e.Target.Helpers(code)
-	code = strings.Join(e.Helpers, "\n") + "\n" + code
+	code = strings.Join(e.Helpers, "\n") + "\n" + linkageBrace.ReplaceAllString(code, "")
 	e.Math, e.Bounds = mathPattern.MatchString(code), bounds.Of(e.Target, code, e.Routines)
 	for _, f := range e.Fills() {
 		if f.Period > 1 {

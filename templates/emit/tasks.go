@@ -37,3 +37,6 @@ func (e *emitter) fork(s *schedule.Parallel, body string) (fields, error) {
 		fields{"Name": e.Name, "Function": t.Symbol, "Context": "&context", "Count": s.Count})
 	return fields{"Task": t, "Launch": launch}, err
 }
+
+// Cores is the most that any fork uses.
+func (e *emitter) Cores() int { return e.mostCores }

@@ -15,14 +15,15 @@ import (
 
 // summary is what compile, inspect and run all say of a deployment.
 type summary struct {
-	Target        string   `json:"target"`
-	Name          string   `json:"name"`
-	Inputs        []slot   `json:"inputs"`
-	Outputs       []slot   `json:"outputs"`
-	ArenaBytes    int      `json:"arena_bytes"`
-	StateBytes    int      `json:"state_bytes"`
-	ConstantBytes int      `json:"constant_bytes"`
-	Notices       []string `json:"notices"`
+	Target        string        `json:"target"`
+	Name          string        `json:"name"`
+	Inputs        []slot        `json:"inputs"`
+	Outputs       []slot        `json:"outputs"`
+	ArenaBytes    int           `json:"arena_bytes"`
+	StateBytes    int           `json:"state_bytes"`
+	ConstantBytes int           `json:"constant_bytes"`
+	Notices       []string      `json:"notices"`
+	Fit           *deployer.Fit `json:"board,omitempty"`
 }
 
 // slot is one tensor of the generated interface.
@@ -33,6 +34,7 @@ type slot struct {
 	Type      string  `json:"type"`
 	Shape     []int   `json:"shape"`
 	Dynamic   bool    `json:"dynamic,omitempty"`
+	State     bool    `json:"state,omitempty"`
 	Scale     float32 `json:"scale,omitempty"`
 	ZeroPoint *int    `json:"zero_point,omitempty"`
 	Values    []any   `json:"values,omitzero"`
@@ -43,6 +45,7 @@ func summarise(d *deployer.Deployment) summary {
 	return summary{
 		Target: d.Target.Name, Name: d.Name, Inputs: slots(d.Inputs), Outputs: slots(d.Outputs),
 		ArenaBytes: d.ArenaBytes, StateBytes: d.StateBytes, ConstantBytes: d.ConstantBytes, Notices: list(d.Notices),
+		Fit: d.Fit,
 	}
 }
 
@@ -52,7 +55,7 @@ func describeSlots[T ports.Tensor | smelt.Port](tensors []T) []slot {
 	described := []slot{}
 	for _, either := range tensors {
 		t := ports.Tensor(either)
-		one := slot{Name: t.Name, Type: t.Type.String(), Shape: list(t.Shape), Dynamic: t.Dynamic}
+		one := slot{Name: t.Name, Type: t.Type.String(), Shape: list(t.Shape), Dynamic: t.Dynamic, State: t.IsState}
 		if t.Element >= 0 {
 			one.Element = &t.Element
 		}
@@ -99,6 +102,7 @@ func Compiled(o *smelt.Output, folder string) Report {
 	return compiled{summary{
 		Target: o.Target, Name: o.Name, Inputs: describeSlots(o.Inputs), Outputs: describeSlots(o.Outputs),
 		ArenaBytes: o.ArenaBytes, StateBytes: o.StateBytes, ConstantBytes: o.ConstantBytes, Notices: list(o.Notices),
+		Fit: (*deployer.Fit)(o.Fit),
 	}, folder, slices.Sorted(maps.Keys(o.Files))}
 }
 
@@ -106,6 +110,7 @@ func (c compiled) text(p *page) {
 	p.linef("wrote %d files for %s to %s; the interface is in %s.h", len(c.Files), c.Target, plain(c.Folder), c.Name)
 	p.table(c.portRows()...)
 	p.linef("arena %s, constants %s", byteCount(c.ArenaBytes), byteCount(c.ConstantBytes))
+	c.fitLine(p)
 }
 
 type inspected struct {
@@ -173,6 +178,7 @@ func (r inspected) text(p *page) {
 		rows = append(rows, []string{"moved", byteCount(r.BytesMoved)})
 	}
 	p.table(append(rows, []string{"state", byteCount(r.StateBytes)}, []string{"constants", byteCount(r.ConstantBytes)})...)
+	r.fitLine(p)
 }
 
 // abridge keeps a row readable: exporters make names of hundreds of characters. The JSON has them all.

@@ -73,7 +73,7 @@ __attribute__((used)) void cpu_report_fault(const uint32_t *frame)
 }
 
 /* The stack may be what failed, so this takes a fresh one, clear of the frame that the core pushed. */
-__attribute__((naked)) static void fault(void)
+__attribute__((naked)) void cpu_fault(void)
 {
     __asm__ volatile("mov r0, sp\n\t"
                      "ldr r1, =link_fault_stack_top\n\t"
@@ -104,5 +104,6 @@ __attribute__((section(".vectors"), used)) static const struct {
     void (*handlers[15])(void);
 } vectors = {
     link_stack_top,
-    {cpu_reset, fault, fault, fault, fault, fault, fault, fault, fault, fault, fault, fault, fault, fault, fault},
+    {cpu_reset, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault,
+     cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault},
 };

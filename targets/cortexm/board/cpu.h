@@ -14,6 +14,9 @@ struct cpu_counter {
     uint32_t ticks, centiseconds;
 };
 
+/* Handles every exception, by reporting it. */
+void cpu_fault(void);
+
 /* A function of one instruction. */
 int cpu_return(void *unused);
 

@@ -18,6 +18,7 @@ run:
 
 engines:
   - name: fpu
+    needs: [fpu]
     templates: [../kernels/fpu/*.tmpl]
     runtime: [../runtime/fpu.h]
     bindings:
@@ -89,6 +90,7 @@ engines:
         template: fpu_dequantize.c.tmpl
 
   - name: dsp
+    needs: [unaligned]
     templates: [../kernels/common/*.tmpl, ../kernels/dsp/*.tmpl]
     runtime: [../runtime/dsp.h]
     bindings:

@@ -24,6 +24,7 @@ run:
 
 engines:
   - name: helium
+    needs: [fpu, unaligned]
     templates: [../kernels/helium/*.tmpl]
     runtime: [../runtime/helium.h]
     bindings:

@@ -1,11 +1,13 @@
-/* Helpers for the floating-point unit. */
+/* Helpers for the floating-point unit. They also build without one, so that an int8 model with float inputs does. */
 
 static inline void smelt_copy_floats(float *to, const float *from, int count)
 {
+#ifdef __ARM_FP
     for (; count >= 8; count -= 8) {
         __asm__ volatile("vldmia %1!, {s0-s7}\n\tvstmia %0!, {s0-s7}"
                          : "+r"(to), "+r"(from) : : "d0", "d1", "d2", "d3", "memory");
     }
+#endif
     for (; count > 0; count--) {
         float element = *from++;
         __asm__("" : "+r"(element)); /* or the loop would become a call of memcpy */
@@ -16,10 +18,17 @@ static inline void smelt_copy_floats(float *to, const float *from, int count)
 /* Rounds to the nearest even number, adds a small one, and converts. Large values stay large, and NaN gives 0. */
 static inline int32_t smelt_round_plus(float a, int zero)
 {
+#ifdef __ARM_FP
     int32_t whole;
     __asm__("vadd.f32 %1, %1, %2\n\tvsub.f32 %1, %1, %3\n\tvcvt.s32.f32 %1, %1\n\tvmov %0, %1"
             : "=r"(whole), "+&t"(a) : "t"(0x1.8p23f), "t"(0x1.8p23f - (float)zero));
     return whole;
+#else
+    a += 12582912.0f;
+    SMELT_OPAQUE(a);
+    a -= 12582912.0f - (float)zero;
+    return a != a ? 0 : a < -65536.0f ? -65536 : a > 65536.0f ? 65536 : (int32_t)a;
+#endif
 }
 
 static inline int32_t smelt_saturate_int8(int32_t a)
@@ -44,6 +53,8 @@ static inline int32_t smelt_saturate_uint8(int32_t a)
 static inline float smelt_times(float a, float b)
 {
     float product = a * b;
+#ifdef __ARM_FP
     __asm__("" : "+t"(product));
+#endif
     return product;
 }

@@ -1,4 +1,4 @@
-/* The board of a POSIX system: files by stdio, and cost by the monotonic clock. */
+/* The board of a POSIX system, or of Windows with MinGW: files by stdio, and cost by the monotonic clock. */
 #define _POSIX_C_SOURCE 200112L
 
 #include <stdio.h>
@@ -6,6 +6,13 @@
 #include <time.h>
 
 #include "board.h"
+
+#ifdef _WIN32
+#include <malloc.h>
+#include <windows.h>
+#define posix_memalign(result, align, bytes) ((*(result) = _aligned_malloc((bytes) ? (bytes) : 1, align)) == NULL)
+#define free _aligned_free
+#endif
 
 /* The painted stack lies outside any frame, where AddressSanitizer must not check it. */
 #define UNCHECKED __attribute__((noinline, no_sanitize_address))
@@ -34,10 +41,18 @@ void *board_arena(void)
 
 static uint64_t now(void)
 {
+#ifdef _WIN32
+    LARGE_INTEGER ticks, hertz;
+
+    QueryPerformanceFrequency(&hertz);
+    QueryPerformanceCounter(&ticks);
+    return (uint64_t)((double)ticks.QuadPart * 1e9 / (double)hertz.QuadPart);
+#else
     struct timespec time;
 
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (uint64_t)time.tv_sec * 1000000000u + (uint64_t)time.tv_nsec;
+#endif
 }
 
 uint64_t board_lap(void)

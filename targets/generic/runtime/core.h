@@ -10,7 +10,11 @@
 #define SMELT_KERNEL static
 #endif
 
+#ifdef __cplusplus
+#define SMELT_RESTRICT __restrict
+#else
 #define SMELT_RESTRICT restrict
+#endif
 
 /* Unrolls the short loop that follows, so that its sums stay in registers. */
 #if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 8)

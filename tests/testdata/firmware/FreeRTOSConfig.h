@@ -1,0 +1,13 @@
+#define configCPU_CLOCK_HZ 25000000
+#define configTICK_RATE_HZ 5000
+#define configUSE_PREEMPTION 1
+#define configUSE_IDLE_HOOK 0
+#define configUSE_TICK_HOOK 0
+#define configMAX_PRIORITIES 3
+#define configMINIMAL_STACK_SIZE 128
+#define configTOTAL_HEAP_SIZE 32768
+#define configTICK_TYPE_WIDTH_IN_BITS TICK_TYPE_WIDTH_32_BITS
+#define configMAX_SYSCALL_INTERRUPT_PRIORITY 0x20
+#define configCHECK_FOR_STACK_OVERFLOW 2
+#define INCLUDE_uxTaskPriorityGet 1
+#define INCLUDE_vTaskDelay 1

@@ -1,0 +1,23 @@
+# Stands in for the commands of Zephyr and ESP-IDF that a package uses, and builds its example, MAIN, for this machine.
+cmake_minimum_required(VERSION 3.19)
+project(sdk C ASM)
+add_executable(example ${MAIN})
+target_include_directories(example PRIVATE .)
+target_link_libraries(example PRIVATE model m)
+set(CONFIG_SMELT_KWS y)
+
+function(zephyr_include_directories folder)
+  set(includes ${folder} PARENT_SCOPE)
+endfunction()
+function(zephyr_library_named name)
+endfunction()
+function(zephyr_library_sources)
+  idf_component_register(SRCS ${ARGN} INCLUDE_DIRS ${includes})
+endfunction()
+function(idf_component_register)
+  cmake_parse_arguments(given "" "" "SRCS;INCLUDE_DIRS" ${ARGN})
+  add_library(model STATIC ${given_SRCS})
+  target_include_directories(model PUBLIC ${given_INCLUDE_DIRS})
+endfunction()
+
+add_subdirectory(${PACKAGE} package)
