@@ -26,7 +26,9 @@ func newSection(macro, segment, name string) section {
 func (*emitter) CodeIn(name string) section { return newSection("SMELT_CODE", "__TEXT", name) }
 
 // ConstantsIn describes a section of weights.
-func (*emitter) ConstantsIn(name string) section { return newSection("SMELT_CONSTANTS", "__TEXT", name) }
+func (*emitter) ConstantsIn(name string) section {
+	return newSection("SMELT_CONSTANTS", "__TEXT", name)
+}
 
 // DataIn describes a section that a run writes.
 func (*emitter) DataIn(name string) section { return newSection("SMELT_DATA", "__DATA", name) }
