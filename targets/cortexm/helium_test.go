@@ -50,3 +50,61 @@ func TestHeliumDepthwiseExtremes(t *testing.T) {
 		return g.Layer(op, x, layers.NewLiteral(weights), layers.NewLiteral(tensor.New(tensor.Int32, tensor.Shape{channels})))
 	}, "helium/depthwise")
 }
+
+func TestHeliumSums(t *testing.T) {
+	checkHelium(t, 50, rawSums, "helium/conv", "helium/dense")
+}
+
+// rawSums generates convolutions whose 32-bit sums are the result.
+func rawSums(g *kerneltest.Gen) []*layers.Value {
+	w, space := g.Window(g.Between(1, 2), kerneltest.Pick(g, 1, 3))
+	if g.OneIn(4) {
+		w, space = layers.NewWindow(1), tensor.Shape{1}
+	}
+	groups, inputs, outputs := kerneltest.Pick(g, 1, 1, 1, 3), kerneltest.Pick(g, g.Channels(), 150), g.Between(1, 27)
+	x := g.Operand(kerneltest.Pick(g, tensor.Int8, tensor.Int8, tensor.Int16), slices.Concat([]int{1, groups * inputs}, space)...)
+	products := layers.Products{InputZero: g.Between(-128, 127), WeightZeros: make([]int, groups*outputs)}
+	if g.OneIn(3) {
+		products.WeightZeros = g.Random(tensor.Int8, tensor.Shape{groups * outputs}).Ints()
+	}
+	weights := g.Constant(tensor.Int8, slices.Concat([]int{groups * outputs, inputs}, w.Kernel)...)
+	op := layers.QConv{Filter: layers.Filter{Window: w, Groups: groups}, Products: products}
+	return g.Layer(op, x, weights, g.Constant(tensor.Int32, groups*outputs))
+}
+
+// Weights in eighths, at a scale that is a power of two, are summed in 16 bits.
+func TestHeliumResize(t *testing.T) {
+	checkHelium(t, 40, func(g *kerneltest.Gen) []*layers.Value {
+		shape, first := tensor.Shape{g.Between(1, 2), g.Between(2, 45), g.Between(2, 6), g.Between(2, 6)}, 2
+		if g.OneIn(4) {
+			shape[1], shape[3], first = shape[3], shape[1], 1
+		}
+		axes, eighths := make([]layers.Runs, len(shape)), g.OneIn(2)
+		for axis := first + g.IntN(4)/3; axis < first+2; axis++ {
+			runs := &axes[axis]
+			runs.Length = kerneltest.Pick(g, 2, 2, 2, 1)
+			for range g.Between(1, 9) {
+				weight := g.Float64()
+				if eighths {
+					weight = float64(g.IntN(9)) / 8
+				}
+				runs.Starts = append(runs.Starts, g.Between(0, shape[axis]-runs.Length))
+				runs.Weights = append(runs.Weights, []float64{weight, 1 - weight}[:runs.Length]...)
+			}
+		}
+		scale := kerneltest.Pick(g, 1, 1, 0.5, 0.7)
+		op, err := layers.NewQInterpolate(layers.Interpolate{Axes: axes}, g.Between(-128, 127), scale, g.Range())
+		g.Check(err)
+		return g.Layer(op, g.Operand(tensor.Int8, shape...))
+	}, "helium/resize")
+}
+
+// Windows that overlap along rows of an even length are gathered in strips.
+func TestHeliumStrips(t *testing.T) {
+	checkHelium(t, 30, func(g *kerneltest.Gen) []*layers.Value {
+		w, space := g.Window(2, 5)
+		w.Kernel[1], w.Strides[1], w.Dilations[1] = g.Between(3, 5), kerneltest.Pick(g, 1, 1, 2), 1
+		space[1] += g.Between(12, 24)
+		return g.QConv(w, space, kerneltest.Pick(g, 1, 1, 2), kerneltest.Pick(g, 16, g.Between(1, 20)), g.Between(1, 9))
+	}, "helium/conv")
+}

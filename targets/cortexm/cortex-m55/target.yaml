@@ -40,7 +40,7 @@ engines:
       - name: dense
         kind: QConv
         summary: 8 channels by 1 pixel
-        signatures: ["(T: int8|int16, int8, int32) -> T"]
+        signatures: &products ["(T: int8|int16, int8, int32) -> T", "(int8|int16, int8, int32) -> int32"]
         constraints:
           - {require: "eq (slice (index .Outputs 0).Shape 2).Size 1", otherwise: it has more than one pixel}
         layout: channels-last
@@ -51,7 +51,7 @@ engines:
       - name: conv
         kind: QConv
         summary: 4 channels by 2 pixels, any window and groups
-        signatures: ["(T: int8|int16, int8, int32) -> T"]
+        signatures: *products
         layout: channels-last
         offsets: true
         tune: conv
@@ -60,7 +60,7 @@ engines:
       - name: conv_long
         kind: QConv
         summary: as conv, with up to 2 KiB of patches for each call
-        signatures: ["(T: int8|int16, int8, int32) -> T"]
+        signatures: *products
         layout: channels-last
         offsets: true
         tune: conv
@@ -118,6 +118,12 @@ engines:
         layout: channels-last
         parser: pool
         template: helium_pool.c.tmpl
+      - name: resize
+        kind: QInterpolate
+        summary: linear and bilinear, 8 or 4 channels at a time
+        signatures: ["(int8) -> int8"]
+        parser: helium_resize
+        template: helium_resize.c.tmpl
       - name: softmax
         kind: QSoftmax
         signatures: ["(int8) -> int8"]
