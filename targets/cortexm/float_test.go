@@ -107,7 +107,7 @@ func TestFloatPool(t *testing.T) {
 
 func TestFloatMap(t *testing.T) {
 	checkFloats(t, 40, false, func(g *kerneltest.Gen, element tensor.Type) []*layers.Value {
-		shape := append(g.Shape(g.Between(0, 1), 4), g.Between(1, 30))
+		shape := append(g.Shape(g.Between(0, 1), 4), kerneltest.Pick(g, g.Between(1, 30), g.Between(96, 140)))
 		inputs, p := []*layers.Value{spiked(g, element, shape...)}, layers.ArgProgram(0, element)
 		for range g.Between(1, 8) {
 			step := layers.Step{Type: element, Args: []int{len(p) - 1}}

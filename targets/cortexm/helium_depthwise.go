@@ -103,7 +103,7 @@ type heliumDepthwise struct {
 func newHeliumDepthwise(d *depthwise, r depthwiseRoutine) any {
 	const mostHeld = 9
 	p := heliumDepthwise{
-		depthwiseRoutine: r, heliumScaling: heliumScaling{d.scaling},
+		depthwiseRoutine: r, heliumScaling: heliumScaling{d.scaling}, scheduler: schedulerFrom(0),
 		Bytes: r.Lanes == vectorBytes, Loops: r.Channels > r.Lanes, Load: "vldrh.16",
 	}
 	if p.Bytes {

@@ -54,8 +54,8 @@ func newHeliumGemm8(general heliumGemm) heliumGemm8 {
 	if g.TiesToEven || g.OffsetBits > 0 { // these take two more vectors
 		g.kept = min(g.kept, 2)
 	}
-	if g.Tail, g.Pinned = gemm8Tail(chunks-g.head), g.kept; g.HasTail() {
-		g.Pinned++
+	if g.Tail, g.scheduler = gemm8Tail(chunks-g.head), schedulerFrom(g.kept); g.HasTail() {
+		g.scheduler = schedulerFrom(g.kept + 1) // one more has the first weights of the tail
 	}
 	return g
 }

@@ -17,7 +17,7 @@ const (
 	pipeCount
 )
 
-// heliumInstruction is a line of assembly, with the VPST that predicates it.
+// heliumInstruction is a line of assembly, with the VPST or VPT that predicates it.
 type heliumInstruction struct {
 	text string
 	pipe pipe
@@ -47,22 +47,35 @@ var (
 // parseHelium reads straight-line assembly.
 func parseHelium(text string) []heliumInstruction {
 	var list []heliumInstruction
-	predicated := false
+	predicate := ""
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line == "" {
-			continue
+		switch line = strings.TrimSpace(line); {
+		case line == "vpst" || strings.HasPrefix(line, "vpt."):
+			predicate = line
+		case line != "":
+			list, predicate = append(list, describeHelium(line).predicatedBy(predicate)), ""
 		}
-		if line != "vpst" {
-			i := describeHelium(line)
-			if predicated {
-				i.text, i.reads = "vpst\n"+i.text, append(i.reads, "predicate")
-				i.slots, i.busy, i.latency = i.slots+1, i.busy+1, i.latency+1
-			}
-			list = append(list, i)
-		}
-		predicated = line == "vpst"
 	}
 	return list
+}
+
+// predicatedBy joins the instruction to a VPST or VPT, if there is one. Its result then keeps the other lanes, unless it
+// is loaded.
+func (i heliumInstruction) predicatedBy(line string) heliumInstruction {
+	if line == "" {
+		return i
+	}
+	i.text, i.reads = line+"\n"+i.text, append(i.reads, "predicate")
+	if i.pipe != memoryPipe && !i.keeps {
+		i.reads, i.keeps = append(i.reads, i.results...), true
+	}
+	delay := 1
+	if line != "vpst" {
+		i.reads, i.updates = append(i.reads, operandPattern.FindAllString(line, -1)...), append(i.updates, "predicate")
+		i.pipe, delay = multiplyPipe, 2
+	}
+	i.slots, i.busy, i.latency = i.slots+delay, i.busy+delay, i.latency+delay
+	return i
 }
 
 func describeHelium(line string) heliumInstruction {

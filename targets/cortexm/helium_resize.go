@@ -72,6 +72,7 @@ func (r heliumResize) tables() (tables []targets.Packed, gain int) {
 func parseHeliumResize(l *layers.Layer, plan *targets.Plan) error {
 	op, shape := l.Op.(layers.QInterpolate), l.Outputs[0].Shape
 	r := heliumResize{InputZero: op.InputZero, Multiplier: int(op.Requant.Multipliers[0]), channelAxis: -1}
+	r.scheduler = schedulerFrom(1)
 	for axis, runs := range op.Axes {
 		switch {
 		case runs.Length > 2 || runs.Length > 0 && r.rows.Length > 0:
@@ -94,7 +95,7 @@ func parseHeliumResize(l *layers.Layer, plan *targets.Plan) error {
 	if r.TiesToEven && bits.OnesCount(uint(r.Multiplier)) == 1 && shift >= 1 && shift <= 8 && 255*gain+129<<shift < 1<<15 {
 		r.Shift = shift
 	} else {
-		r.rows.twos, r.columns.twos, r.Pinned = 0, 0, 1
+		r.rows.twos, r.columns.twos = 0, 0
 	}
 	order := slices.DeleteFunc(tensor.RowMajor(len(shape)), func(axis int) bool { return axis == r.channelAxis })
 	layout := targets.Layout{Order: append(order, r.channelAxis), Need: targets.Innermost}

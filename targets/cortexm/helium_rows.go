@@ -145,6 +145,13 @@ type heliumMul struct {
 	Row      heliumRow
 	Scale    heliumScaling
 	Operands []mulOperand
+	scheduler
+}
+
+// Whole is the plan for vectors that need no predicate.
+func (p heliumMul) Whole() heliumMul {
+	p.Row.Predicated = false
+	return p
 }
 
 // mulOperand is an input, to which Offset is added in Vector. Register has the offset or, unless it Varies, the sum.
@@ -160,8 +167,9 @@ func parseHeliumMul(l *layers.Layer, plan *targets.Plan) error {
 		p := heliumMul{dspMul: m.along(vectorRows(call.Flat())), Scale: heliumScaling{m.Scaling}}
 		p.Row = p.onHelium(16, 16)
 		p.Row.Saves, p.Row.Predicated = true, true
+		p.scheduler = scheduler{vectors(1, vectorRegisters-1-len(p.Row.Strided()))}
 		for i, x := range p.Row.Inputs {
-			p.Operands = append(p.Operands, mulOperand{register("q", i), register("r", 4+i), -m.zeros[i], x.Pitch != 0})
+			p.Operands = append(p.Operands, mulOperand{register("%operand", i), register("r", 4+i), -m.zeros[i], x.Pitch != 0})
 		}
 		return p
 	}

@@ -16,21 +16,18 @@ const (
 
 // scheduler orders the instructions of a Helium routine. The plan of such a routine embeds it.
 type scheduler struct {
-	// Pinned is how many vectors, from q0 on, the routine assigns itself.
-	Pinned int
-	// Frugal keeps to q0-q3, which need not be saved.
-	Frugal bool
+	// spare has the vectors that the routine does not assign itself.
+	spare registers
 }
+
+// schedulerFrom leaves the vectors below a number to the routine.
+func schedulerFrom(first int) scheduler { return scheduler{vectors(first, vectorRegisters-first)} }
 
 // Schedule reorders assembly that has no labels or branches, so that the core's pipes overlap, and gives a register to
 // each vector that is named like %sum. Such a vector holds nothing before or after the text. In the order given, the
 // vectors that are live at once must fit the registers.
 func (s scheduler) Schedule(text string) (string, error) {
-	available := vectorRegisters
-	if s.Frugal {
-		available /= 2
-	}
-	b := newBasicBlock(parseHelium(text), available-s.Pinned)
+	b := newBasicBlock(parseHelium(text), len(s.spare))
 	start := partialOrder{issued: make([]int32, len(b.nodes))}
 	if b.undefined != "" {
 		return "", fmt.Errorf("the vector %s is read before it is written", b.undefined)
@@ -45,7 +42,7 @@ func (s scheduler) Schedule(text string) (string, error) {
 	for range b.nodes {
 		beam = b.extend(beam)
 	}
-	return b.print(beam[0].issued, s.Pinned), nil
+	return b.print(beam[0].issued, s.spare), nil
 }
 
 // ScheduleCopies is Schedule for some rounds of a loop that is unrolled.
@@ -265,14 +262,14 @@ func (b *basicBlock) liveAfter(issued []int32, index, live, upTo int) int {
 }
 
 // print spells the instructions in the order of their cycles. A new value gets the register that was longest unused.
-func (b *basicBlock) print(issued []int32, pinned int) string {
+func (b *basicBlock) print(issued []int32, spare registers) string {
 	order := make([]int, len(b.nodes))
 	for i := range order {
 		order[i] = i
 	}
 	slices.SortFunc(order, func(i, j int) int { return int(issued[i] - issued[j]) })
 	var text strings.Builder
-	unused, assigned := vectors(pinned, b.free), make([]string, len(b.lastUsers))
+	unused, assigned := slices.Clone(spare), make([]string, len(b.lastUsers))
 	for _, index := range order {
 		n := b.nodes[index]
 		for _, value := range n.uses {

@@ -6,7 +6,7 @@ import (
 )
 
 func TestScheduleAlternatesPipes(t *testing.T) {
-	got, err := scheduler{Pinned: 1}.Schedule(`
+	got, err := schedulerFrom(1).Schedule(`
 		vldrb.8 %a, [r1], #16
 		vldrb.8 %b, [r1], #16
 		vmladava.s8 r0, q0, %a
@@ -21,7 +21,7 @@ func TestScheduleAlternatesPipes(t *testing.T) {
 func TestScheduleKeepsDependences(t *testing.T) {
 	const text = "vmul.i32 q0, q1, q1\nvadd.i32 q1, q2, r3\nvaddv.s8 r0, q1\nvctp.8 r0\nvpst\nvstrbt.8 q2, [r1]\n" +
 		"vstrb.8 q3, [r2], #16\nstr r2, [sp]\nldr r4, [sp]\n"
-	if got, err := (scheduler{Pinned: 4}).Schedule(text); got != text || err != nil {
+	if got, err := schedulerFrom(4).Schedule(text); got != text || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -31,7 +31,7 @@ func TestScheduleRefuses(t *testing.T) {
 		"vadd.i8 %a, %a, r0": "read before",
 		"vldrb.8 %a, [r0]\nvldrb.8 %b, [r1]\nvadd.i8 q0, %a, %b": "needs over 1 vectors",
 	} {
-		if _, err := (scheduler{Pinned: 7}).Schedule(text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := schedulerFrom(7).Schedule(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v; want %q", text, err, want)
 		}
 	}

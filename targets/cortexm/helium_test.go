@@ -1,6 +1,7 @@
 package cortexm_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -107,4 +108,33 @@ func TestHeliumStrips(t *testing.T) {
 		space[1] += g.Between(12, 24)
 		return g.QConv(w, space, kerneltest.Pick(g, 1, 1, 2), kerneltest.Pick(g, 16, g.Between(1, 20)), g.Between(1, 9))
 	}, "helium/conv")
+}
+
+// Long rows take an unrolled loop. The divisor is a constant, or an input that may be too small for a reciprocal.
+func TestHeliumQuantize(t *testing.T) {
+	checkHelium(t, 30, func(g *kerneltest.Gen) []*layers.Value {
+		scale := kerneltest.Pick(g, float32(math.Exp(3*g.NormFloat64())), float32(g.Float64()), 0.25)
+		step := func(op layers.ScalarOp, args ...int) layers.Program {
+			return layers.Program{{Op: op, Type: tensor.Float32, Args: args}}
+		}
+		number := func(v float64) layers.Program { return layers.ConstProgram(tensor.FloatScalar(tensor.Float32, v)) }
+		divisor, inputs := number(float64(scale)), []*layers.Value{nil}
+		if g.OneIn(3) {
+			scale = kerneltest.Pick(g, scale, scale, 1e-39, -3)
+			divisor = layers.ArgProgram(1, tensor.Float32)
+			inputs = append(inputs, g.Feed(tensor.FromFloats(tensor.Float32, nil, float64(scale))))
+		}
+		data := tensor.New(tensor.Float32, tensor.Shape{g.Between(200, 600)})
+		for i := range data.Size() {
+			tie := math.Float32bits((float32(g.Between(-200, 200)) + 0.5) * scale)
+			if data.SetFloat(i, float64(math.Float32frombits(tie+uint32(g.Between(-2, 2))))); g.OneIn(20) {
+				data.SetFloat(i, kerneltest.Pick(g, math.NaN(), math.Inf(1), math.Inf(-1), 3e38, -3e38, 0))
+			}
+		}
+		inputs[0] = g.Feed(data)
+		p := slices.Concat(step(layers.Arg), divisor, step(layers.Div, 0, 1), step(layers.Round, 2),
+			number(float64(g.Between(-128, 127))), step(layers.Add, 3, 4), step(layers.Cast, 5))
+		p[len(p)-1].Type = kerneltest.Pick(g, tensor.Int8, tensor.Uint8, tensor.Int16)
+		return g.Layer(layers.Elementwise{Program: p}, inputs...)
+	}, "helium/float_map")
 }
