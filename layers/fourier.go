@@ -76,6 +76,30 @@ func (op Fourier) Eval(in, out []*tensor.Tensor) error {
 	return nil
 }
 
+// PowerSpectrum is the squared magnitudes of a Fourier, as [..., Bins, 1].
+type PowerSpectrum struct{ Fourier }
+
+func (PowerSpectrum) Kind() string { return "PowerSpectrum" }
+
+func (op PowerSpectrum) Infer(in []*Value) ([]Info, error) {
+	out, err := op.Fourier.Infer(in)
+	if err != nil {
+		return nil, err
+	}
+	return single(out[0].Type, out[0].Shape.With(in[0].Rank()-1, 1)), nil
+}
+
+func (op PowerSpectrum) Eval(in, out []*tensor.Tensor) error {
+	y := out[0]
+	parts := tensor.New(y.Type, y.Shape.With(len(y.Shape)-1, 2))
+	err := op.Fourier.Eval(in, []*tensor.Tensor{parts})
+	for i := range y.Size() {
+		re, im := parts.Float(2*i), parts.Float(2*i+1)
+		y.SetFloat(i, re*re+im*im)
+	}
+	return err
+}
+
 // Frames is the view that cuts one axis into frames, which may overlap. That axis numbers the frames, and a new one
 // after it has their Length positions.
 type Frames struct{ Axis, Length, Step int }

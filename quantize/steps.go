@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
 )
 
@@ -101,6 +102,8 @@ func (p *plan) classify(s *step, sources map[string]string) {
 
 func (p *plan) classifyProduct(s *step) {
 	switch s.product = p.productOf(s.Node); {
+	case p.isFourier(s):
+		s.role, s.product = floating, nil
 	case s.product != nil:
 		s.operands = s.Inputs[:1]
 	case s.OpType == "MatMul" && p.isQuantizable(s.Inputs[0]) && p.isQuantizable(s.Inputs[1]):
@@ -180,4 +183,13 @@ func (p *plan) classifyCombination(s *step) {
 	default:
 		s.operands = s.Inputs
 	}
+}
+
+// isFourier reports whether a step is a convolution that the compiler makes an FFT of, which is faster than integers.
+func (p *plan) isFourier(s *step) bool {
+	if s.OpType != "Conv" || p.constant(s.Inputs[1]) == nil {
+		return false
+	}
+	_, ok := layers.FourierBasisOf(p.constant(s.Inputs[1]))
+	return ok
 }

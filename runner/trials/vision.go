@@ -159,3 +159,14 @@ func ExpertMatMuls(g *Gen) []*layers.Value {
 	return g.Layer(layers.ExpertMatMul{}, append(in, g.Constant(tensor.Uint4, experts, width, depth),
 		g.Operand(element, experts, width, blocks), g.Constant(tensor.Uint4, experts, width, blocks))...)
 }
+
+// FFTs are transforms and power spectra whose lengths have the factors 2, 3 and 5.
+func FFTs(g *Gen) []*layers.Value {
+	length, parts := Pick(g, 4, 6, 15, 16, 30, 32, 40, 48, 64, 72, 120, 128, 200), Pick(g, 1, 1, 2)
+	op := layers.Fourier{Bins: length/2 + 1, Inverse: g.OneIn(3)}
+	if parts == 2 || length%2 == 1 {
+		op.Bins = Pick(g, length, g.Between(1, length))
+	}
+	x := g.Operand(tensor.Float32, append(g.Shape(g.Between(0, 2), 3), length, parts)...)
+	return g.Layer(Pick[layers.Op](g, op, layers.PowerSpectrum{Fourier: op}), x, g.Operand(tensor.Float32, length))
+}

@@ -20,6 +20,7 @@ var Family = targets.Family{Files: files, Parsers: map[string]targets.Parser{
 	"normalization": parseNormalization,
 
 	"attention":      parseAttention,
+	"fft":            parseFFT,
 	"fourier":        parseFourier,
 	"interpolate":    parseInterpolate,
 	"resize_nearest": parseResizeNearest,

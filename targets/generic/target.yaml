@@ -195,6 +195,14 @@ engines:
         kind: RoiMaxPool
         signatures: ["(T: any float, float32|float64, int64) -> T"]
         template: roi_max_pool.c.tmpl
+      - &fft
+        name: fft
+        kind: Fourier
+        summary: in place, for lengths with factors 2, 3 and 5; of half the length for real signals
+        signatures: ["(float32, float32) -> float32"]
+        parser: fft
+        template: fft.c.tmpl
+      - {<<: *fft, name: power_spectrum, kind: PowerSpectrum}
       - name: fourier
         kind: Fourier
         summary: a mixed-radix FFT, of half the length for real signals

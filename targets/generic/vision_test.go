@@ -37,3 +37,7 @@ func TestFourier(t *testing.T) {
 func TestExpertMatMul(t *testing.T) {
 	check(t, 16, trials.ExpertMatMuls, "expert_matmul")
 }
+
+func TestFFT(t *testing.T) {
+	check(t, 20, trials.FFTs, "fft", "power_spectrum")
+}

@@ -38,6 +38,7 @@ func parsers() map[string]targets.Parser {
 	add("elementwise", machine.parseElementwise)
 	add("copy", machine.parseCopy)
 	add("fold", machine.parseFold)
+	add("fft", machine.parseFFT)
 	add("fourier", machine.parseFourier)
 	add("gates", machine.parseGates)
 	add("attention", machine.parseAttention)

@@ -230,6 +230,14 @@ engines:
         in_place: true
         parser: fold
         template: vector_normalize.c.tmpl
+      - &fft
+        name: fft
+        kind: Fourier
+        summary: every fourth point of a signal in each of four lanes
+        signatures: ["(float32, float32) -> float32"]
+        parser: fft
+        template: vector_fft.c.tmpl
+      - {<<: *fft, name: power_spectrum, kind: PowerSpectrum}
       - name: fourier
         kind: Fourier
         summary: a signal in each lane

@@ -165,6 +165,9 @@ static inline smelt_vi smelt_vi_offsets(int stride, int n)
     return offsets;
 }
 
+/* c - a * b, rounded once. */
+static inline smelt_vf smelt_vf_fms(smelt_vf a, smelt_vf b, smelt_vf c) { return smelt_vf_fma(smelt_vf_neg(a), b, c); }
+
 /* a * b and a * b + c, for an instruction set that can take b from a scalar register. */
 static inline smelt_vf smelt_vf_times(smelt_vf a, float b) { return smelt_vf_mul(a, smelt_vf_set(b)); }
 
