@@ -3,6 +3,7 @@ package deployer
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
@@ -91,6 +92,9 @@ func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, err
 	if err := d.refuseHugeWeights(graph, o); err != nil {
 		return nil, err
 	}
+	if !d.affordsLavishKernels(graph, o) {
+		o.Target = o.Target.Frugal()
+	}
 	a, err := d.fitRAM(graph, o)
 	if err == nil && o.mindsFlash() {
 		a, err = d.fitFlash(graph, o, a)
@@ -100,6 +104,23 @@ func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, err
 	}
 	*d = a.Deployment
 	return a.program, cmp.Or(a.ramMisfit, a.flashMisfit)
+}
+
+// affordsLavishKernels reports whether speed is wanted, and the model fits its memories with those that it would get.
+func (d *Deployment) affordsLavishKernels(graph *layers.Graph, o Options) bool {
+	if o.Optimize == "ram" || o.Optimize == "flash" {
+		return false
+	}
+	isLavish := func(l *layers.Layer) bool {
+		match, err := o.Target.Bind(l)
+		return err == nil && match.Binding.Lavish
+	}
+	if len(o.Memory) == 0 && !o.Target.BareMetal() || !slices.ContainsFunc(graph.Layers, isLavish) {
+		return true
+	}
+	a, err := d.attempt(graph, o, o.firstBudget())
+	return err == nil && a.ramMisfit == nil && a.flashMisfit == nil &&
+		a.Bounds.Flash <= cmp.Or(o.Memory[schedule.Flash], a.Bounds.Flash)
 }
 
 func (o Options) mindsFlash() bool { return o.Memory[schedule.Flash] > 0 || o.Optimize == "flash" }

@@ -36,6 +36,8 @@ type Binding struct {
 	Offsets bool `yaml:"offsets"`
 	// Tune names a group of bindings among which --autotune chooses.
 	Tune string `yaml:"tune"`
+	// Lavish marks a kernel that buys time with much flash and RAM. A later one takes its layers where those are short.
+	Lavish bool `yaml:"lavish"`
 	// Parser names a Parser of the family, for what the keys above cannot say.
 	Parser string `yaml:"parser"`
 	// Template names the template of the kernel's body, which sees a Call.

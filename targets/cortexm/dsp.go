@@ -9,6 +9,7 @@ import (
 // dspParsers are those of the engines "dsp" and "fpu", which the Cortex-M4 brings.
 var dspParsers = map[string]targets.Parser{
 	"dsp_conv":             parseDSPConv,
+	"dsp_winograd":         parseDSPWinograd,
 	"dsp_depthwise":        parseDSPDepthwise,
 	"dsp_matmul":           parseDSPMatMul,
 	"dsp_move":             parseScalarRows,

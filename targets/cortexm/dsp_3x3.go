@@ -2,6 +2,7 @@ package cortexm
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -76,6 +77,14 @@ type call3x3 struct {
 
 // Template names the template that prints the plan.
 func (call3x3) Template() string { return "depthwise 3x3" }
+
+// InputOf points to the first row that a routine reads.
+func (p call3x3) InputOf(r routine3x3) string {
+	if r.Mask == 0 {
+		return p.Input
+	}
+	return sum(p.Input, scaled(sum("top", bits.TrailingZeros(uint(r.Mask))*p.Rows.Dilation), p.Rows.InPitch))
+}
 
 const allRows = 0b111
 

@@ -2,7 +2,6 @@ package cortexm
 
 import (
 	"fmt"
-	"math/bits"
 
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
@@ -20,9 +19,6 @@ type routine3x3 struct {
 
 // Repeats says that the routine takes any number of rows, and not just one.
 func (r routine3x3) Repeats() bool { return r.Mask == allRows && r.plane.Rows.Out.High() > 1 }
-
-// FirstRow leads from the top of the window to the first row that is read.
-func (r routine3x3) FirstRow() int { return bits.TrailingZeros(uint(r.Mask)) * r.plane.Rows.Dilation }
 
 func (r routine3x3) RowPitch() int      { return r.plane.Rows.OutPitch }
 func (r routine3x3) FilterStep() int    { return 4 * panelWords3x3 * r.Spread }
@@ -123,7 +119,8 @@ func (w walk3x3) columns(first, end int) (list []column3x3) {
 			if c.Padding == "" && w.Mask>>row&1 == 0 {
 				c.Fills = append(c.Fills, to)
 			} else if c.Padding == "" {
-				c.Loads = append(c.Loads, load3x3{reach: w.input.reach(w.inputAt(j) + len(c.Loads)*w.plane.Rows.TapPitch()), To: to})
+				offset := w.inputAt(j) + len(c.Loads)*w.plane.Rows.TapPitch()
+				c.Loads = append(c.Loads, load3x3{reach: w.input.reach(offset), To: to})
 			}
 		}
 		list = append(list, c)
@@ -154,7 +151,8 @@ func (w walk3x3) stretches(bytes int) []stretch3x3 {
 	// The loop's pointers start at its first column, and at the first result that it stores.
 	rounds, stored := steady/body, gemm.CeilDiv(first-2, w.step)
 	pointTo := func(s stretch3x3, outputs int) stretch3x3 {
-		s.InputStep, s.OutputStep = w.input.moveTo(w.inputAt(first+outputs*w.step)), w.output.moveTo(w.outputAt(stored+outputs))
+		s.InputStep = w.input.moveTo(w.inputAt(first + outputs*w.step))
+		s.OutputStep = w.output.moveTo(w.outputAt(stored + outputs))
 		return s
 	}
 	head := pointTo(stretch3x3{Columns: w.columns(0, first)}, 0)

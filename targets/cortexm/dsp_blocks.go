@@ -209,3 +209,38 @@ func (r slideRoutine) unrollings(e slideEffort) (list []int) {
 	}
 	return slices.Compact(list)
 }
+
+// lesser is the routine for the pixels or the channels that are left over, which is unrolled less.
+func (r slideRoutine) lesser(channels, pixels int) slideRoutine {
+	if r.Channels = channels; pixels < r.Pixels {
+		r.Pixels, r.walk = pixels, oneTile
+		if !r.Clips { // one list of lines serves all routines
+			r.unrolled = min(r.unrolled, max(r.unrolled/2, 2))
+		}
+	}
+	return r
+}
+
+// slideEfforts has that of a whole tile, and that of the pixels that are left over in a line of a box.
+type slideEfforts struct{ main, rest slideEffort }
+
+func (r slideRoutine) efforts(box slideBox) slideEfforts {
+	r.WordPitch = 4 * r.columns(r.Pixels)
+	e := slideEfforts{main: r.effort()}
+	if rest := box.columns % r.Pixels; rest > 0 {
+		e.rest = r.lesser(r.Channels, rest).effort()
+	}
+	return e
+}
+
+func (e slideEfforts) costs(r slideRoutine, box slideBox, share float64) (main, rest effort) {
+	if pixels := box.columns % r.Pixels; pixels > 0 {
+		rest = r.lesser(r.Channels, pixels).cost(e.rest, share)
+	}
+	return r.cost(e.main, share), rest
+}
+
+// panelsOf counts a last panel that is not whole by its channels, which cost a little more each.
+func (s *slider) panelsOf(box slideBox) float64 {
+	return 0.8*float64(box.channels)/float64(s.tile.Channels) + 0.2*float64(gemm.CeilDiv(box.channels, s.tile.Channels))
+}

@@ -16,8 +16,13 @@ func parseDSPDepthwise(l *layers.Layer, plan *targets.Plan) error {
 	}
 	unit := depthwiseUnit{"dsp_depthwise.S.tmpl", 4099 - 4*c.scaling.Size(), newDSPDepthwise}
 	d, err := c.asDepthwise(plan, unit, dspLanes)
-	if err == nil && c.isDepthwise3x3() {
+	if err != nil {
+		return err
+	} else if c.isDepthwise3x3() {
 		depthwise3x3{c}.plan(plan)
+		return nil
+	} else if planar := newPlanarDepthwise(c); planar != nil {
+		planar.plan(plan)
 		return nil
 	}
 	plan.Pack = func() ([]targets.Packed, error) {
@@ -27,7 +32,7 @@ func parseDSPDepthwise(l *layers.Layer, plan *targets.Plan) error {
 		}
 		return d.pack(filters, dspLanes, d.packDSP), nil
 	}
-	return err
+	return nil
 }
 
 // Template names the template that prints the plan.

@@ -133,16 +133,17 @@ func (s *slideConv) pack(cut gemm.Panels) ([]targets.Packed, error) {
 	panels, steps := gemm.Fill(cut, filters), s.order()
 	tile := s.tile
 	tile.Stacking = s.stackingOf(panels)
-	length := s.routine(tile, slideBlock{}).panelBytes()
+	length := s.routine(tile, slideBlock{}).PanelBytes()
 	var w gemm.Writer
 	for i, panel := range panels {
-		if spare := slices.IndexFunc(panel, func(f gemm.Filter) bool { return f.Weights == nil }); spare >= 0 {
-			panel = panel[:spare]
-		}
-		tile.Stacking.write(&w, panel, steps, s.scaling)
+		tile.Stacking.write(&w, withoutSpareLanes(panel), steps, s.scaling)
 		w.Zeros((i+1)*length - len(w))
 	}
 	return packedPanels(w, len(panels), cut.Reach(), tile), nil
+}
+
+func withoutSpareLanes(panel []gemm.Filter) []gemm.Filter {
+	return slices.DeleteFunc(panel, func(f gemm.Filter) bool { return f.Weights == nil })
 }
 
 // write packs a panel as dsp_slide.S.tmpl reads it.

@@ -21,7 +21,7 @@ func (s *slideConv) scratchOf(b slideBlock) int {
 	if b.staged {
 		longest := s.tile
 		longest.Stacking = stacked
-		bytes += s.routine(longest, b).panelBytes()
+		bytes += s.routine(longest, b).PanelBytes()
 	}
 	return bytes
 }
@@ -32,17 +32,6 @@ func (s *slideConv) routine(tile slideTile, b slideBlock) slideRoutine {
 		slideTile: tile, scaling: &s.scaling, walk: b.walk, slideList: b.list(),
 		Words: s.words(), WordPitch: 4 * s.columns.span(b.pixels), unrolled: b.unrolled,
 	}
-}
-
-// lesser is the routine for the pixels or the channels that are left over, which is unrolled less.
-func (r slideRoutine) lesser(channels, pixels int) slideRoutine {
-	if r.Channels = channels; pixels < r.Pixels {
-		r.Pixels, r.walk = pixels, oneTile
-		if !r.Clips { // one list of lines serves all routines
-			r.unrolled = min(r.unrolled, max(r.unrolled/2, 2))
-		}
-	}
-	return r
 }
 
 // blocks lists the ways to compute a box.
@@ -72,18 +61,13 @@ type slideModel struct {
 	*slideConv
 	box  slideBox
 	tile slideTile
-	// main is the effort of a whole tile, and rest that of the pixels that are left over.
-	main, rest slideEffort
+	slideEfforts
 	// inside is the share of the window's rows that is not padding.
 	inside float64
 }
 
 func (s *slideConv) model(box slideBox, tile slideTile) slideModel {
-	r := s.routine(tile, slideBlock{pixels: tile.Pixels})
-	m := slideModel{slideConv: s, box: box, tile: tile, main: r.effort(), inside: 1}
-	if rest := box.columns % tile.Pixels; rest > 0 {
-		m.rest = r.lesser(tile.Channels, rest).effort()
-	}
+	m := slideModel{s, box, tile, s.routine(tile, slideBlock{}).efforts(box), 1}
 	if rows, _ := s.axes(); rows.Padded && rows.Taps > 1 {
 		axis := 1 - s.columnAxis()
 		height := s.Layer.Outputs[0].Shape[axis+2]
@@ -104,18 +88,12 @@ func (m slideModel) cycles(b slideBlock) float64 {
 	if b.clips {
 		share = max(m.inside, 0.2)
 	}
-	rows, panelWords := float64(m.box.rows), float64(r.panelBytes()/4)
+	rows, panelWords := float64(m.box.rows), float64(r.PanelBytes()/4)
 	rowBlocks, columnBlocks := m.countBlocks(m.box, b)
 	blocks, lines := float64(rowBlocks*columnBlocks), rows*float64(columnBlocks)
 	tiles, rests := rows*float64(m.box.columns/m.tile.Pixels), rows*float64(min(m.box.columns%m.tile.Pixels, 1))
-	// A last panel that is not whole costs nearly as much for each channel, and the same overheads.
-	panels := float64(gemm.CeilDiv(m.box.channels, m.tile.Channels))
-	full := 0.8*float64(m.box.channels)/float64(m.tile.Channels) + 0.2*panels
-
-	main, rest := r.cost(m.main, share), effort{}
-	if rests > 0 {
-		rest = r.lesser(r.Channels, m.box.columns%m.tile.Pixels).cost(m.rest, share)
-	}
+	panels, full := float64(gemm.CeilDiv(m.box.channels, m.tile.Channels)), m.panelsOf(m.box)
+	main, rest := m.costs(r, m.box, share)
 	cycles, perLine := full*(tiles*main.cycles+rests*rest.cycles), float64(slideLineCycles+2*len(r.Fields())-6)
 	cycles += panels * (rests*perLine + rests/float64(b.lines)*slideCallCycles)
 	code, fetches := main.bytes+slidePanelCode, share*(tiles+rests)*stallPerWord
@@ -142,11 +120,9 @@ func (m slideModel) cycles(b slideBlock) float64 {
 }
 
 func (m slideModel) widening(b slideBlock, rowBlocks, columnBlocks int) float64 {
-	perWord := 2.7
+	perWord := m.wideningCycles()
 	if m.folded {
 		perWord = 4.6
-	} else if m.Inputs%4 != 0 {
-		perWord = 3.3
 	}
 	rows := m.widenedRows(m.box.rows) + (rowBlocks-1)*(m.widenedRows(b.lines)*2-m.widenedRows(2*b.lines))
 	columns := m.columns.span(m.box.columns) + (columnBlocks-1)*(m.columns.span(1)-m.columns.step)

@@ -84,7 +84,7 @@ func (r slideRoutine) Finish() slideFinish {
 	}
 	f.OutputStep, f.InputStep, f.FilterStep = r.Pixels*r.pixelPitch-moved, 4*r.Pixels*r.stride-inputMoved, -filterMoved
 	if r.walk == alongPanels {
-		f.OutputStep, f.InputStep, f.FilterStep = r.Channels*r.channelPitch-moved, -inputMoved, r.panelBytes()-filterMoved
+		f.OutputStep, f.InputStep, f.FilterStep = r.Channels*r.channelPitch-moved, -inputMoved, r.PanelBytes()-filterMoved
 	}
 	return f
 }

@@ -93,7 +93,7 @@ type slideRoutine struct {
 // slideList says which words each entry of the list of lines has, after the offsets of its input and its output and
 // the length of the latter.
 type slideList struct {
-	// Selects adds the offset of the line's weights.
+	// Selects adds which of several panels the line takes.
 	Selects bool
 	// Clips adds instead the first and the end of the words that it takes, and how many of them the first round of the
 	// loop leaves out.
@@ -141,7 +141,7 @@ func (r slideRoutine) tailBytes() int {
 	return 4 * (r.Channels + 1 + extra[r.Stacking])
 }
 
-func (r slideRoutine) panelBytes() int { return r.BiasBytes() + r.WeightBytes() + r.tailBytes() }
+func (r slideRoutine) PanelBytes() int { return r.BiasBytes() + r.WeightBytes() + r.tailBytes() }
 
 // cut divides the words into a head, whose first step starts the accumulators, and rounds of a body.
 func (r slideRoutine) cut() (head, body, rounds int) {
@@ -168,7 +168,7 @@ type slideStep struct {
 	Firsts, Seconds []multiplyAdd
 }
 
-// slideSteps is a stretch of code with no branch. Wide makes all loads equally long, so that it can be entered anywhere.
+// slideSteps is a stretch of code with no branch. Wide makes all loads equally long, for a computed entry.
 type slideSteps struct {
 	List []slideStep
 	Wide bool

@@ -54,3 +54,18 @@ func TestDSPDepthwise3x3(t *testing.T) {
 		return g.QConv(w, space, channels, 1, kerneltest.Pick(g, 1, 1, 1, 2, 3))
 	}, "depthwise")
 }
+
+func TestDSPWinograd(t *testing.T) {
+	checkDSP(t, 12, func(g *kerneltest.Gen) []*layers.Value {
+		w, space := usualWindow(g, tensor.Shape{kerneltest.Pick(g, 2, 3, 3, 3, 4, 5), kerneltest.Pick(g, 1, 3, 3, 5)}, 9, 9)
+		w.Strides[0], space[0], space[1] = 1, space[0]+6, space[1]+12
+		return g.QConv(w, space, kerneltest.Pick(g, 1, 1, 1, 2), g.Between(9, 20), g.Between(13, 20))
+	}, "winograd")
+}
+
+func TestDSPPlanarDepthwise(t *testing.T) {
+	checkDSP(t, 20, func(g *kerneltest.Gen) []*layers.Value {
+		w, space := usualWindow(g, kerneltest.Pick(g, tensor.Shape{5, 5}, tensor.Shape{7, 7}, g.Shape(2, 6)), 16, 24)
+		return g.QConv(w, space, g.Between(2, 11), 1, kerneltest.Pick(g, 1, 1, 2, 3))
+	}, "depthwise")
+}

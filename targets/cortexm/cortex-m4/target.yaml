@@ -114,6 +114,15 @@ engines:
         tune: conv
         parser: dsp_conv
         template: dsp_conv.c.tmpl
+      - name: winograd
+        kind: QConv
+        summary: up to 4 rows at once with half of the multiplications, where that is worth its flash
+        signatures: ["(int8, int8, int32) -> int8"]
+        layout: channels-last
+        offsets: true
+        lavish: true
+        parser: dsp_winograd
+        template: dsp_winograd.c.tmpl
       - name: conv
         kind: QConv
         summary: 2 channels by 3 pixels or 4 by 2, any window and groups

@@ -33,13 +33,19 @@ static inline uint32_t smelt_load_word(const void *from)
 /* Keeps the loads before it together: each that follows another takes one cycle, not two. */
 #define SMELT_LOADS_FIRST() __asm__ volatile("" : : : "memory")
 
+static inline uint32_t smelt_add_pairs(uint32_t a, uint32_t b)
+{
+    uint32_t sum;
+    __asm__("sadd16 %0, %1, %2" : "=r"(sum) : "r"(a), "r"(b));
+    return sum;
+}
+
 /* Two halfwords, each plus a shift. */
 static inline uint32_t smelt_pair(int32_t low, int32_t high, int shift)
 {
     uint32_t pair;
     __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(pair) : "r"(low), "r"(high));
-    if (shift) __asm__("sadd16 %0, %0, %1" : "+r"(pair) : "r"((uint16_t)shift * 0x00010001u) : "cc");
-    return pair;
+    return shift ? smelt_add_pairs(pair, (uint16_t)shift * 0x00010001u) : pair;
 }
 
 /* Widens up to four words of bytes, plus a shift, to words a pitch apart: bytes 0 and 2 of each, and then 1 and 3. */
@@ -55,6 +61,56 @@ static inline void smelt_widen_words(volatile uint32_t *to, int pitch, const int
         __asm__("sxtab16 %0, %1, %2, ror #8" : "=r"(pair) : "r"(both), "r"(bytes[i]));
         to[(2 * i + 1) * pitch] = pair;
     }
+}
+
+/* Widens the four bytes of two words to pairs, which go to four words a pitch apart. */
+static inline void smelt_pair_rows(volatile uint32_t *to, int pitch, uint32_t upper, uint32_t lower)
+{
+    uint32_t low, high, pair;
+    __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(low) : "r"(upper), "r"(lower));
+    __asm__("pkhtb %0, %2, %1, asr #16" : "=r"(high) : "r"(upper), "r"(lower));
+    _Pragma("GCC unroll 2") for (int i = 0; i < 2; i++, low = high) {
+        __asm__("sxtb16 %0, %1" : "=r"(pair) : "r"(low));
+        to[2 * i * pitch] = pair;
+        __asm__("sxtb16 %0, %1, ror #8" : "=r"(pair) : "r"(low));
+        to[(2 * i + 1) * pitch] = pair;
+    }
+}
+
+static inline uint32_t smelt_subtract_pairs(uint32_t a, uint32_t b)
+{
+    uint32_t difference;
+    __asm__("ssub16 %0, %1, %2" : "=r"(difference) : "r"(a), "r"(b));
+    return difference;
+}
+
+static inline uint32_t smelt_double_pair(uint32_t a) { return smelt_add_pairs(a, a); }
+
+/* Winograd's transform of pairs that lie a pitch apart, in place, for the points 0, 1, -1 and infinity. */
+static inline void smelt_winograd_4(volatile uint32_t *d, int pitch)
+{
+    const uint32_t d0 = d[0], d1 = d[pitch], d2 = d[2 * pitch], d3 = d[3 * pitch];
+    SMELT_LOADS_FIRST();
+    d[0] = smelt_subtract_pairs(d0, d2);
+    d[pitch] = smelt_add_pairs(d1, d2);
+    d[2 * pitch] = smelt_subtract_pairs(d2, d1);
+    d[3 * pitch] = smelt_subtract_pairs(d3, d1);
+}
+
+/* The same for 0, 1, -1, 2, -2 and infinity. No value exceeds ten times the largest input. */
+static inline void smelt_winograd_6(volatile uint32_t *d, int pitch)
+{
+    uint32_t d0 = d[0], d1 = d[pitch], d2 = d[2 * pitch], d3 = d[3 * pitch], d4 = d[4 * pitch], d5 = d[5 * pitch];
+    __asm__ volatile("" : "+r"(d0), "+r"(d1), "+r"(d2), "+r"(d3), "+r"(d4), "+r"(d5));
+    const uint32_t even = smelt_subtract_pairs(d4, d2), odd = smelt_double_pair(smelt_subtract_pairs(d3, d1));
+    d[0] = smelt_add_pairs(smelt_double_pair(smelt_double_pair(smelt_subtract_pairs(d0, d2))), even);
+    d[5 * pitch] = smelt_subtract_pairs(smelt_subtract_pairs(d5, d3), smelt_double_pair(odd));
+    d[3 * pitch] = smelt_add_pairs(even, odd);
+    d[4 * pitch] = smelt_subtract_pairs(even, odd);
+    d4 = smelt_subtract_pairs(d4, smelt_double_pair(smelt_double_pair(d2)));
+    d3 = smelt_subtract_pairs(d3, smelt_double_pair(smelt_double_pair(d1)));
+    d[pitch] = smelt_add_pairs(d4, d3);
+    d[2 * pitch] = smelt_subtract_pairs(d4, d3);
 }
 
 /* Sets both halfwords of words that lie a pitch apart. */
