@@ -21,7 +21,7 @@ type Segment struct {
 }
 
 // tilePixels are the sizes of tile that are tried: the smallest need the least memory, and the largest the least time.
-var tilePixels = []int{1, 3, 6, 24, 96}
+var tilePixels = []int{1, 3, 6, 24, 48, 96, 192, 384}
 
 // Whole runs each task whole.
 func (s *Sequence) Whole() []Segment {
