@@ -48,7 +48,7 @@ func (d *Deployment) allocate(program *schedule.Program, o Options, capacities m
 			return nil, err
 		}
 	}
-	end, bound, err := arena.place(d.StateBytes)
+	end, bound, err := arena.place(program.Body, d.StateBytes)
 	d.ArenaBytes, d.ArenaLowerBound = max(d.ArenaBytes, end), bound
 	return arena, err
 }
@@ -86,15 +86,20 @@ func (p pool) blocks() []memory.Block {
 	return blocks
 }
 
-// place gives the buffers their offsets, from a start on. It returns where they end, and where they would at best.
-func (p pool) place(start int) (end, lowerBound int, err error) {
+// place gives the buffers their offsets, from a start on, so that moves among the steps are spared where they can be.
+// It returns where they end, and where they would at best.
+func (p pool) place(steps []schedule.Step, start int) (end, lowerBound int, err error) {
 	blocks := p.blocks()
 	layout := memory.Plan(blocks, memory.Options{})
-	if err := memory.Check(blocks, layout); err != nil {
-		return 0, 0, fmt.Errorf("internal error in the memory plan: %w", err)
-	}
 	for i, l := range p {
 		l.Buffer.Offset = start + layout.Offsets[i]
+	}
+	p.spareMoves(steps, start, start+layout.Size)
+	for i, l := range p {
+		layout.Offsets[i] = l.Buffer.Offset - start
+	}
+	if err := memory.Check(blocks, layout); err != nil {
+		return 0, 0, fmt.Errorf("internal error in the memory plan: %w", err)
 	}
 	return p.end(), start + layout.LowerBound, nil
 }

@@ -95,7 +95,7 @@ func (d *Deployment) spill(program *schedule.Program, arena pool, room int, capa
 		bytes, live := arena.fullest()
 		if bytes <= room {
 			var err error
-			if bytes, _, err = arena.place(0); err != nil {
+			if bytes, _, err = arena.place(nil, 0); err != nil {
 				return nil, err
 			}
 		}
@@ -118,7 +118,7 @@ func (d *Deployment) spill(program *schedule.Program, arena pool, room int, capa
 		spilled = append(spilled, arena[chosen])
 		arena = slices.Delete(arena, chosen, chosen+1)
 	}
-	end, bound, err := spilled.place(0)
+	end, bound, err := spilled.place(nil, 0)
 	if limit := cmp.Or(capacities[external.Name], tensor.MaxElements); err == nil && end > limit {
 		err = fmt.Errorf("the tensors for which ram has no room need %d bytes, but %s has %d; the peak holds %s; "+
 			"give --memory %[2]s=SIZE if the chip has more, or shrink the model", end, external.Name, limit, spilled.peak())
