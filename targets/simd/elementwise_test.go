@@ -13,9 +13,10 @@ import (
 var laneFloats = []tensor.Type{tensor.Float32, tensor.Float32, tensor.Float16, tensor.BFloat16}
 
 // specials has the values on which instruction sets differ, as a column.
-func specials(t tensor.Type) *tensor.Tensor {
+func specials(least float64) *tensor.Tensor {
+	const t = tensor.Float32
 	var values []float64
-	for _, v := range []float64{0, 0.3, 0.5, 1.5, 2.5, 127.5, 200, 1e-39, t.MaxFinite(), math.Inf(1), math.NaN()} {
+	for _, v := range []float64{0, 0.3, 0.5, 1.5, 2.5, 127.5, 200, least, t.MaxFinite(), math.Inf(1), math.NaN()} {
 		values = append(values, v, -v)
 	}
 	return tensor.FromFloats(t, tensor.Shape{len(values), 1}, values...)
@@ -70,20 +71,28 @@ func steps() []operands {
 		})
 }
 
+func stepsOnSpecials(least float64) kerneltest.Suite {
+	all, next := steps(), -1
+	return kerneltest.Suite{
+		Cases: len(all), Whole: true, Kernels: []string{"vector/elementwise"},
+		Generate: func(g *kerneltest.Gen) []*layers.Value {
+			next++
+			values := specials(least)
+			a, b := g.Feed(values), g.Reshape(g.Feed(values), 1, values.Size())
+			return []*layers.Value{all[next%len(all)](g, a, b)}
+		},
+	}
+}
+
 func TestStepsOnSpecialValues(t *testing.T) {
-	all := steps()
-	onEachTarget(t, func() kerneltest.Suite {
-		next := -1
-		return kerneltest.Suite{
-			Cases: len(all), Whole: true, Kernels: []string{"vector/elementwise"},
-			Generate: func(g *kerneltest.Gen) []*layers.Value {
-				next++
-				values := specials(tensor.Float32)
-				a, b := g.Feed(values), g.Reshape(g.Feed(values), 1, values.Size())
-				return []*layers.Value{all[next%len(all)](g, a, b)}
-			},
-		}
-	})
+	onEachTarget(t, func() kerneltest.Suite { return stepsOnSpecials(1e-39) })
+}
+
+// Helium flushes subnormal numbers.
+func TestStepsOnNormalSpecialValues(t *testing.T) {
+	suite := stepsOnSpecials(1e-30)
+	suite.Target = helium
+	suite.Run(t)
 }
 
 func TestElementwiseOnAnyStrides(t *testing.T) {
@@ -97,7 +106,7 @@ func TestElementwiseOnAnyStrides(t *testing.T) {
 				return []*layers.Value{kerneltest.Pick(g, all...)(g, a, b)}
 			},
 		}
-	})
+	}, helium)
 }
 
 // GELU multiplies a large input by how far erf is from -1.
@@ -111,5 +120,5 @@ func TestErfSaturatesExactly(t *testing.T) {
 				return []*layers.Value{g.Apply(layers.Erf, x)}
 			},
 		}
-	})
+	}, helium)
 }

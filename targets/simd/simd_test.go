@@ -1,6 +1,7 @@
 package simd_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/smelt/smelt/internal/testing/kerneltest"
@@ -8,17 +9,22 @@ import (
 	"github.com/smelt/smelt/layers"
 )
 
-// onEachTarget runs a suite, which it makes anew for each platform.
-func onEachTarget(t *testing.T, suite func() kerneltest.Suite) {
+// helium has only the engine "vector".
+const helium = "cortex-m55"
+
+// onEachTarget runs a suite, which it makes anew for each platform that has all engines, and for the others.
+func onEachTarget(t *testing.T, suite func() kerneltest.Suite, others ...string) {
 	t.Parallel()
-	names := []string{"x86-avx512", "x86-avx2", "aarch64"}
+	names := append([]string{"x86-avx512", "x86-avx2", "aarch64"}, others...)
 	if testenv.Full() { // Plain C is slow to build. In the short run, TestInstructionSetsFromFolders has it.
 		names = append(names, "vector-c")
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			s := suite()
-			s.Target = name
+			if s.Target = name; name == helium { // It has its own copies.
+				s.Kernels = slices.DeleteFunc(s.Kernels, func(kernel string) bool { return kernel == "vector/copy" })
+			}
 			s.Run(t)
 		})
 	}

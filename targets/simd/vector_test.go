@@ -50,13 +50,13 @@ func TestFoldsAndCopies(t *testing.T) {
 				return generators[next%len(generators)](g)
 			},
 		}
-	})
+	}, helium)
 }
 
 func TestAttention(t *testing.T) {
 	onEachTarget(t, func() kerneltest.Suite {
 		return kerneltest.Suite{Cases: 5, Generate: trials.LongAttentions, Kernels: []string{"vector/attention"}}
-	})
+	}, helium)
 }
 
 func fouriers(g *kerneltest.Gen) []*layers.Value {
@@ -68,5 +68,19 @@ func fouriers(g *kerneltest.Gen) []*layers.Value {
 func TestFourier(t *testing.T) {
 	onEachTarget(t, func() kerneltest.Suite {
 		return kerneltest.Suite{Cases: 4, Generate: fouriers, Engine: "vector"}
-	})
+	}, helium)
+}
+
+func TestGates(t *testing.T) {
+	onEachTarget(t, func() kerneltest.Suite {
+		return kerneltest.Suite{Cases: 24, Generate: trials.Gates, Kernels: []string{"vector/qgates"}}
+	}, helium)
+}
+
+func TestFFT(t *testing.T) {
+	t.Parallel()
+	for _, target := range []string{"aarch64", helium} {
+		kernels := []string{"vector/fft", "vector/power_spectrum"}
+		t.Run(target, kerneltest.Suite{Target: target, Cases: 20, Generate: trials.FFTs, Kernels: kernels}.Run)
+	}
 }

@@ -3,6 +3,8 @@ name: cortex-m55
 description: Arm Cortex-M55 with Helium, run on QEMU's mps3-an547
 extends: cortex-m4
 
+vector: {lanes: 4, registers: 8, own_products: true}
+
 # Flash and RAM both lie in the board's DDR. The core boots from its ITCM.
 memories:
   - {name: flash, origin: 0x60000000, size: 256M}
@@ -26,7 +28,7 @@ engines:
   - name: helium
     needs: [fpu, unaligned]
     templates: [../kernels/helium/*.tmpl]
-    runtime: [../runtime/helium.h]
+    runtime: [../runtime/helium.h, ../runtime/helium_vector.h]
     bindings:
       - name: depthwise
         kind: QConv

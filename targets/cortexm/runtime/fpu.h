@@ -58,3 +58,10 @@ static inline float smelt_times(float a, float b)
 #endif
     return product;
 }
+
+/* As the generic one. GCC makes no SSAT of limits that it uses twice. */
+static inline int32_t smelt_fixed_tanh(const int32_t *middle, int32_t sum)
+{
+    const int32_t a = smelt_saturate_int16(sum), entry = middle[a >> 7];
+    return (entry + (int16_t)entry * (int16_t)((a << 8) & 0x7f00)) >> 16;
+}
