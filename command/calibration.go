@@ -8,10 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/smelt/smelt/command/internal/report"
+	"github.com/smelt/smelt/internal/dataset"
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/parser"
 	"github.com/smelt/smelt/quantize"
+	"github.com/smelt/smelt/quantize/sensor"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -21,20 +23,26 @@ type calibrationFlags struct {
 	percentile, minSNR         float64
 	noBiasCorrection           bool
 	integerIO, keepFloat, dims []string
+	reading                    dataFlags
+	sensor                     sensorFlag
 	states, consts             []string
 }
 
 // calibration is what the flags ask for.
 type calibration struct {
 	quantize.Options
-	data string
-	dims map[string]int
+	data    string
+	dims    map[string]int
+	reading dataset.Options
+	sensor  sensorFlag
+	// sensorInput is planned once the model has been read.
+	sensorInput *sensor.Input
 }
 
 func (f *calibrationFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.data, "calibration", "",
-		"typical inputs: the `path` of an .npz, .npy or .safetensors, or a folder of them or of test_data_set_N")
+		"typical inputs: the `path` of arrays, images, WAV or CSV, as a file or a folder")
 	flags.Float64Var(&f.minSNR, "min-snr", quantize.DefaultMinSNR,
 		"raise layers to int16 or float until each output keeps these `decibels` of signal to noise; 0 raises none")
 	flags.StringVar(&f.activations, "activations", "int8", "the type of the activations: `int8|int16`")
@@ -51,6 +59,9 @@ func (f *calibrationFlags) register(command *cobra.Command) {
 		"take the samples as consecutive frames, and feed an output back, as `IN=OUT` or past.*=present.* (repeatable)")
 	flags.StringArrayVar(&f.consts, "const", nil, "fix an input to an .npy or .pb file, as `INPUT=FILE` (repeatable)")
 	flags.StringArrayVar(&f.dims, "dim", nil, "the size of a symbolic dimension in one sample, as `NAME=N` (repeatable)")
+	flags.Var(&f.sensor, "sensor-input",
+		"make an input take uint8 pixels with the channels last, or int16 audio: `[INPUT=]image|audio`")
+	f.reading.register(command)
 }
 
 // allPorts is the value of --integer-io with no names.
@@ -69,16 +80,17 @@ func (f *calibrationFlags) takeNames(arguments []string) []string {
 func (f *calibrationFlags) options(command *cobra.Command) (*calibration, error) {
 	changed := command.Flags().Changed
 	if f.data == "" {
-		for _, name := range []string{
+		for _, name := range append([]string{
 			"min-snr", "activations", "ranges", "percentile", "no-bias-correction", "integer-io", "state", "const", "dim",
-		} {
+			"sensor-input",
+		}, dataFlagNames...) {
 			if changed(name) {
 				return nil, usagef("--%s goes with --calibration DATA", name)
 			}
 		}
 		return nil, nil
 	}
-	c := &calibration{data: f.data, Options: quantize.Options{
+	c := &calibration{data: f.data, sensor: f.sensor, Options: quantize.Options{
 		Activations: tensor.Int8, Ranges: quantize.LeastError, Percentile: f.percentile,
 		BiasCorrection: !f.noBiasCorrection, KeepFloat: f.keepFloat, MinSNR: f.minSNR,
 	}}
@@ -118,6 +130,9 @@ func (f *calibrationFlags) options(command *cobra.Command) (*calibration, error)
 		return nil, usagef("--min-snr must be from 0 to 120 decibels, not %v", f.minSNR)
 	}
 	var err error
+	if c.reading, err = f.reading.options(command); err != nil {
+		return nil, err
+	}
 	if c.States, err = assignments("--state", "IN=OUT", f.states, strings.Index, verbatim); err != nil {
 		return nil, err
 	}
@@ -134,11 +149,16 @@ func (a *app) readSamples(path string, model *onnx.Model, c *calibration) (_ []q
 	if c.States, err = ports.ExpandStates(parser.Inputs(model), c.States); err != nil {
 		return nil, nil, about(path, err)
 	}
+	if c.sensorInput, err = c.planSensor(model); err != nil {
+		return nil, nil, about(path, err)
+	}
 	a.progress.Set("reading " + c.data)
-	return quantize.ReadSamples(c.data, model, &quantize.Given{Dims: c.dims, Consts: c.Consts, States: c.States})
+	return quantize.ReadSamples(c.data, model, &quantize.Given{
+		Dims: c.dims, Consts: c.Consts, States: c.States, Reading: c.reading, HasSensor: c.sensorInput != nil,
+	})
 }
 
-func (a *app) calibrate(ctx context.Context, path, output string, c calibration) error {
+func (a *app) calibrate(ctx context.Context, path, output string, html htmlFlag, c calibration) error {
 	model, originalBytes, err := a.readFloatModel(path)
 	if err != nil {
 		return err
@@ -147,12 +167,15 @@ func (a *app) calibrate(ctx context.Context, path, output string, c calibration)
 	if err != nil {
 		return err
 	}
-	if err := checkModelDestination(output); err != nil {
+	if err := checkModelDestination(output, html); err != nil {
 		return err
 	}
 	result, err := quantize.Quantize(ctx, model, samples, c.Options)
 	if err != nil {
 		return about(path, err)
+	}
+	if c.sensorInput != nil {
+		attachSensor(c.sensorInput, result)
 	}
 	notices = append(notices, result.Notices...)
 	a.notices(notices)
@@ -163,5 +186,5 @@ func (a *app) calibrate(ctx context.Context, path, output string, c calibration)
 	}
 	r := report.Quantized(originalBytes, written, notices)
 	r.Calibration = report.Calibrated(c.Options, len(samples), result)
-	return a.print(r)
+	return a.publishPage(html, r)
 }

@@ -115,14 +115,14 @@ func (a *app) root() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE: func(*cobra.Command, []string) error {
-			return usagef("give a command: compile, run, test, inspect, quantize, targets or doctor")
+			return usagef("give a command: compile, run, test, inspect, quantize, evaluate, targets or doctor")
 		},
 		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },
 	}
 	root.SetFlagErrorFunc(plainFlagError)
 	root.SetVersionTemplate("smelt {{.Version}}\n")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object on standard output, and nothing else")
-	root.AddCommand(a.compile(), a.run(), a.test(), a.inspect(), a.quantize(), a.targets(), a.doctor())
+	root.AddCommand(a.compile(), a.run(), a.test(), a.inspect(), a.quantize(), a.evaluate(), a.targets(), a.doctor())
 	addCompletions(root.Commands())
 	return root
 }

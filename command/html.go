@@ -12,15 +12,28 @@ import (
 type htmlFlag string
 
 func (f *htmlFlag) register(command *cobra.Command) {
-	command.Flags().StringVar((*string)(f), "html", "", "write the layers, memory maps and tiling to this `file`, as one page")
+	f.registerAs(command, "the layers, memory maps and tiling")
+}
+
+func (f *htmlFlag) registerAs(command *cobra.Command, content string) {
+	command.Flags().StringVar((*string)(f), "html", "", "write "+content+" to this `file`, as one page")
 }
 
 func (f htmlFlag) destination() destination { return destination{flag: "--html", path: string(f)} }
 
 // publish writes the page, if one is wanted, and prints the report.
 func (a *app) publish(file htmlFlag, model string, d *deployer.Deployment, r report.Report) error {
+	return a.publishWith(file, r, func() ([]byte, error) { return report.HTML(model, d, r) })
+}
+
+// publishPage is publish for a report that has a page of its own.
+func (a *app) publishPage(file htmlFlag, r report.Paged) error {
+	return a.publishWith(file, r, func() ([]byte, error) { return report.Page(r) })
+}
+
+func (a *app) publishWith(file htmlFlag, r report.Report, render func() ([]byte, error)) error {
 	if file != "" {
-		page, err := report.HTML(model, d, r)
+		page, err := render()
 		if err == nil {
 			err = fileio.WriteFile(string(file), page)
 		}

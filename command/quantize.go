@@ -9,6 +9,7 @@ import (
 
 type quantizeFlags struct {
 	output      string
+	html        htmlFlag
 	weights     weightsFlags
 	calibration calibrationFlags
 }
@@ -20,6 +21,7 @@ func (a *app) quantize() *cobra.Command {
 		Short: "Make a float model small, and write it as standard ONNX",
 		Example: `  smelt quantize model.onnx --calibration samples.npz -o int8.onnx
   smelt quantize model.onnx --calibration samples/ --integer-io --keep-float Softmax -o int8.onnx
+  smelt quantize model.onnx --calibration photos/ --scale 1/255 --fit crop --sensor-input image -o int8.onnx
   smelt quantize vad.onnx --calibration frames.npz --state h=hn --const rate=rate.npy -o int8.onnx
   smelt quantize model.onnx --weights int4 -o int4.onnx`,
 		Args: func(command *cobra.Command, arguments []string) error {
@@ -41,15 +43,16 @@ func (a *app) quantize() *cobra.Command {
 				return usagef("give either --calibration DATA, for an integer model, or --weights FORMAT")
 			case shrink != nil:
 				shrink.KeepFloat = flags.calibration.keepFloat
-				return a.shrinkWeights(command.Context(), arguments[0], flags.output, *shrink, calibration)
+				return a.shrinkWeights(command.Context(), arguments[0], flags.output, flags.html, *shrink, calibration)
 			}
-			return a.calibrate(command.Context(), arguments[0], flags.output, *calibration)
+			return a.calibrate(command.Context(), arguments[0], flags.output, flags.html, *calibration)
 		},
 	}
 	command.Flags().SortFlags = false
 	command.Flags().StringVarP(&flags.output, "output", "o", "", "the `file` to write (required)")
 	flags.calibration.register(command)
 	flags.weights.register(command)
+	flags.html.registerAs(command, "the error and the range of each layer")
 	return command
 }
 
@@ -72,6 +75,6 @@ func (a *app) readFloatModel(path string) (*onnx.Model, int, error) {
 }
 
 // checkModelDestination also guards the file into which the weights of a very large model go.
-func checkModelDestination(output string) error {
-	return checkDestinations(destination{flag: "-o", path: output, others: []string{output + ".data"}})
+func checkModelDestination(output string, html htmlFlag) error {
+	return checkDestinations(destination{flag: "-o", path: output, others: []string{output + ".data"}}, html.destination())
 }

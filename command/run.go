@@ -135,16 +135,17 @@ func deployOnData(
 		}
 	}
 	options.Sample = values.Data
+	samples := countSamples(model, values, options.Dims)
 	deployment, err := model.Compile(options)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, samples.explain(err)
 	}
 	if len(sources) == 0 {
 		return deployment, tensorfile.RandomInputs(deployment.Inputs), nil
 	}
 	inputs, notices, err := values.Tensors(deployment.Inputs)
-	deployment.Notices = slices.Concat(deployment.Notices, values.Notices, notices)
-	return deployment, inputs, err
+	deployment.Notices = slices.Concat(deployment.Notices, values.Notices, notices, samples.notices())
+	return deployment, inputs, samples.explain(err)
 }
 
 func about(path string, err error) error {

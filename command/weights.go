@@ -51,7 +51,7 @@ func (f *weightsFlags) options(command *cobra.Command) (*weights.Options, error)
 	return &weights.Options{Format: weights.Formats[i], Block: f.block}, nil
 }
 
-func (a *app) shrinkWeights(ctx context.Context, path, output string, o weights.Options, c *calibration) error {
+func (a *app) shrinkWeights(ctx context.Context, path, output string, html htmlFlag, o weights.Options, c *calibration) error {
 	model, originalBytes, err := a.readFloatModel(path)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (a *app) shrinkWeights(ctx context.Context, path, output string, o weights.
 			return err
 		}
 	}
-	if err := checkModelDestination(output); err != nil {
+	if err := checkModelDestination(output, html); err != nil {
 		return err
 	}
 	a.progress.Set("storing the weights as " + o.Format.Name)
@@ -79,6 +79,9 @@ func (a *app) shrinkWeights(ctx context.Context, path, output string, o weights.
 	}
 	result.Notices = append(notices, result.Notices...)
 	a.notices(result.Notices)
+	if c != nil && c.sensorInput != nil {
+		c.sensorInput.Apply(model)
+	}
 	a.progress.Set("writing " + output)
 	written, err := onnx.WriteModel(output, model)
 	if err != nil {
@@ -86,5 +89,5 @@ func (a *app) shrinkWeights(ctx context.Context, path, output string, o weights.
 	}
 	r := report.Quantized(originalBytes, written, result.Notices)
 	r.Weights = report.ShrunkWeights(o.Format.Name, result.Tensors, outputs)
-	return a.print(r)
+	return a.publishPage(html, r)
 }

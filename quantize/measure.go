@@ -30,6 +30,23 @@ type LayerError struct {
 	Node, Operator, Tensor string
 	// Own is what the layer adds, given the float model's values as its operands. Total has the earlier layers' too.
 	Own, Total Noise
+	Range
+}
+
+// Range is the values that a tensor's integers cover, and those that calibration has seen.
+type Range struct {
+	Type                                tensor.Type
+	Scale, Low, High, SeenLow, SeenHigh float64
+}
+
+func (c *candidate) rangeOfTensor(name string) Range {
+	g := c.grids[name]
+	at := func(q float64) float64 { return (q - float64(g.zero)) * g.scale }
+	r := Range{Type: g.element, Scale: g.scale, Low: at(float64(g.element.Min())), High: at(float64(g.element.Max()))}
+	if h := c.seen.histograms[name]; h != nil {
+		r.SeenLow, r.SeenHigh = h.low, h.high
+	}
+	return r
 }
 
 // Noise sums the squares of some values and of their errors.
@@ -75,6 +92,9 @@ func noiseOf(want, got []float64) Noise {
 	return n
 }
 
+// Compare adds some values and their errors.
+func (n *Noise) Compare(want, got []float64) { n.add(noiseOf(want, got)) }
+
 func (n *Noise) add(other Noise) {
 	n.signal, n.noise, n.Largest = n.signal+other.signal, n.noise+other.noise, max(n.Largest, other.Largest)
 	n.count += other.count
@@ -91,9 +111,9 @@ func (c *candidate) layerErrors(ctx context.Context, clips []clip) (all []*Layer
 	const work, least, most = 1e9, 2, 16
 	for _, name := range c.quantized {
 		if s := c.producers[name]; s != nil && !c.isMoved(name) {
-			all = append(all, &LayerError{Node: s.Label(), Operator: s.OpType, Tensor: name})
+			all = append(all, &LayerError{Node: s.Label(), Operator: s.OpType, Tensor: name, Range: c.rangeOfTensor(name)})
 		} else if c.isInput[name] {
-			all = append(all, &LayerError{Tensor: name})
+			all = append(all, &LayerError{Tensor: name, Range: c.rangeOfTensor(name)})
 		}
 	}
 	c.Progress("measuring the error of each layer")

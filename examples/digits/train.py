@@ -1,4 +1,4 @@
-"""Train a small CNN on scikit-learn's digits, and write it as a float and an int8 test case beside this file."""
+"""Train a small CNN on scikit-learn's digits, and write a float and an int8 test case, and the data, beside this file."""
 
 import json
 from collections.abc import Iterator
@@ -20,6 +20,9 @@ Weights = dict[str, Floats]
 HERE = Path(__file__).parent
 SEED = 0
 HELD_OUT = 360
+CALIBRATION_DIGITS = 100
+# The data set counts the inked pixels in a block of 4 by 4.
+FULL_INK = 16
 VECTOR_DIGITS = (2, 5, 8)
 EPOCHS = 40
 BATCH = 32
@@ -162,16 +165,29 @@ def write_case(folder: Path, images: Floats, labels: Labels, rtol: float, atol: 
     print(f"{folder.name}: {right} of {len(labels)} held-out digits right")
 
 
+def write_table(path: Path, images: Floats, labels: Labels) -> None:
+    """Write a digit on each line: its label, and then its pixels as the data set has them."""
+    pixels = (images * FULL_INK).reshape(len(images), -1)
+    header = ",".join(["label", *(f"p{n}" for n in range(pixels.shape[1]))])
+    np.savetxt(path, np.column_stack([labels, pixels]), fmt="%d", delimiter=",", header=header, comments="")
+
+
+def write_tables(images: Floats, labels: Labels, held_out: Labels, training: Labels) -> None:
+    for name, chosen in ("calibration", training[:CALIBRATION_DIGITS]), ("held_out", held_out):
+        write_table(HERE / f"{name}.csv", images[chosen], labels[chosen])
+
+
 def split_digits(rng: np.random.Generator) -> tuple[Floats, Labels, Labels, Labels]:
     """Return all images and labels, and the indices of those held out and of those to train on."""
     digits = load_digits()
     held_out, training = np.split(rng.permutation(len(digits.images)), [HELD_OUT])
-    return (digits.images[:, None] / 16).astype(np.float32), digits.target, held_out, training
+    return (digits.images[:, None] / FULL_INK).astype(np.float32), digits.target, held_out, training
 
 
 def main() -> None:
     rng = np.random.default_rng(SEED)
     images, labels, held_out, training = split_digits(rng)
+    write_tables(images, labels, held_out, training)
     weights = train(images[training], labels[training], rng)
     print(f"trained {sum(weight.size for weight in weights.values())} weights on {len(training)} digits")
 

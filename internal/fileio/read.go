@@ -82,13 +82,18 @@ func WithoutPath(err error) error {
 
 // ReadText reads text, which may come through a pipe, as UTF-8. A byte order mark may announce that or UTF-16.
 // Every line ends in a line feed alone. Like those of package os, its errors name the path.
-func ReadText(path string) ([]byte, error) {
-	Keep(path)
+func ReadText(path string) ([]byte, error) { return ReadLongText(path, MaxTextBytes) }
+
+// ReadLongText is ReadText with another limit.
+func ReadLongText(path string, limit int64) ([]byte, error) {
+	if _, err := Size(path, limit); errors.Is(err, ErrTooLarge) {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	return readText(file, path)
+	return readText(file, path, limit)
 }
 
 // ReadTextFS is ReadText for a file of a tree.
@@ -98,16 +103,16 @@ func ReadTextFS(tree fs.FS, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readText(file, name)
+	return readText(file, name, MaxTextBytes)
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-func readText(file fs.File, path string) ([]byte, error) {
+func readText(file fs.File, path string, limit int64) ([]byte, error) {
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, MaxTextBytes+1))
-	if len(text) > MaxTextBytes {
-		err = tooLarge(MaxTextBytes)
+	text, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if int64(len(text)) > limit {
+		err = tooLarge(limit)
 	}
 	// The decoder would replace what is not UTF-8, and so hide it.
 	if err == nil && len(text) >= 2 && (text[0] == 0xff || text[0] == 0xfe) {

@@ -18,30 +18,32 @@ type Batch struct {
 	Origin string
 	// IsOneRun marks a test's data set.
 	IsOneRun bool
+	// Labels is nil unless its archive has them.
+	Labels *tensor.Tensor
 }
 
-// ReadBatches reads a file, or all the data in and below a folder. There is at least one batch. The notices name what
-// is left out. Inputs among the consts need no data.
-func ReadBatches(path string, inputs []ports.Port, consts map[string]*tensor.Tensor,
-) (batches []Batch, notices []string, err error) {
-	r := batchReader{inputs: inputs, consts: consts}
+// ReadBatches reads a file of arrays, or all those in and below a folder, and lists the other files. Inputs among the
+// consts need no data. isLabels tells by its name that an array or a file holds no input.
+func ReadBatches(path string, inputs []ports.Port, consts map[string]*tensor.Tensor, isLabels func(string) bool,
+) (batches []Batch, others []string, err error) {
+	r := batchReader{inputs: inputs, consts: consts, isLabels: isLabels}
 	r.free = slices.DeleteFunc(slices.Clone(inputs), func(p ports.Port) bool { return consts[p.Name] != nil })
-	if !isDir(path) {
+	switch {
+	case isDir(path):
+		err = (walker{}).walk(path, r.readFolder)
+	case isArchive(path), hasExtension(path, ".npy"), hasExtension(path, ".pb"), !exists(path):
 		err = r.read(path)
-	} else if err = (walker{}).walk(path, r.readFolder); err == nil && len(r.batches) == 0 {
-		err = fmt.Errorf("%s is empty of samples; put .npy, .npz or .safetensors files in it, or %s_N folders",
-			path, dataSetPrefix)
+	default:
+		r.unused = []string{path}
 	}
-	if len(r.unused) > 0 {
-		notices = []string{fmt.Sprintf("%d of the files in %s are not used as samples, such as %s", len(r.unused), path, r.unused[0])}
-	}
-	return r.batches, notices, err
+	return r.batches, r.unused, err
 }
 
 type batchReader struct {
 	// free are the inputs that need data.
 	inputs, free []ports.Port
 	consts       map[string]*tensor.Tensor
+	isLabels     func(string) bool
 	batches      []Batch
 	unused       []string
 	// hasSingles tells that the folder has a file for each input, beside which an archive may be anything.
@@ -54,6 +56,11 @@ func (r *batchReader) read(source string) error {
 	if err != nil {
 		return err
 	}
+	var labels *tensor.Tensor
+	if i := slices.IndexFunc(arrays, func(a array) bool { return r.isLabels(a.Name) }); i >= 0 && len(arrays) > 1 {
+		labels = arrays[i].Tensors[0]
+		arrays = slices.Delete(arrays, i, i+1)
+	}
 	if len(arrays) == 0 {
 		return fmt.Errorf("%s is empty; give at least one sample", source)
 	}
@@ -63,11 +70,11 @@ func (r *batchReader) read(source string) error {
 		return nil
 	}
 	size := len(arrays)
-	if len(r.free) == 1 && areSamples(arrays, r.free[0].Name) {
+	if len(r.free) == 1 && labels == nil && areSamples(arrays, r.free[0].Name) {
 		size = 1
 	}
 	for some := range slices.Chunk(arrays, size) {
-		batch := Batch{Origin: source, IsOneRun: isDir(source)}
+		batch := Batch{Origin: source, IsOneRun: isDir(source), Labels: labels}
 		if size < len(arrays) {
 			batch.Origin = fmt.Sprintf("array %q of %s", some[0].Name, source)
 		}
@@ -95,7 +102,7 @@ func (r *batchReader) readFolder(dir string, entries []os.DirEntry) error {
 		case isArchive(name) && isCase && (stem == "outputs" || stem == "activations"):
 		case isArchive(name):
 			sources = append(sources, path)
-		case hasExtension(name, ".npy"), hasExtension(name, ".pb"):
+		case hasExtension(name, ".npy") && !r.isLabels(stem), hasExtension(name, ".pb"):
 			singles = append(singles, path)
 		default:
 			r.unused = append(r.unused, path)

@@ -56,6 +56,8 @@ type layerError struct {
 	Tensor   string  `json:"tensor"`
 	OwnSNR   float64 `json:"own_snr_db"`
 	SNR      float64 `json:"snr_db"`
+	// Range is only on the page.
+	Range quantize.Range `json:"-"`
 }
 
 type integerPort struct {
@@ -78,7 +80,7 @@ func Calibrated(o quantize.Options, samples int, result *quantize.Result) *Calib
 	}
 	slices.SortStableFunc(r.Raised, func(a, b raisedLayer) int { return cmp.Compare(b.MACs, a.MACs) })
 	for _, l := range result.Layers {
-		r.Layers = append(r.Layers, layerError{l.Node, l.Operator, l.Tensor, decibels(l.Own), decibels(l.Total)})
+		r.Layers = append(r.Layers, layerError{l.Node, l.Operator, l.Tensor, decibels(l.Own), decibels(l.Total), l.Range})
 	}
 	for _, port := range result.Ports {
 		r.IntegerPorts = append(r.IntegerPorts, integerPort(port))

@@ -2,7 +2,7 @@ package report
 
 import (
 	"bytes"
-	_ "embed"
+	"embed"
 	"fmt"
 	"html/template"
 	"slices"
@@ -15,13 +15,13 @@ import (
 	"github.com/smelt/smelt/tiling/schedule"
 )
 
-//go:embed page.html.tmpl
-var pageSource string
+//go:embed *.html.tmpl
+var pageSources embed.FS
 
-var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
+var pageTemplates = template.Must(template.New("").Funcs(template.FuncMap{
 	"grouped": grouped[int], "join": strings.Join, "abridge": abridge,
 	"unit": func(x float64) string { return fmt.Sprintf("%.2f", x) },
-}).Parse(pageSource))
+}).ParseFS(pageSources, "*.html.tmpl"))
 
 // webPage is what the page's template sees.
 type webPage struct {
@@ -74,7 +74,7 @@ func HTML(model string, d *deployer.Deployment, r Report) ([]byte, error) {
 		p.Layers[i].Bar = 100 * row.Share / greatest
 	}
 	var text bytes.Buffer
-	err := pageTemplate.Execute(&text, p)
+	err := pageTemplates.ExecuteTemplate(&text, "page.html.tmpl", p)
 	return text.Bytes(), err
 }
 
