@@ -15,6 +15,7 @@ var heliumParsers = map[string]targets.Parser{
 	"helium_matmul":           parseHeliumMatMul,
 	"helium_move":             parseHeliumMove,
 	"helium_resize":           parseHeliumResize,
+	"helium_planar":           parseHeliumPlanar,
 	"helium_mul":              parseHeliumMul,
 	"helium_add":              parseHeliumAdd,
 	"helium_add16":            parseHeliumAdd16,

@@ -30,7 +30,7 @@ func TestHeliumDepthwiseExtremes(t *testing.T) {
 	checkHelium(t, 24, func(g *kerneltest.Gen) []*layers.Value {
 		const channels = 16
 		taps := kerneltest.Pick(g, g.Between(1, 10), g.Between(1, 10), 25, 49, g.Between(127, 130), 255, 256)
-		x := g.Operand(tensor.Int8, 1, channels, taps+8)
+		x := g.Operand(tensor.Int8, 1, channels, 2*taps+8)
 		weights := g.Random(tensor.Int8, tensor.Shape{channels, 1, taps})
 		for i := range weights.Size() {
 			weights.SetInt(i, []int64{127, -127, 127 - 254*int64(g.IntN(2)), max(weights.Int(i), -127)}[i/taps%4])
@@ -44,8 +44,10 @@ func TestHeliumDepthwiseExtremes(t *testing.T) {
 		scales := slices.Repeat([]float64{1 / (130 * float64(taps))}, channels)
 		requant, err := layers.NewRequant(scales, layers.FullRange(tensor.Int8, 0))
 		g.Check(err)
+		window := layers.NewWindow(taps)
+		window.Dilations[0] = 2 // which the planar kernel refuses
 		op := layers.QConv{
-			Filter:   layers.Filter{Window: layers.NewWindow(taps), Groups: channels},
+			Filter:   layers.Filter{Window: window, Groups: channels},
 			Products: layers.Products{WeightZeros: make([]int, channels), Requant: &requant},
 		}
 		return g.Layer(op, x, layers.NewLiteral(weights), layers.NewLiteral(tensor.New(tensor.Int32, tensor.Shape{channels})))
@@ -137,4 +139,16 @@ func TestHeliumQuantize(t *testing.T) {
 		p[len(p)-1].Type = kerneltest.Pick(g, tensor.Int8, tensor.Uint8, tensor.Int16)
 		return g.Layer(layers.Elementwise{Program: p}, inputs...)
 	}, "helium/float_map")
+}
+
+func TestHeliumPlanar(t *testing.T) {
+	checkHelium(t, 40, func(g *kerneltest.Gen) []*layers.Value {
+		kernel := kerneltest.Pick(g, []int{5, 5}, []int{7, 7}, []int{g.Between(4, 10), g.Between(4, 11)}, []int{31})
+		w, space := layers.NewWindow(kernel...), make(tensor.Shape, len(kernel))
+		for axis, taps := range kernel {
+			w.Strides[axis], w.Before[axis], w.After[axis] = kerneltest.Pick(g, 1, 1, 1, 2), g.IntN(taps+1), g.IntN(taps)
+			space[axis] = max(taps-w.Before[axis]-w.After[axis], 1) + g.IntN(6+30*axis)
+		}
+		return g.QConv(w, space, g.Between(2, 11), 1, kerneltest.Pick(g, 1, 1, 2, 3))
+	}, "helium/planar")
 }

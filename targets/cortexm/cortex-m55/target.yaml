@@ -30,6 +30,15 @@ engines:
     templates: [../kernels/helium/*.tmpl]
     runtime: [../runtime/helium.h, ../runtime/helium_vector.h]
     bindings:
+      - name: planar
+        kind: QConv
+        summary: depthwise with a large window, as dot products of 4 channels at a time
+        signatures: ["(int8, int8, int32) -> int8"]
+        layout: channels-last
+        offsets: true
+        tune: conv
+        parser: helium_planar
+        template: helium_planar.c.tmpl
       - name: depthwise
         kind: QConv
         summary: 16 or 8 channels at a time
