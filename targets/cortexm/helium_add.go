@@ -25,8 +25,9 @@ func parseHeliumAdd(l *layers.Layer, plan *targets.Plan) error {
 		flat, rounding := call.Flat(), op.Zero<<op.Shift-1<<(op.Shift-9)
 		p := heliumAdd{
 			heliumScaling: heliumScaling{scaling{Rounding: op.Rounding}}, rows: rows{flat, flat.Y().Rank() - 1},
-			scheduler: scheduler{vectors(1, 3)}, First: int(op.Multipliers[0]), Second: int(op.Multipliers[1]), Early: op.Offset() + rounding,
+			First: int(op.Multipliers[0]), Second: int(op.Multipliers[1]), Early: op.Offset() + rounding,
 		}
+		p.scheduler = scheduler{vectors(1, 3)} // which need not be saved
 		if op.TiesToEven {
 			p.Early, p.Late = op.Offset(), rounding-1
 		}

@@ -153,7 +153,7 @@ func (h heliumConv) packPass(w *gemm.Writer, filters []gemm.Filter) {
 // heliumConvCall is the plan of helium_conv.c.tmpl.
 type heliumConvCall struct {
 	convCall
-	// Direct says that patches are multiplied where they lie. Otherwise they are gathered, a tile at a time or in Strips.
+	// Direct says that patches are multiplied where they lie. Otherwise they are gathered, in tiles or Strips.
 	Direct bool
 	Strips *stripWalk
 	// Gemm is the plan of the template Routine.

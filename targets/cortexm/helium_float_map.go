@@ -15,8 +15,8 @@ import (
 type vectorStep struct {
 	layers.Step
 	To, A, B string
-	// Spare is overwritten by a division. Reciprocal has the bits of one over a constant divisor, and Divisor is the
-	// register of one that is an input. With Parts, the Reciprocal and its Rest give a quotient that needs no correction.
+	// Spare is overwritten by a division. Reciprocal has the bits of one over a constant divisor, and Divisor points
+	// to one that is an input. With Parts, the Reciprocal and its Rest give a quotient that needs no correction.
 	Spare, Divisor   string
 	Reciprocal, Rest int
 	Parts            bool

@@ -127,7 +127,7 @@ func (g heliumGemm8) Ragged() *heliumGemm8 {
 // Skipped is the weights of the filters that a chunk leaves out.
 func (g heliumGemm8) Skipped() int { return (g.Lanes() - g.filters) * vectorBytes }
 
-// PassCount starts the counter of that loop, which ends when the counter borrows. With a tail, the first pass counts too.
+// PassCount starts the counter of that loop, which ends when it borrows. With a tail, the first pass counts too.
 func (g heliumGemm8) PassCount() int {
 	if g.HasTail() {
 		return g.Later().Loops

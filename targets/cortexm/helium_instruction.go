@@ -38,7 +38,8 @@ var (
 	operandPattern = regexp.MustCompile(`%\w+|\b(?:[rq]\d+|lr|sp)\b`)
 	// keepingPattern matches what keeps some of its first operand. Halves and lanes are written from the bottom up, so
 	// the instruction that writes the bottom ones starts a new value.
-	keepingPattern    = regexp.MustCompile(`^(vmladava|vaddva|vq?r?d?mlas?h?\.|vfm|vs[lr]i|v\w+nt\.|movt|vmov \S+\[3\]|v(orr|bic)\.i)`)
+	keepingPattern = regexp.MustCompile(
+		`^(vmladava|vaddva|vq?r?d?mlas?h?\.|vfm|vs[lr]i|v\w+nt\.|movt|vmov \S+\[3\]|v(orr|bic)\.i)`)
 	multiplierPattern = regexp.MustCompile(`^(vq?r?d?m(ul|la)|vaddv|vmov\.|vcvt|\S+\.f\d)`)
 	narrowingPattern  = regexp.MustCompile(`^(vq?movu?n|vq?r?shru?n)`)
 	slowPattern       = regexp.MustCompile(`^(vq?rsh|vqshl)`)
@@ -59,8 +60,8 @@ func parseHelium(text string) []heliumInstruction {
 	return list
 }
 
-// predicatedBy joins the instruction to a VPST or VPT, if there is one. Its result then keeps the other lanes, unless it
-// is loaded.
+// predicatedBy joins the instruction to a VPST or VPT, if there is one. Its result then keeps the other lanes, unless
+// it is loaded.
 func (i heliumInstruction) predicatedBy(line string) heliumInstruction {
 	if line == "" {
 		return i

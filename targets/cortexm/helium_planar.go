@@ -18,8 +18,8 @@ const (
 )
 
 // heliumPlanar is a depthwise QConv whose windows are large enough for dot products. Four channels at a time are each
-// copied to a plane in which the input at x and y, padding included, lies at x * rows + y, for a window of so many rows.
-// Each row thus replaces the oldest, and every window of the latest rows is contiguous.
+// copied to a plane in which the input at x and y, padding included, lies at x * rows + y, if the window has so many
+// rows. Each row thus replaces the oldest, and every window of the latest rows is contiguous.
 type heliumPlanar struct {
 	depthwise
 	rows, columns gemm.Axis
@@ -48,7 +48,7 @@ func parseHeliumPlanar(l *layers.Layer, plan *targets.Plan) error {
 	}
 	shape := l.Outputs[0].Shape
 	p.tile = gemm.CeilDiv(shape[axis+2], max(gemm.CeilDiv(shape[axis+2], planarColumnBytes/step), 1))
-	plan.OnlyTuned = shape.Size() == 0 || p.cycles() >= p.laneCycles()
+	plan.OnlyTuned = shape.Size() == 0 || p.cycles() >= 0.95*p.laneCycles()
 	plan.Splits[1], plan.Overread = targets.Split{Granule: planarLanes * c.Outputs, Static: true}, planarLanes-1
 	plan.Scratch = func(tile tensor.Shape) int {
 		return planarLanes*p.planeBytes(tile[2:].Size()/max(tile[axis+2], 1), tile[axis+2]) + vectorBytes - 1
@@ -99,39 +99,39 @@ func (p heliumPlanar) laneCycles() float64 {
 	return inside + d.borderShare()*(border-inside)
 }
 
-// planarCall is the plan of helium_planar.c.tmpl. Its strings are C expressions.
-type planarCall struct {
+// skewedCall is the plan of helium_planar.c.tmpl. Its strings are C expressions.
+type skewedCall struct {
 	gemm.Plane
 	Batch targets.Loops
-	// Each Tile of columns has its first input at Left, and Span of them. Four takes the channels, of which Lanes are left.
+	// Each Tile of columns has its first input at Left, and Span of them. Four takes the channels; Lanes are left.
 	Tile              tileLoop
 	Four, Row, Filter loop
 	Left, Span, Lanes string
 	// Needed is the rows of the input up to the last under the Row. Input points to the columns inside the row `top`.
 	Needed, Top, Input      string
 	Window, Filters, Output string
-	Stage                   planarStage
-	Routine                 planarRoutine
+	Stage                   skewedStage
+	Routine                 skewedRoutine
 }
 
-// planarStage is the plan of helium_planes.S.tmpl.
-type planarStage struct {
+// skewedStage is the plan of helium_planes.S.tmpl.
+type skewedStage struct {
 	thumb
 	ZeroByte, PlaneBytes, InPitch, ColumnBytes int
 }
 
-// planarRoutine is the plan of helium_planar.S.tmpl. The first Kept weights stay in registers.
-type planarRoutine struct {
+// skewedRoutine is the plan of helium_planar.S.tmpl. The first Kept weights stay in registers.
+type skewedRoutine struct {
 	thumb
 	heliumScaling
 	scheduler
 	PlaneBytes, Step, Spread, OutPitch int
-	Kept, Products                     []planarProduct
+	Kept, Products                     []skewedProduct
 	Bias, Multipliers                  string
 }
 
-// planarProduct adds that of a chunk of a plane and its Weights to a Sum.
-type planarProduct struct {
+// skewedProduct adds that of a chunk of a plane and its Weights to a Sum.
+type skewedProduct struct {
 	Mnemonic, Sum, Input string
 	// Weights is a register, which is loaded from an Address unless it is kept.
 	Weights, Address string
@@ -140,7 +140,7 @@ type planarProduct struct {
 func (p heliumPlanar) params(call *targets.Call) any {
 	x, y := call.X(), call.Y()
 	plane := gemm.PlaneAlong(p.Filter.Window, x, y, p.columnAxis())
-	c := planarCall{
+	c := skewedCall{
 		Plane: plane, Batch: y.Loops("n").Only(0), Row: loopOver("row", plane.Rows.Out), Filter: loopTo("m", p.Outputs),
 	}
 	channels := y.Extent(1).High() / p.Outputs
@@ -155,17 +155,17 @@ func (p heliumPlanar) params(call *targets.Call) any {
 	c.Output = sum("y", scaled(c.Batch.Index[0], y.Stride(0)), scaled(c.Four, planarLanes*p.Outputs), c.Filter,
 		scaled(c.Row, plane.Rows.OutPitch), scaled(c.Tile, plane.Columns.OutPitch))
 	bytes := p.planeBytes(plane.Rows.Out.High(), plane.Columns.Out.High())
-	c.Stage = planarStage{
+	c.Stage = skewedStage{
 		ZeroByte: int(uint8(p.InputZero)), PlaneBytes: bytes, InPitch: plane.Columns.InPitch, ColumnBytes: p.rows.Taps,
 	}
 	c.Routine = p.routine(bytes, plane.Columns.OutPitch)
 	return c
 }
 
-func (p heliumPlanar) routine(planeBytes, outPitch int) planarRoutine {
+func (p heliumPlanar) routine(planeBytes, outPitch int) skewedRoutine {
 	const kept = 3
 	constants := planarLanes * p.chunks() * vectorBytes
-	r := planarRoutine{
+	r := skewedRoutine{
 		heliumScaling: heliumScaling{p.scaling}, scheduler: schedulerFrom(kept), PlaneBytes: planeBytes,
 		Step: p.rows.Taps * p.columns.Stride, Spread: p.Outputs, OutPitch: outPitch,
 		Bias: address("r1", constants), Multipliers: address("r1", constants+vectorBytes),
@@ -175,8 +175,9 @@ func (p heliumPlanar) routine(planeBytes, outPitch int) planarRoutine {
 	}
 	for i := range planarLanes * p.chunks() {
 		chunk, plane := i/planarLanes, register("r", 8+i%planarLanes)
-		product := planarProduct{
-			"vmladava.s8", heliumSums[i%planarLanes], address(plane, chunk*vectorBytes), "%weights", address("r1", i*vectorBytes),
+		product := skewedProduct{
+			Mnemonic: "vmladava.s8", Sum: heliumSums[i%planarLanes], Input: address(plane, chunk*vectorBytes),
+			Weights: "%weights", Address: address("r1", i*vectorBytes),
 		}
 		if chunk == 0 {
 			product.Mnemonic, product.Input = "vmladav.s8", address(plane, r.Step)+"!"

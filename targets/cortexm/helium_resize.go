@@ -92,7 +92,8 @@ func parseHeliumResize(l *layers.Layer, plan *targets.Plan) error {
 	}
 	_, gain := r.tables()
 	shift := op.Requant.Shift - bits.TrailingZeros(uint(r.Multiplier)) - r.rows.twos - r.columns.twos
-	if r.TiesToEven && bits.OnesCount(uint(r.Multiplier)) == 1 && shift >= 1 && shift <= 8 && 255*gain+129<<shift < 1<<15 {
+	onlyShifts := r.TiesToEven && bits.OnesCount(uint(r.Multiplier)) == 1
+	if onlyShifts && shift >= 1 && shift <= 8 && 255*gain+129<<shift < 1<<15 {
 		r.Shift = shift
 	} else {
 		r.rows.twos, r.columns.twos = 0, 0

@@ -169,7 +169,8 @@ func parseHeliumMul(l *layers.Layer, plan *targets.Plan) error {
 		p.Row.Saves, p.Row.Predicated = true, true
 		p.scheduler = scheduler{vectors(1, vectorRegisters-1-len(p.Row.Strided()))}
 		for i, x := range p.Row.Inputs {
-			p.Operands = append(p.Operands, mulOperand{register("%operand", i), register("r", 4+i), -m.zeros[i], x.Pitch != 0})
+			operand := mulOperand{register("%operand", i), register("r", 4+i), -m.zeros[i], x.Pitch != 0}
+			p.Operands = append(p.Operands, operand)
 		}
 		return p
 	}

@@ -250,8 +250,9 @@ func (b *basicBlock) fits(o *partialOrder, end int) bool {
 // liveAfter counts the live values once an instruction follows those that are issued, and those up to another.
 func (b *basicBlock) liveAfter(issued []int32, index, live, upTo int) int {
 	n := &b.nodes[index]
+	waits := func(user int) bool { return user != index && user > upTo && issued[user] == 0 }
 	for _, value := range n.uses {
-		if !slices.ContainsFunc(b.lastUsers[value], func(u int) bool { return u != index && u > upTo && issued[u] == 0 }) {
+		if !slices.ContainsFunc(b.lastUsers[value], waits) {
 			live--
 		}
 	}

@@ -50,7 +50,8 @@ func TestHeliumDepthwiseExtremes(t *testing.T) {
 			Filter:   layers.Filter{Window: window, Groups: channels},
 			Products: layers.Products{WeightZeros: make([]int, channels), Requant: &requant},
 		}
-		return g.Layer(op, x, layers.NewLiteral(weights), layers.NewLiteral(tensor.New(tensor.Int32, tensor.Shape{channels})))
+		bias := tensor.New(tensor.Int32, tensor.Shape{channels})
+		return g.Layer(op, x, layers.NewLiteral(weights), layers.NewLiteral(bias))
 	}, "helium/depthwise")
 }
 
@@ -65,7 +66,8 @@ func rawSums(g *kerneltest.Gen) []*layers.Value {
 		w, space = layers.NewWindow(1), tensor.Shape{1}
 	}
 	groups, inputs, outputs := kerneltest.Pick(g, 1, 1, 1, 3), kerneltest.Pick(g, g.Channels(), 150), g.Between(1, 27)
-	x := g.Operand(kerneltest.Pick(g, tensor.Int8, tensor.Int8, tensor.Int16), slices.Concat([]int{1, groups * inputs}, space)...)
+	element := kerneltest.Pick(g, tensor.Int8, tensor.Int8, tensor.Int16)
+	x := g.Operand(element, slices.Concat([]int{1, groups * inputs}, space)...)
 	products := layers.Products{InputZero: g.Between(-128, 127), WeightZeros: make([]int, groups*outputs)}
 	if g.OneIn(3) {
 		products.WeightZeros = g.Random(tensor.Int8, tensor.Shape{groups * outputs}).Ints()
@@ -146,7 +148,8 @@ func TestHeliumPlanar(t *testing.T) {
 		kernel := kerneltest.Pick(g, []int{5, 5}, []int{7, 7}, []int{g.Between(4, 10), g.Between(4, 11)}, []int{31})
 		w, space := layers.NewWindow(kernel...), make(tensor.Shape, len(kernel))
 		for axis, taps := range kernel {
-			w.Strides[axis], w.Before[axis], w.After[axis] = kerneltest.Pick(g, 1, 1, 1, 2), g.IntN(taps+1), g.IntN(taps)
+			w.Strides[axis] = kerneltest.Pick(g, 1, 1, 1, 2)
+			w.Before[axis], w.After[axis] = g.IntN(taps+1), g.IntN(taps)
 			space[axis] = max(taps-w.Before[axis]-w.After[axis], 1) + g.IntN(6+30*axis)
 		}
 		return g.QConv(w, space, g.Between(2, 11), 1, kerneltest.Pick(g, 1, 1, 2, 3))
