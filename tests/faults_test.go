@@ -185,7 +185,7 @@ func TestFullDisk(t *testing.T) {
 	defer w.unchanged()()
 	digits := digitsPath("float", "model.onnx")
 	for _, arguments := range [][]string{
-		{"compile", digits, "-o", "out", "--name", "other"}, {"compile", digits, "-o", "new/folder"},
+		{"compile", digits, "-o", "out", "--name", "other", "--force"}, {"compile", digits, "-o", "new/folder"},
 		{"inspect", digits, "--html", "page.html"}, {"run", digits, "-o", "out"},
 	} {
 		w.ends(w.smelt("-f 8", arguments...), 1, "file too large")
@@ -214,7 +214,7 @@ func TestReadOnlyFolder(t *testing.T) {
 	t.Cleanup(func() { w.check(exec.Command("chmod", "-R", "u+w", filepath.Dir(w.dir)).Run()) })
 	defer w.unchanged()()
 	for _, arguments := range [][]string{
-		{"--version"}, {"compile", "case/model.onnx", "-o", "out", "--name", "other"},
+		{"--version"}, {"compile", "case/model.onnx", "-o", "out", "--name", "other", "--force"},
 		{"compile", "case/model.onnx", "-o", "out/new"}, {"inspect", "case/model.onnx", "--html", "out/net.h"},
 		{"run", "case/model.onnx"}, {"targets", "new", "out/chip"},
 	} {

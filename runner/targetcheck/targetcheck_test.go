@@ -23,7 +23,7 @@ engines:
          constraints: [{require: "and (eq .Op.Kernel.Size 1) (eq .Op.Groups 1) (eq .X.Rank 3) (eq (index .X.Shape 2) 1)"},
            {require: "not (or (compact .Op.WeightZeros) (compact .Op.Before) (compact .Op.After))"}],
          pack: [{name: multipliers, with: multipliers}]}
-      - {name: mul, kind: QMul, signatures: ["(int8, int8) -> int8"], template: qmul.c.tmpl}
+      - {name: mul, kind: QMul, signatures: ["(int8, int8) -> int8"], template: mul.tmpl}
 `
 
 const plantedTemplates = `
@@ -31,6 +31,14 @@ const plantedTemplates = `
 (int8_t)smelt_round_{{if .TiesToEven}}even{{else}}up{{end}}(
     (({{$.Value}}) + {{div $unit 2}}LL) & -{{$unit}}LL, {{.Shift}}, {{.Zero}}, {{.Min}}, {{.Max}})
 {{end}}{{end}}
+{{define "mul.tmpl"}}{{$loops := .Y.Loops "i"}}
+{{$loops.Open}}
+const int32_t product = ({{.X.Load $loops.Index}} - ({{index .Op.Zeros 0}})) *
+    ({{(.In 1).Load $loops.Index}} - ({{index .Op.Zeros 1}}));
+{{$scaled := print "(int64_t)product * " (first .Op.Requant.Multipliers)}}
+{{.Y.Store (include "round" (dict "Rounding" .Op.Requant.Rounding "Value" $scaled)) $loops.Index}}
+{{$loops.Close}}
+{{end}}
 {{define "dense.tmpl"}}{{$loops := .Y.Loops "i"}}{{$m := index $loops.Index 1}}
 {{$loops.Open}}
 int32_t sum = {{(.In 2).Load $m}};
