@@ -23,7 +23,7 @@ func parseDSPConv(l *layers.Layer, plan *targets.Plan) error {
 	if err != nil {
 		return err
 	}
-	if s := newSlideConv(c); s != nil {
+	if s := newSlideConv(c); s != nil && !c.scaling.Raw {
 		s.plan(plan)
 		return nil
 	}
@@ -139,7 +139,7 @@ func (d dspConv) params(call *targets.Call) any {
 	p.Widen = dspWiden{patch: p.Patch.inBytes(size), Pixels: d.pixels, Size: size}
 	p.WidenGathered = dspWiden{patch: p.Widen.gathered(), Pixels: d.pixels, Size: size}
 	routine := dspGemm{
-		scaling: d.scaling, Pixels: d.pixels, Channels: p.Outputs, OutPitch: size * p.Columns.OutPitch,
+		scaling: d.scaling, Pixels: d.pixels, Channels: p.Outputs, OutPitch: p.Result.Bytes(p.Columns.OutPitch),
 		Stacked: call.Packed["weights"].Format.(dspFormat).stacked, Asymmetric: d.IsAsymmetric(), Exact: d.Exact,
 		Steps: len(d.steps()),
 	}

@@ -2,6 +2,7 @@ package cortexm
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
@@ -99,7 +100,7 @@ func (g dspGemm) Frame() dspFrame {
 
 // WideBytes is the size of the widened pixels, and OutputBytes that of one pixel's results.
 func (g dspGemm) WideBytes() int   { return 4 * g.Steps * g.Pixels }
-func (g dspGemm) OutputBytes() int { return g.Channels * g.Size() }
+func (g dspGemm) OutputBytes() int { return g.Result().Bytes(g.Channels) }
 
 // OddChannels says that the last pair of filters has only one.
 func (g dspGemm) OddChannels() bool { return g.Channels%dspChannels != 0 }
@@ -193,6 +194,9 @@ type dspResult struct {
 	Offset int
 	Far    bool
 }
+
+// Store is the instruction that stores it.
+func (r dspResult) Store() string { return "str" + strings.TrimPrefix(r.Letter(r.Result()), "w") }
 
 // Results are those of the first channel, 0, or of the second.
 func (g dspGemm) Results(channel int) []dspResult {

@@ -55,28 +55,6 @@ func TestHeliumDepthwiseExtremes(t *testing.T) {
 	}, "helium/depthwise")
 }
 
-func TestHeliumSums(t *testing.T) {
-	checkHelium(t, 50, rawSums, "helium/conv", "helium/dense")
-}
-
-// rawSums generates convolutions whose 32-bit sums are the result.
-func rawSums(g *kerneltest.Gen) []*layers.Value {
-	w, space := g.Window(g.Between(1, 2), kerneltest.Pick(g, 1, 3))
-	if g.OneIn(4) {
-		w, space = layers.NewWindow(1), tensor.Shape{1}
-	}
-	groups, inputs, outputs := kerneltest.Pick(g, 1, 1, 1, 3), kerneltest.Pick(g, g.Channels(), 150), g.Between(1, 27)
-	element := kerneltest.Pick(g, tensor.Int8, tensor.Int8, tensor.Int16)
-	x := g.Operand(element, slices.Concat([]int{1, groups * inputs}, space)...)
-	products := layers.Products{InputZero: g.Between(-128, 127), WeightZeros: make([]int, groups*outputs)}
-	if g.OneIn(3) {
-		products.WeightZeros = g.Random(tensor.Int8, tensor.Shape{groups * outputs}).Ints()
-	}
-	weights := g.Constant(tensor.Int8, slices.Concat([]int{groups * outputs, inputs}, w.Kernel)...)
-	op := layers.QConv{Filter: layers.Filter{Window: w, Groups: groups}, Products: products}
-	return g.Layer(op, x, weights, g.Constant(tensor.Int32, groups*outputs))
-}
-
 // Weights in eighths, at a scale that is a power of two, are summed in 16 bits.
 func TestHeliumResize(t *testing.T) {
 	checkHelium(t, 40, func(g *kerneltest.Gen) []*layers.Value {

@@ -106,7 +106,7 @@ engines:
       - name: dense
         kind: QConv
         summary: 4 channels by 1 pixel
-        signatures: ["(T: int8|int16, int8, int32) -> T"]
+        signatures: &products ["(T: int8|int16, int8, int32) -> T", "(int8|int16, int8, int32) -> int32"]
         constraints:
           - {require: "eq (slice (index .Outputs 0).Shape 2).Size 1", otherwise: it has more than one pixel}
         layout: channels-last
@@ -126,7 +126,7 @@ engines:
       - name: conv
         kind: QConv
         summary: 2 channels by 3 pixels or 4 by 2, any window and groups
-        signatures: ["(T: int8|int16, int8, int32) -> T"]
+        signatures: *products
         layout: channels-last
         offsets: true
         tune: conv
