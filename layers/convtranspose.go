@@ -61,6 +61,11 @@ func (op ConvTranspose) taps(space tensor.Shape, at []int) iter.Seq2[int, int] {
 	return op.tapsAt(space, func(axis, offset int) int { return op.place(axis, at[axis], offset) })
 }
 
+// Taps is taps, for other packages.
+func (op ConvTranspose) Taps(space tensor.Shape, at []int) iter.Seq2[int, int] {
+	return op.taps(space, at)
+}
+
 func (op ConvTranspose) place(axis, at, offset int) int {
 	spread := at + op.Before[axis] - offset*op.Dilations[axis]
 	if spread%op.Strides[axis] != 0 {

@@ -3,6 +3,7 @@ package quantize
 import (
 	"math/rand/v2"
 
+	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/quantize/internal/rounding"
 	"github.com/smelt/smelt/tensor"
 )
@@ -39,10 +40,14 @@ func (l *product) addExamples(examples []float32, x *tensor.Tensor, quota int, r
 		return examples
 	}
 	space, taps := x.Shape[2:].Size(), l.window.Kernel.Size()
-	places := tensor.Shape{x.Shape[0]}
+	places, tapsAt := tensor.Shape{x.Shape[0]}, l.window.Taps
 	for axis, extent := range x.Shape[2:] {
-		room := extent + l.window.Before[axis] + l.window.After[axis] - l.window.Span(axis)
-		places = append(places, max(room, 0)/l.window.Strides[axis]+1)
+		overhang, stride := l.window.Span(axis)-l.window.Before[axis]-l.window.After[axis], l.window.Strides[axis]
+		count := (extent-overhang)/stride + 1
+		if l.OpType == "ConvTranspose" {
+			count, tapsAt = (extent-1)*stride+overhang, layers.ConvTranspose{Filter: layers.Filter{Window: *l.window}}.Taps
+		}
+		places = append(places, max(count, 1))
 	}
 	at := make([]int, len(places))
 	pick(places.Size(), func(position int) {
@@ -50,7 +55,7 @@ func (l *product) addExamples(examples []float32, x *tensor.Tensor, quota int, r
 			at[axis], position = position%places[axis], position/places[axis]
 		}
 		patch := make([]float32, l.patchSize())
-		for tap, place := range l.window.Taps(x.Shape[2:], at[1:]) {
+		for tap, place := range tapsAt(x.Shape[2:], at[1:]) {
 			for channel := range x.Shape[1] {
 				patch[channel*taps+tap] = float32(x.Float((at[0]*x.Shape[1]+channel)*space + place))
 			}

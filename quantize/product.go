@@ -24,7 +24,7 @@ type product struct {
 	// factors has, while nodes are being folded, what each channel's weights are yet to be multiplied by.
 	factors []float64
 	folded  []*onnx.Node
-	// window is set for a Conv.
+	// window is set for a convolution.
 	window *layers.Window
 	// rounders is set once the weights have been rounded.
 	rounders []*rounding.Carrier
@@ -40,9 +40,6 @@ func (p *plan) productOf(n *onnx.Node) *product {
 	alpha, beta := 1.0, 1.0
 	switch n.OpType {
 	case "Conv":
-		if op, ok := layers.ProducedBy[layers.Conv](p.tensors[n.Outputs[0]]); ok && op.Kernel.Equal(w.Shape[2:]) {
-			l.window = &op.Window
-		}
 	case "ConvTranspose":
 		l.axis, l.groups = 1, int(n.Int("group", 1))
 	case "Gemm":
@@ -56,6 +53,11 @@ func (p *plan) productOf(n *onnx.Node) *product {
 		}
 	default:
 		return nil
+	}
+	if made := p.tensors[n.Outputs[0]].Root().Producer; made != nil {
+		if op, ok := layers.ProductOf(made); ok && op.IsConvolution() && op.Filter.Kernel.Equal(w.Shape[2:]) {
+			l.window = &op.Filter.Window
+		}
 	}
 	channels := w.Shape[l.axis] * l.groups
 	l.factors, l.biases = slices.Repeat([]float64{alpha}, channels), make([]float64, channels)

@@ -139,10 +139,12 @@ func (s *searcher) begin() {
 	s.budget = int(2 * probingWork / s.work / float64(countFrames(chosen)))
 }
 
-// excess is, for each target, its noise as a multiple of what the floor and the margin allow. A single sample has 2 dB
-// less of a margin.
+// excess is, for each target, its noise as a multiple of what the floor and the margin allow. The worst sample must
+// keep the floor too, with a margin that shrinks as it becomes the worst of more.
 func (s *searcher) excess(scored scores) noise {
 	excess, ratio := make(noise, len(scored)), math.Pow(10, (s.MinSNR+s.margin)/10)
+	worstMargin := min(14/math.Sqrt(float64(len(s.wanted)))-1.2, s.margin)
+	relief := math.Pow(10, (s.margin-worstMargin)/10)
 	for target, frames := range scored {
 		sum := sumOf(frames)
 		if sum.signal == 0 {
@@ -151,7 +153,7 @@ func (s *searcher) excess(scored scores) noise {
 		worst := sum.noise / sum.signal
 		for i, frame := range frames {
 			if frame.count >= leastElements && len(s.States) == 0 {
-				worst = max(worst, frame.noise/s.signals[target][i]/math.Pow(10, 0.2))
+				worst = max(worst, frame.noise/s.signals[target][i]/relief)
 			}
 		}
 		excess[target] = min(worst, ruinous) * ratio / s.allowance[target]

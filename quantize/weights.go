@@ -9,6 +9,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
+	"github.com/smelt/smelt/quantize/internal/rounding"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -26,8 +27,9 @@ const (
 
 // roundedWeights are int8, with a scale for each output channel.
 type roundedWeights struct {
-	scales           []float64
-	integers, floats *tensor.Tensor
+	// leastScales are the finest that were allowed.
+	leastScales, scales []float64
+	integers, floats    *tensor.Tensor
 	// drift is the mean error that they give each channel.
 	drift []float64
 }
@@ -91,7 +93,7 @@ func (c *calibration) quantizeProduct(l *product, earlier []*roundedWeights, in,
 			math.Abs(l.biases[channel])/in.scale/largestBias, leastScale)))
 	}
 	q := &quantizedWeights{bias: tensor.New(tensor.Int32, tensor.Shape{len(scales)})}
-	if i := slices.IndexFunc(earlier, func(r *roundedWeights) bool { return slices.Equal(r.scales, scales) }); i >= 0 {
+	if i := slices.IndexFunc(earlier, func(r *roundedWeights) bool { return slices.Equal(r.leastScales, scales) }); i >= 0 {
 		q.roundedWeights = earlier[i]
 	} else {
 		var err error
@@ -101,7 +103,7 @@ func (c *calibration) quantizeProduct(l *product, earlier []*roundedWeights, in,
 	}
 	units, biases := make([]float64, len(scales)), make([]float64, len(scales))
 	for channel, bias := range l.biases {
-		units[channel] = float64(float32(in.scale * scales[channel]))
+		units[channel] = float64(float32(in.scale * q.scales[channel]))
 		q.bias.SetFloat(channel, math.RoundToEven((bias-q.drift[channel])/units[channel]))
 		biases[channel] = q.bias.Float(channel) * units[channel]
 	}
@@ -114,7 +116,10 @@ func (c *calibration) quantizeProduct(l *product, earlier []*roundedWeights, in,
 
 func (c *calibration) roundWeights(l *product, scales []float64) (r *roundedWeights, err error) {
 	shape := l.weights.Shape
-	r = &roundedWeights{scales, tensor.New(tensor.Int8, shape), tensor.New(tensor.Float32, shape), make([]float64, len(scales))}
+	r = &roundedWeights{
+		leastScales: scales, scales: make([]float64, len(scales)), drift: make([]float64, len(scales)),
+		integers: tensor.New(tensor.Int8, shape), floats: tensor.New(tensor.Float32, shape),
+	}
 	if l.rounders == nil {
 		l.rounders = l.carriers(c.examples[l])
 	}
@@ -123,9 +128,10 @@ func (c *calibration) roundWeights(l *product, scales []float64) (r *roundedWeig
 		for k, i := range places {
 			row[k] = weights[i]
 		}
-		scale := scales[channel]
+		scale := bestScale(l.rounders[channel], row, scales[channel])
+		r.scales[channel] = scale
 		l.rounders[channel].Round(row, func(k int, wanted float64) float64 {
-			steps := min(max(math.RoundToEven(wanted/scale), -largestWeight), largestWeight)
+			steps := stepsOf(wanted, scale)
 			r.integers.Data[places[k]] = byte(int8(steps))
 			r.floats.SetFloat(places[k], steps*scale)
 			errs.SetFloat(places[k], steps*scale-row[k])
@@ -136,6 +142,24 @@ func (c *calibration) roundWeights(l *product, scales []float64) (r *roundedWeig
 		r.drift, err = c.drift(l, errs)
 	}
 	return r, err
+}
+
+func stepsOf(weight, scale float64) float64 {
+	return min(max(math.RoundToEven(weight/scale), -largestWeight), largestWeight)
+}
+
+// bestScale tries slightly coarser scales for a short row, such as a depthwise filter: its few weights lie much nearer
+// to some grids than to others.
+func bestScale(c *rounding.Carrier, row []float64, least float64) float64 {
+	const shortRow, tries, growth = 80, 24, 1.0047
+	best, leastLoss := least, math.Inf(1)
+	for i := 0; i < tries && len(row) <= shortRow; i++ {
+		scale := float64(float32(least * math.Pow(growth, float64(i))))
+		if loss := c.Round(row, func(_ int, wanted float64) float64 { return stepsOf(wanted, scale) * scale }); loss < leastLoss {
+			best, leastLoss = scale, loss
+		}
+	}
+	return best
 }
 
 func floatVector(values []float64) *tensor.Tensor {

@@ -25,7 +25,8 @@ type factor struct {
 	// order lists the inputs from the weakest to the strongest, which is rounded first.
 	order []int
 	// columns[k] has the entries below the diagonal.
-	columns [][]float64
+	columns  [][]float64
+	diagonal []float64
 }
 
 // New takes examples of the depth inputs that a row meets. Each example starts a stride after the one before.
@@ -52,7 +53,7 @@ func New(examples []float32, depth, stride int) *Carrier {
 		for i, input := range order {
 			sorted[i] = series[input-first]
 		}
-		c.blocks = append(c.blocks, factor{order, factorize(moments(sorted))})
+		c.blocks = append(c.blocks, factorize(order, moments(sorted)))
 	}
 	return c
 }
@@ -76,20 +77,21 @@ func moments(series [][]float64) [][]float64 {
 }
 
 // factorize overwrites the rows.
-func factorize(rows [][]float64) (columns [][]float64) {
+func factorize(order []int, rows [][]float64) factor {
 	for i, row := range rows {
 		for j := range i {
 			row[j] = (row[j] - dot(row[:j], rows[j])) / rows[j][j]
 		}
 		row[i] = math.Sqrt(row[i] - dot(row[:i], row))
 	}
-	columns = make([][]float64, len(rows))
+	f := factor{order: order, columns: make([][]float64, len(rows))}
 	for k := range rows {
 		for _, row := range rows[k+1:] {
-			columns[k] = append(columns[k], row[k]/rows[k][k])
+			f.columns[k] = append(f.columns[k], row[k]/rows[k][k])
 		}
+		f.diagonal = append(f.diagonal, rows[k][k])
 	}
-	return columns
+	return f
 }
 
 func dot(a, b []float64) float64 {
@@ -105,18 +107,23 @@ func dot(a, b []float64) float64 {
 }
 
 // Round calls snap once for each weight of a row, with the value that it should have. Snap returns the nearest that it
-// can have.
-func (c *Carrier) Round(row []float64, snap func(input int, wanted float64) float64) {
+// can have. The result is in proportion to the squared error of the row's output.
+func (c *Carrier) Round(row []float64, snap func(input int, wanted float64) float64) (loss float64) {
 	if c == nil {
 		for i, w := range row {
-			snap(i, w)
+			e := w - snap(i, w)
+			loss += e * e
 		}
-		return
+		return loss
 	}
 	for _, f := range c.blocks {
 		errors := make([]float64, len(f.order))
 		for k, input := range slices.Backward(f.order) {
-			errors[k] = row[input] - snap(input, row[input]+dot(f.columns[k], errors[k+1:]))
+			wanted := row[input] + dot(f.columns[k], errors[k+1:])
+			got := snap(input, wanted)
+			e := f.diagonal[k] * (wanted - got)
+			errors[k], loss = row[input]-got, loss+e*e
 		}
 	}
+	return loss
 }
