@@ -11,7 +11,6 @@ import (
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/settings"
-	"github.com/smelt/smelt/internal/tensorfile"
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
@@ -91,10 +90,6 @@ func (f *compileFlags) settings(command *cobra.Command) (o settings.Settings, er
 	if o.States, err = assignments("--state", "IN=OUT", f.states, strings.Index, verbatim); err != nil {
 		return o, err
 	}
-	files, err := assignments("--const", "INPUT=FILE", f.consts, strings.Index, verbatim)
-	if err != nil {
-		return o, err
-	}
 	if o.Board != "" {
 		board, err := builtin.LookupBoard(o.Board)
 		if err != nil {
@@ -113,14 +108,8 @@ func (f *compileFlags) settings(command *cobra.Command) (o settings.Settings, er
 	if o.Autotune, o.TuningCache, err = f.tuning.settings(); err != nil {
 		return o, err
 	}
-	o.Consts = map[string]*tensor.Tensor{}
-	for _, assignment := range f.consts {
-		name, _, _ := strings.Cut(assignment, "=")
-		if o.Consts[name], err = tensorfile.ReadTensor(files[name]); err != nil {
-			return o, err
-		}
-	}
-	return o, nil
+	o.Consts, err = readConsts(f.consts)
+	return o, err
 }
 
 func lookup(name string) (*targets.Platform, error) {

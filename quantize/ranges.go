@@ -203,7 +203,8 @@ func (c *candidate) rangeOf(name string, element tensor.Type) (r interval, err e
 		h.low, h.high = h.low*headroom, h.high*headroom
 	}
 	var room [2]float64
-	if element == tensor.Int8 && !c.fixed[name] && method == LeastError {
+	// A Softmax saturates where its input is clipped.
+	if element == tensor.Int8 && !c.fixed[name] && method == LeastError && c.operator(c.onlyReader(name)) != "Softmax" {
 		room = [2]float64{h.room(0), h.room(1)}
 		h.low, h.high = h.low-room[0], h.high+room[1]
 	}

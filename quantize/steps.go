@@ -103,7 +103,7 @@ func (p *plan) classify(s *step, sources map[string]string) {
 func (p *plan) classifyProduct(s *step) {
 	switch s.product = p.productOf(s.Node); {
 	case p.isFourier(s):
-		s.role, s.product = floating, nil
+		s.role, s.product, p.macs[s.Node] = floating, nil, 0
 	case s.product != nil:
 		s.operands = s.Inputs[:1]
 	case s.OpType == "MatMul" && p.isQuantizable(s.Inputs[0]) && p.isQuantizable(s.Inputs[1]):
