@@ -26,6 +26,7 @@ var heliumParsers = map[string]targets.Parser{
 	"helium_float_depthwise":  heliumFloat.parseDepthwise,
 	"helium_float_matmul":     heliumFloat.parseMatMul,
 	"helium_float_map":        parseFloatMap,
+	"helium_fft":              parseHeliumFFT,
 	"helium_normalize":        parseNormalization,
 }
 

@@ -68,7 +68,7 @@ func fouriers(g *kerneltest.Gen) []*layers.Value {
 func TestFourier(t *testing.T) {
 	onEachTarget(t, func() kerneltest.Suite {
 		return kerneltest.Suite{Cases: 4, Generate: fouriers, Engine: "vector"}
-	}, helium)
+	})
 }
 
 func TestGates(t *testing.T) {
@@ -79,8 +79,6 @@ func TestGates(t *testing.T) {
 
 func TestFFT(t *testing.T) {
 	t.Parallel()
-	for _, target := range []string{"aarch64", helium} {
-		kernels := []string{"vector/fft", "vector/power_spectrum"}
-		t.Run(target, kerneltest.Suite{Target: target, Cases: 20, Generate: trials.FFTs, Kernels: kernels}.Run)
-	}
+	kernels := []string{"vector/fft", "vector/power_spectrum"}
+	kerneltest.Suite{Target: "aarch64", Cases: 20, Generate: trials.FFTs, Kernels: kernels}.Run(t)
 }

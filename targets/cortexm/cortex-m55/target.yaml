@@ -229,3 +229,11 @@ engines:
         in_place: true
         parser: helium_normalize
         template: helium_normalize.c.tmpl
+      - &fft
+        name: fft
+        kind: Fourier
+        summary: the vector layer's, with routines for radix 4
+        signatures: ["(float32, float32) -> float32"]
+        parser: helium_fft
+        template: helium_fft.c.tmpl
+      - {<<: *fft, name: power_spectrum, kind: PowerSpectrum}

@@ -153,6 +153,18 @@ static inline smelt_vf smelt_vf_tanh(smelt_vf a)
     return smelt_vf_with_sign(m * smelt_vf_reciprocal(vaddq_n_f32(m, 2)), a);
 }
 
+/* a times infinity, plus infinity, is infinity for a positive a and otherwise NaN. */
+static inline smelt_vf smelt_vf_log(smelt_vf a)
+{
+    const uint32x4_t bits = (uint32x4_t)a;
+    const int32x4_t n = (int32x4_t)vsubq_n_u32(bits, 0x3f3504f3u) >> 23;
+    const smelt_vf p = smelt_vf_log_of_parts(vsubq_n_f32((smelt_vf)(bits - ((uint32x4_t)n << 23)), 1), vcvtq_f32_s32(n));
+    const smelt_vm is_special = vcmpcsq_n_u32(vsubq_n_u32(bits, 0x00800000u), 0x7f000000u);
+    if (!is_special) return p;
+    const smelt_vf special = vaddq_n_f32(smelt_vf_times(a, INFINITY), INFINITY);
+    return smelt_vf_select(vcmpeqq_n_f32(a, 0), smelt_vf_set(-INFINITY), smelt_vf_select(is_special, special, p));
+}
+
 /* p is log2(erfc(-b)) / b. */
 static inline smelt_vf smelt_vf_erf(smelt_vf a)
 {

@@ -62,13 +62,13 @@ func (b Butterfly) Order() []int {
 	return [][]int{2: {1, 0}, 3: {1, 2, 0}, 4: {1, 3, 2, 0}, 5: {1, 4, 2, 3, 0}}[len(b.In)]
 }
 
-// Pass joins, in place, transforms of Span points into those of Size. Its roots begin at an offset in the table.
+// Pass joins, in place, transforms of Span of all Points into those of Size. Its roots begin at an offset in the table.
 type Pass struct {
 	Butterfly
-	Span, Size, Roots, RootsPitch int
+	Points, Span, Size, Roots, RootsPitch int
 }
 
-// FFT is a decimation in time for a length with factors 2, 3 and 5; see the template "fft".
+// FFT is a decimation in time for a length with factors 2, 3 and 5; see fft.c.tmpl.
 type FFT struct {
 	Arithmetic
 	layers.Fourier
@@ -147,7 +147,7 @@ func (f FFT) Passes() (passes []Pass) {
 		for i := range radix {
 			in = append(in, place(i))
 		}
-		p := Pass{f.NewButterfly(in, place), span, span * radix, roots, (radix - 1) * len(f.RootParts())}
+		p := Pass{f.NewButterfly(in, place), f.Each, span, span * radix, roots, (radix - 1) * len(f.RootParts())}
 		for i := 1; i < radix; i++ {
 			p.Turns[i] = f.Turned(Point(i), fmt.Sprint("w", i))
 		}

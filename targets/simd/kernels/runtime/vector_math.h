@@ -78,17 +78,22 @@ static inline smelt_vf smelt_vf_expm1(smelt_vf a)
     return smelt_vf_select(smelt_vf_lt(smelt_vf_abs(a), one), p, smelt_vf_sub(smelt_vf_exp(a), one));
 }
 
-/* a is (1 + f) * 2^n, where 1 + f is within a factor of sqrt(2) of 1. */
+/* The logarithm of (1 + f) * 2^n, where 1 + f is within a factor of sqrt(2) of 1. */
+static inline smelt_vf smelt_vf_log_of_parts(smelt_vf f, smelt_vf n)
+{
+    smelt_vf p = smelt_vf_horner(smelt_vf_horner(smelt_vf_set(-0.0762190744f), f, 0.129081726f), f, -0.13244839f);
+    p = smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, f, 0.141812652f), f, -0.166087568f), f, 0.200019985f);
+    p = smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, f, -0.250016004f), f, 0.333333254f), f, -0.499999881f);
+    return smelt_vf_times_plus(n, 0x1.62e43p-1f, smelt_vf_fma(smelt_vf_mul(p, f), f, f));
+}
+
 static inline smelt_vf smelt_vf_log(smelt_vf a)
 {
     const smelt_vf zero = smelt_vf_zero(), infinity = smelt_vf_set(INFINITY);
     const smelt_vf lift = smelt_vf_select(smelt_vf_lt(a, smelt_vf_set(0x1p-126f)), smelt_vf_set(24), zero);
     const smelt_vf b = smelt_vf_scale(smelt_vf_abs(a), lift), e = smelt_vf_exponent(smelt_vf_mul(b, smelt_vf_set(1.41421354f)));
     const smelt_vf f = smelt_vf_sub(smelt_vf_scale_far(b, smelt_vf_neg(e)), smelt_vf_set(1)), n = smelt_vf_sub(e, lift);
-    smelt_vf p = smelt_vf_horner(smelt_vf_horner(smelt_vf_set(-0.0762190744f), f, 0.129081726f), f, -0.13244839f);
-    p = smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, f, 0.141812652f), f, -0.166087568f), f, 0.200019985f);
-    p = smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, f, -0.250016004f), f, 0.333333254f), f, -0.499999881f);
-    p = smelt_vf_fma(n, smelt_vf_set(0x1.62e43p-1f), smelt_vf_fma(smelt_vf_mul(p, f), f, f));
+    smelt_vf p = smelt_vf_log_of_parts(f, n);
     p = smelt_vf_select(smelt_vf_lt(a, infinity), p, a);
     p = smelt_vf_select(smelt_vf_lt(a, zero), smelt_vf_set(NAN), p);
     return smelt_vf_select(smelt_vf_eq(a, zero), smelt_vf_neg(infinity), p);
