@@ -5,11 +5,14 @@ import (
 	"debug/macho"
 	"debug/pe"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/smelt/smelt"
+	"github.com/smelt/smelt/internal/testing/onnxtest"
 	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/tensor"
 )
 
 // The stack of the task, and of the one that stands for a second core, is what the header says.
@@ -53,28 +56,57 @@ func TestKernelsRunFromTheirSection(t *testing.T) {
 	}
 }
 
+// additionModel adds a constant of so many floats. It is only for building.
+func additionModel(t *testing.T, elements int) firmwareModel {
+	weights := tensor.New(tensor.Float32, tensor.Shape{elements})
+	for i := range elements {
+		weights.SetFloat(i, float64(i))
+	}
+	graph := onnxtest.Graph("x -> y", onnxtest.Node("w = Constant", "value", weights), onnxtest.Node("y = Add x w"))
+	path := filepath.Join(t.TempDir(), "model.onnx")
+	if err := os.WriteFile(path, onnxtest.Encode(t, onnxtest.Model(graph, elements)), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	return firmwareModel{path: path, input: weights}
+}
+
+// Assembly that is built without flags must not spoil the link, as the default architecture's mark does on Armv8-M.
+func TestAssemblyNeedsNoFlags(t *testing.T) {
+	for target, flags := range map[string]string{
+		"cortex-m0": "-mcpu=cortex-m0 -mthumb", "cortex-m4": m4Hard, "cortex-m55": m55,
+		"cortex-m33": "-mcpu=cortex-m33 -mthumb -mfloat-abi=hard",
+	} {
+		t.Run(target, func(t *testing.T) {
+			t.Parallel()
+			f := newFirmware(t, digitsModel(t, "int8"), target, smelt.Options{})
+			f.do(armGCC, "-c out/net_kernels.S")
+			f.link(flags+" -O1", "net_run", "out/*.c net_kernels.o")
+		})
+	}
+	f := newFirmware(t, additionModel(t, 1<<20), "cortex-m55", smelt.Options{})
+	f.do(armGCC, "-I out -c out/*.S")
+	f.do(armGCC, m55, "-r -nostdlib out/net.c *.o -o linked")
+}
+
 // Small weights are C, and large ones assembly.
 func TestSectionsOnMacOSAndWindows(t *testing.T) {
-	models := []firmwareModel{digitsModel(t, "float")}
-	if dir, err := testenv.FindCorpus("mlperf-tiny", "ad_f32"); err == nil {
-		models = append(models, loadFirmwareModel(t, dir))
-	}
-	for _, model := range models {
+	for source, elements := range map[string]int{"net_weights.c": 100, "net_weights.S": 1 << 20} {
+		model := additionModel(t, elements)
 		f := newFirmware(t, model, "generic", smelt.Options{WeightsSection: ".qspi", ArenaSection: ".dtcm"})
 		f.write("math.h", "")
-		const sources = "-ffreestanding -I . -I out -c out/net_arena.c out/net_weights.[cS]*"
+		sources := "-ffreestanding -I . -I out -c out/net_arena.c out/" + source
 		f.do("clang --target=arm64-apple-macos", sources)
 		for object, section := range map[string]string{"net_weights.o": ".qspi", "net_arena.o": ".dtcm"} {
 			file := must(macho.Open(f.path(object)))(t)
 			if s := file.Section(section); s == nil || s.Size == 0 {
-				t.Errorf("%s of %s has nothing in %s", object, model.name, section)
+				t.Errorf("%s of %s has nothing in %s", object, source, section)
 			}
 			_ = file.Close()
 		}
 		f.do("clang --target=x86_64-w64-mingw32", sources)
 		file := must(pe.Open(f.path("net_weights.o")))(t)
 		if s := file.Section(".qspi"); s == nil || s.Size == 0 {
-			t.Errorf("the COFF weights of %s are not in their section", model.name)
+			t.Errorf("the COFF weights of %s are not in their section", source)
 		}
 		_ = file.Close()
 	}
