@@ -80,8 +80,12 @@ type slideBlock struct {
 	walk          slideWalk
 	staged, clips bool
 	unrolled      int
-	cycles        float64
+	// effort has the estimated cycles of the box, and the bytes of code.
+	effort
 }
+
+// weight charges a cycle for each byte of code, so that small layers are not unrolled in vain.
+func (e effort) weight() float64 { return e.cycles + e.bytes }
 
 // slideBox is the extents of a box, with its rows joined where they can be. It repeats for each group and image.
 type slideBox struct{ rows, columns, channels, repeats int }
@@ -100,9 +104,9 @@ func (c conv) tensorBytes(box tensor.Shape) int {
 }
 
 // charge is the factor on the cycles of a method that takes some scratch: as much as the layer's tensors must save
-// three tenths. Small tensors count as larger, since other layers then decide the RAM.
+// six tenths. Small tensors count as larger, since other layers then decide the RAM.
 func (c conv) charge(scratch int) float64 {
-	const share, otherBytes = 0.3, 12 << 10
+	const share, otherBytes = 0.6, 12 << 10
 	return 1 + share*float64(scratch)/float64(c.tensorBytes(c.Layer.Outputs[0].Shape)+otherBytes)
 }
 
@@ -110,7 +114,7 @@ func (c conv) charge(scratch int) float64 {
 func (s *slider) choose(method slideMethod) {
 	s.method, s.estimates = method, &sync.Map{}
 	for b := range method.blocks(s.boxOf(s.Layer.Outputs[0].Shape), s.tile) {
-		if price := b.cycles * s.charge(method.scratchOf(b)); s.price == 0 || price < s.price {
+		if price := b.weight() * s.charge(method.scratchOf(b)); s.price == 0 || price < s.price {
 			s.whole, s.price = b, price
 		}
 	}
@@ -120,7 +124,7 @@ func (s *slider) choose(method slideMethod) {
 func (s *slider) best(box slideBox, shape tensor.Shape, tile slideTile) (best slideBlock) {
 	limit := s.scratch(shape)
 	for b := range s.method.blocks(box, tile) {
-		if best.lines == 0 || b.cycles < best.cycles && s.method.scratchOf(b) <= limit {
+		if best.lines == 0 || b.weight() < best.weight() && s.method.scratchOf(b) <= limit {
 			best = b
 		}
 	}
@@ -151,7 +155,10 @@ func (s *slider) scratch(shape tensor.Shape) int {
 	box, b := s.boxOf(shape), s.whole
 	b.lines, b.pixels = min(b.lines, gemm.CeilDiv(box.rows, s.rows.phases)), min(b.pixels, box.columns)
 	least := s.method.scratchOf(slideBlock{lines: 1, pixels: min(s.tile.Pixels, box.rows*box.columns)})
-	return max(min(s.method.scratchOf(b), least+s.tensorBytes(shape)/2&^3), least)
+	// Small tiles are chosen where RAM is short, and so get little more than they need.
+	const smallTile = 1536
+	bytes := s.tensorBytes(shape)
+	return max(min(s.method.scratchOf(b), least+max(bytes/8, bytes-smallTile)&^3), least)
 }
 
 func (s *slider) cycles(shape tensor.Shape) float64 {

@@ -69,7 +69,7 @@ func (d *planarDepthwise) blocks(box slideBox, _ slideTile) iter.Seq[slideBlock]
 		for lines, pixels := range d.blockSizes(box) {
 			b := slideBlock{lines: lines, pixels: pixels}
 			for _, b.unrolled = range d.routine(b).unrollings(efforts.main) {
-				if b.cycles = d.estimate(box, b, efforts); !yield(b) {
+				if b.effort = d.estimate(box, b, efforts); !yield(b) {
 					return
 				}
 			}
@@ -77,7 +77,7 @@ func (d *planarDepthwise) blocks(box slideBox, _ slideTile) iter.Seq[slideBlock]
 	}
 }
 
-func (d *planarDepthwise) estimate(box slideBox, b slideBlock, efforts slideEfforts) float64 {
+func (d *planarDepthwise) estimate(box slideBox, b slideBlock, efforts slideEfforts) effort {
 	const perWidenedColumn, perWidenedRow, widenCode = 19, 45, 300
 	r := d.routine(b)
 	down, along := d.countBlocks(box, b)
@@ -95,7 +95,7 @@ func (d *planarDepthwise) estimate(box slideBox, b slideBlock, efforts slideEffo
 	widening := pairs*(columns*perWidenedColumn+strips*perWidenedRow) +
 		float64(down)*strips*refetching(code+rest.bytes+widenCode)
 	channels := float64(box.repeats*box.channels) * (float64(box.rows)*line + float64(down)*band)
-	return channels + float64(gemm.CeilDiv(box.repeats, dspLanes))*widening + code + rest.bytes
+	return effort{channels + float64(gemm.CeilDiv(box.repeats, dspLanes))*widening, code + rest.bytes}
 }
 
 func (d *planarDepthwise) pack() ([]targets.Packed, error) {

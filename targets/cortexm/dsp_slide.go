@@ -25,7 +25,7 @@ func newSlideConv(c integerConv) (best *slideConv) {
 	}
 	tiles := [][2]int{{2, 3}, {4, 2}}
 	if c.IsOnePixel() {
-		tiles = [][2]int{{4, 1}}
+		tiles = [][2]int{{4, 1}, {6, 1}, {8, 1}}
 	} else if c.Outputs == 1 {
 		tiles = [][2]int{{1, 5}}
 	}

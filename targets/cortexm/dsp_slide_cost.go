@@ -47,7 +47,7 @@ func (s *slideConv) blocks(box slideBox, tile slideTile) iter.Seq[slideBlock] {
 			for _, b := range ways {
 				b.lines, b.pixels = lines, pixels
 				for _, b.unrolled = range s.routine(tile, b).unrollings(model.main) {
-					if b.cycles = model.cycles(b); !yield(b) {
+					if b.effort = model.estimate(b); !yield(b) {
 						return
 					}
 				}
@@ -83,7 +83,7 @@ func (s *slideConv) model(box slideBox, tile slideTile) slideModel {
 // The code of the C loops around the routines, for each panel and for each block, and the cycles to stage a word.
 const slidePanelCode, slideBlockCode, stagingCycles = 70, 420, 2.45 + stallPerWord
 
-func (m slideModel) cycles(b slideBlock) float64 {
+func (m slideModel) estimate(b slideBlock) effort {
 	r, share := m.routine(m.tile, b), 1.0
 	if b.clips {
 		share = max(m.inside, 0.2)
@@ -114,9 +114,8 @@ func (m slideModel) cycles(b slideBlock) float64 {
 	if code += rest.bytes + slideBlockCode; full < panels {
 		code += main.bytes / 2
 	}
-	// Unrolled code is fetched at least once, and takes flash.
-	cycles += full*panelWords*fetches + blocks*(70+refetching(code)) + lines*perLine + code
-	return float64(m.box.repeats) * (cycles + m.widening(b, rowBlocks, columnBlocks))
+	cycles += full*panelWords*fetches + blocks*(70+refetching(code)) + lines*perLine
+	return effort{float64(m.box.repeats) * (cycles + m.widening(b, rowBlocks, columnBlocks)), code}
 }
 
 func (m slideModel) widening(b slideBlock, rowBlocks, columnBlocks int) float64 {

@@ -90,7 +90,7 @@ func (w *winograd) blocks(box slideBox, tile slideTile) iter.Seq[slideBlock] {
 		for _, pixels := range w.blockSizes(slideBox{rows: 1, columns: box.columns}) {
 			b := slideBlock{lines: w.height(), pixels: pixels}
 			for _, b.unrolled = range w.routine(tile, b).unrollings(efforts.main) {
-				if b.cycles = w.estimate(box, b, efforts); !yield(b) {
+				if b.effort = w.estimate(box, b, efforts); !yield(b) {
 					return
 				}
 			}
@@ -98,7 +98,7 @@ func (w *winograd) blocks(box slideBox, tile slideTile) iter.Seq[slideBlock] {
 	}
 }
 
-func (w *winograd) estimate(box slideBox, b slideBlock, efforts slideEfforts) float64 {
+func (w *winograd) estimate(box slideBox, b slideBlock, efforts slideEfforts) effort {
 	const finishCode, perResult = 170, 7.5
 	r := w.routine(w.tile, b)
 	down, along := w.countBlocks(box, b)
@@ -116,7 +116,7 @@ func (w *winograd) estimate(box slideBox, b slideBlock, efforts slideEfforts) fl
 	transforms := columns*points*(float64(w.rowWords())*(w.wideningCycles()+points)+5) +
 		strips*(40*points+refetching(code+rest.bytes+slideBlockCode+200))
 	results := float64(box.rows*box.columns*box.channels) * (perResult + float64(w.scaling.resultInstructions()))
-	return float64(box.repeats) * (float64(down)*(w.panelsOf(box)*panel+transforms) + results + code + rest.bytes)
+	return effort{float64(box.repeats) * (float64(down)*(w.panelsOf(box)*panel+transforms) + results), code + rest.bytes}
 }
 
 // transform gives a column's weights at a point. They are scaled, so that the result is 2 or 24 times the sum.

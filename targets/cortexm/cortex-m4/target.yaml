@@ -105,7 +105,7 @@ engines:
         template: dsp_depthwise.c.tmpl
       - name: dense
         kind: QConv
-        summary: 4 channels by 1 pixel
+        summary: up to 8 channels by 1 pixel
         signatures: &products ["(T: int8|int16, int8, int32) -> T", "(int8|int16, int8, int32) -> int32"]
         constraints:
           - {require: "eq (slice (index .Outputs 0).Shape 2).Size 1", otherwise: it has more than one pixel}

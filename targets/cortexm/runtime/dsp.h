@@ -141,6 +141,21 @@ static inline void smelt_copy_halfwords(int16_t *to, const int16_t *from, int co
     if (count & 1) to[count - 1] = from[count - 1];
 }
 
+/* Replaces each byte by its entry in a table, eight at a time, so that the loads follow one another. */
+SMELT_KERNEL void smelt_look_up(volatile uint8_t *to, const uint8_t *from, const uint8_t *table, int count)
+{
+    const uint8_t *const end = from + count, *const whole = from + (count & ~7);
+    for (; from != whole; from += 8, to += 8) {
+        uint32_t v[8];
+        SMELT_UNROLL for (int i = 0; i < 8; i++) v[i] = from[i];
+        SMELT_LOADS_FIRST();
+        SMELT_UNROLL for (int i = 0; i < 8; i++) v[i] = table[v[i]];
+        SMELT_LOADS_FIRST();
+        SMELT_UNROLL for (int i = 0; i < 8; i++) to[i] = (uint8_t)v[i];
+    }
+    while (from != end) *to++ = table[*from++];
+}
+
 /* Inverts the top bit of each byte. */
 static inline void smelt_flip_bytes(uint8_t *to, const uint8_t *from, int count)
 {
