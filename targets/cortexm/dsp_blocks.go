@@ -156,7 +156,7 @@ func (s *slider) scratch(shape tensor.Shape) int {
 	b.lines, b.pixels = min(b.lines, gemm.CeilDiv(box.rows, s.rows.phases)), min(b.pixels, box.columns)
 	least := s.method.scratchOf(slideBlock{lines: 1, pixels: min(s.tile.Pixels, box.rows*box.columns)})
 	// Small tiles are chosen where RAM is short, and so get little more than they need.
-	const smallTile = 1536
+	const smallTile = 1024
 	bytes := s.tensorBytes(shape)
 	return max(min(s.method.scratchOf(b), least+max(bytes/8, bytes-smallTile)&^3), least)
 }
