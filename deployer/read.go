@@ -1,8 +1,6 @@
 package deployer
 
 import (
-	"path/filepath"
-
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tflite"
 )
@@ -13,7 +11,10 @@ func Read(path string) (*onnx.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decode(data, filepath.Dir(path))
+	if tflite.Is(data) {
+		return tflite.Decode(data)
+	}
+	return onnx.DecodeFile(data, path)
 }
 
 func decode(data []byte, dir string) (*onnx.Model, error) {

@@ -17,7 +17,12 @@ func ReadModel(path string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return DecodeModel(data, filepath.Dir(path))
+	return DecodeFile(data, path)
+}
+
+// DecodeFile decodes the content of a model's file, and reads its external data.
+func DecodeFile(data []byte, path string) (*Model, error) {
+	return decodeModel(data, sideFiles{dir: filepath.Dir(path), model: path})
 }
 
 // ReadFile returns the bytes of a model's file, within the limit on its size.
@@ -31,6 +36,10 @@ func ReadFile(path string) ([]byte, error) {
 
 // DecodeModel decodes a model whose external data lies under dir. If dir is empty, it may have none.
 func DecodeModel(data []byte, dir string) (*Model, error) {
+	return decodeModel(data, sideFiles{dir: dir})
+}
+
+func decodeModel(data []byte, beside sideFiles) (*Model, error) {
 	var m modelProto
 	if err := unmarshal(data, &m); err != nil {
 		return nil, err
@@ -43,7 +52,7 @@ func DecodeModel(data []byte, dir string) (*Model, error) {
 	if m.IRVersion >= firstIRWithOpsets && len(m.Opsets) == 0 {
 		return nil, errors.New("the file names no opset: it is truncated or incomplete; export or download it again")
 	}
-	d := decoder{sideFiles: sideFiles{dir: dir}}
+	d := decoder{sideFiles: beside}
 	graph, err := d.graph(m.Graph)
 	if err != nil {
 		return nil, err

@@ -15,7 +15,9 @@ import (
 // sideFiles reads a model's external data. Each file is read once and shared by its tensors, so that a model takes
 // no more memory than its files take on disk.
 type sideFiles struct {
-	dir        string
+	dir string
+	// model is the path of the model's file, if that is known.
+	model      string
 	byLocation map[string][]byte
 	byRealPath map[string][]byte
 }
@@ -91,27 +93,33 @@ func (s *sideFiles) resolve(location string) (string, error) {
 	if !filepath.IsLocal(location) {
 		return "", errors.New("it lies outside the model's folder; save the model again with its data beside it")
 	}
-	dir, err := filepath.EvalSymlinks(s.dir)
+	dir, err := realPath(s.dir)
 	if err != nil {
 		return "", err
-	}
-	if !filepath.IsAbs(dir) {
-		if dir, err = realAbs(dir); err != nil {
-			return "", err
-		}
 	}
 	path, err := filepath.EvalSymlinks(filepath.Join(dir, location))
 	if err != nil {
 		return "", err
 	}
-	if relative, err := filepath.Rel(dir, path); err != nil || !filepath.IsLocal(relative) {
+	if relative, err := filepath.Rel(dir, path); (err != nil || !filepath.IsLocal(relative)) && !s.isBesideModel(path) {
 		return "", errors.New("a symbolic link leads outside the model's folder; put the file itself there (cp -L)")
 	}
 	return path, nil
 }
 
-// realAbs differs from filepath.Abs where the working directory was entered through a link.
-func realAbs(relative string) (string, error) {
+// isBesideModel reports whether a file lies in the folder to which the model's own link leads, as the blobs of a
+// Hugging Face cache do.
+func (s *sideFiles) isBesideModel(path string) bool {
+	model, err := realPath(s.model)
+	return s.model != "" && err == nil && filepath.Dir(model) == filepath.Dir(path)
+}
+
+// realPath is absolute and has no links, also where the working directory was entered through one.
+func realPath(path string) (string, error) {
+	relative, err := filepath.EvalSymlinks(path)
+	if err != nil || filepath.IsAbs(relative) {
+		return relative, err
+	}
 	working, err := os.Getwd()
 	if err != nil {
 		return "", err
