@@ -40,6 +40,9 @@ func parseFreezing(inputs []ports.Port, o Options, parse func(frozen []string) (
 			if !slices.Contains(needed.inputs, input.Name) {
 				continue
 			}
+			if o.Sample[i].IsMissing() {
+				return model, err
+			}
 			if !o.AllTensors && !isSmall(o.Sample[i]) {
 				return model, isData(input.Name, err)
 			}

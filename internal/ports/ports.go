@@ -92,6 +92,9 @@ type Data struct {
 	Names []string
 }
 
+// IsMissing reports whether a plain tensor has no value.
+func (d Data) IsMissing() bool { return d.Tensors == nil && d.Container == Container{} }
+
 // Relabel makes the elements indices into other names. One that those lack becomes -1.
 func (d *Data) Relabel(names []string) {
 	if d.Names == nil {

@@ -13,7 +13,7 @@ type Run struct{ Inputs, Outputs Values }
 
 // ReadRuns reads an archive of input_K and output_K, or of the ports' names. The first axis counts the runs after one
 // reset.
-func ReadRuns(path string, inputs, outputs []ports.Port) ([]Run, error) {
+func ReadRuns(path string, inputs, outputs []ports.Port, consts map[string]*tensor.Tensor) ([]Run, error) {
 	arrays, err := readArchive(path)
 	if err != nil {
 		return nil, FileError(path, err)
@@ -55,6 +55,11 @@ func ReadRuns(path string, inputs, outputs []ports.Port) ([]Run, error) {
 			}
 		}
 	}
+	for i, port := range inputs {
+		for k := 0; consts[port.Name] != nil && k < count; k++ {
+			runs[k].Inputs.Data[i].Tensors = []*tensor.Tensor{consts[port.Name]}
+		}
+	}
 	return runs, nil
 }
 
@@ -76,11 +81,6 @@ func emptyValues(of []ports.Port, source string) Values {
 	return v
 }
 
-// IsWhole reports whether every port has data.
-func (v Values) IsWhole() bool {
-	return !slices.ContainsFunc(v.Data, func(d ports.Data) bool { return d.Tensors == nil })
-}
-
 // RunTensors is Tensors for a Run. The first run starts a state that has no data at its zero, and the others have nil
 // for each state, since they keep it.
 func (v Values) RunTensors(inputs []ports.Port, isFirst bool) ([]*tensor.Tensor, []string, error) {
@@ -89,7 +89,7 @@ func (v Values) RunTensors(inputs []ports.Port, isFirst bool) ([]*tensor.Tensor,
 		if port := inputs[i]; port.IsState && (given.Tensors == nil || !isFirst) {
 			v.Data[i].Tensors = []*tensor.Tensor{afterReset(port)}
 		} else if given.Tensors == nil {
-			return nil, nil, fmt.Errorf("%s has no input_%d, for %q; only an input of --state may be left out",
+			return nil, nil, fmt.Errorf("%s has no input_%d, for %q; only an input of --state or --const may be left out",
 				v.sources[i], i, port.Name)
 		}
 	}

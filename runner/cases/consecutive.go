@@ -3,6 +3,7 @@ package cases
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/smelt/smelt/internal/ports"
@@ -11,23 +12,26 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-// runConsecutively compares each of the runs that follow one reset.
-func (t *trial) runConsecutively(ctx context.Context, path string) error {
-	runs, err := tensorfile.ReadRuns(path, t.model.Inputs(), t.model.Outputs())
+// runConsecutively compares each of the runs that follow one reset. A file that needs flags is passed over if the case
+// has other data.
+func (t *trial) runConsecutively(ctx context.Context, path string, isAlone bool) error {
+	runs, err := tensorfile.ReadRuns(path, t.model.Inputs(), t.model.Outputs(), t.Compile.Consts)
 	if err != nil {
 		return err
 	}
-	var sample []ports.Data
-	if runs[0].Inputs.IsWhole() {
-		sample = runs[0].Inputs.Data
+	sample := runs[0].Inputs.Data
+	if i := slices.IndexFunc(sample, ports.Data.IsMissing); i >= 0 && !isAlone && len(t.Compile.States) == 0 {
+		t.note([]string{fmt.Sprintf("%s is not tested: it has no input %q, which then needs --state or --const",
+			filepath.Base(path), sample[i].Name)})
+		return nil
 	}
 	if err := t.compile(sample); err != nil {
 		return err
 	}
 	inputs := make([][]*tensor.Tensor, len(runs))
 	for i, run := range runs {
-		if sample != nil && !serves(t.deployment, sample, run.Inputs.Data) {
-			return fmt.Errorf("%s: run %d changes an input that decides a shape or a type; bound it with --dim", path, i)
+		if !serves(t.deployment, sample, run.Inputs.Data) {
+			return fmt.Errorf("%s: run %d changes an input that decides a shape or a type; bound it with --dim", path, i+1)
 		}
 		var notices []string
 		if inputs[i], notices, err = run.Inputs.RunTensors(t.deployment.Inputs, i == 0); err != nil {

@@ -98,7 +98,12 @@ func (t *trial) run(ctx context.Context, c Case) error {
 		return err
 	}
 	for _, set := range c.Sets {
-		if err := t.runSet(ctx, set); err != nil && len(c.Sets) > 1 {
+		if set.IsConsecutive {
+			err = t.runConsecutively(ctx, set.Inputs, len(c.Sets) == 1)
+		} else {
+			err = t.runSet(ctx, set)
+		}
+		if err != nil && len(c.Sets) > 1 {
 			return fmt.Errorf("%s: %w", set.Name, err)
 		} else if err != nil {
 			return err
@@ -108,9 +113,6 @@ func (t *trial) run(ctx context.Context, c Case) error {
 }
 
 func (t *trial) runSet(ctx context.Context, set tensorfile.DataSet) error {
-	if set.IsConsecutive {
-		return t.runConsecutively(ctx, set.Inputs)
-	}
 	inputs, err := tensorfile.ReadValues(set.Inputs, "input", t.model.Inputs(), t.Compile.Consts)
 	if err != nil {
 		return err
