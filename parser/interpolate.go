@@ -65,10 +65,10 @@ func (n *node) neighbours(s stretch, cubic bool) (sources, weights *layers.Value
 		weights = n.cubicWeight(distance, n.float("cubic_coeff_a", -0.75))
 	}
 	if n.flag("exclude_outside", false) {
-		inside := n.Apply(layers.Equal, taps, n.Clamp(taps, 0, float64(s.from-1)))
+		inside := n.Apply(layers.Equal, taps, n.onInput(taps, s))
 		weights = n.Apply(layers.Select, inside, weights, layers.Like(at, 0))
 	}
-	return n.clampedIndex(taps, s.from), n.Div(weights, n.Reduce(layers.Add, weights, 1))
+	return n.Cast(n.onInput(taps, s), tensor.Int32), n.Div(weights, n.Reduce(layers.Add, weights, 1))
 }
 
 // cubicWeight is Keys's kernel at distances from 0 to 2, factored so that it is exactly 0 at 1 and at 2.

@@ -138,7 +138,8 @@ func (s *scope) settleCapacity(inputs []onnx.ValueInfo) {
 		capacity = max(capacity, given)
 	}
 	if name != "" && capacity < s.step {
-		s.Failf("its states grow by %d in each run; give them a capacity with --dim %s=N", s.step, name)
+		s.Failf("its states have the symbolic dimension %q; give --dim %s=N, with their capacity if they grow, and "+
+			"otherwise their size, such as a batch of 1", name, name)
 	}
 	s.past.Bound, s.present.Bound = capacity-s.step, capacity
 }

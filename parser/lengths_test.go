@@ -240,7 +240,7 @@ func TestMovingRefuses(t *testing.T) {
 		"cannot be taken":        func(s *sketch) string { return s.op("TopK", s.counting(3), list{4}) },
 		"too large":              func(s *sketch) string { return s.op("Tile", s.counting(3), list{1 << 30}) },
 		"is at most 4":           func(s *sketch) string { return s.op("Add", s.rows(), s.counting(5, 2)) },
-		"known only at run time": func(s *sketch) string { return s.op("Pad", s.counting(3), s.op("Shape", s.rows())) },
+		"known only at run time": func(s *sketch) string { return s.op("Squeeze", s.counting(1, 1), s.op("Shape", s.rows())) },
 	} {
 		var s sketch
 		if _, err := s.parse(build(&s)); err == nil || !strings.Contains(err.Error(), mention) {

@@ -1,6 +1,9 @@
 package parser
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tensor"
@@ -14,15 +17,18 @@ func init() {
 }
 
 func parsePad(n *node) *layers.Value {
-	x := n.in(0)
+	x, mode := n.in(0), n.choice("mode", "constant", "reflect", "edge", "wrap")
+	axes := []int(tensor.RowMajor(x.Rank()))
+	if n.has(3) {
+		axes = n.axes(n.constInts(3), x.Rank())
+	}
+	if mode == "constant" && n.has(1) && !n.in(1).IsConstant() && !n.isSetting(n.in(1)) {
+		return n.padByData(x, axes)
+	}
 	pads, given := n.listFrom(1, "pads")
 	if n.opset == 1 && !given {
 		n.required("paddings", onnx.AttrInts)
 		pads, given = n.ints("paddings", nil), true
-	}
-	axes := []int(tensor.RowMajor(x.Rank()))
-	if n.has(3) {
-		axes = n.axes(n.constInts(3), x.Rank())
 	}
 	if !given || len(pads) != 2*len(axes) {
 		n.Failf("it has %d pads for %d axes; give two for each", len(pads), len(axes))
@@ -31,12 +37,37 @@ func parsePad(n *node) *layers.Value {
 	for i, axis := range axes {
 		before[axis], after[axis] = pads[i], pads[len(axes)+i]
 	}
-	mode := n.choice("mode", "constant", "reflect", "edge", "wrap")
 	if mode == "constant" {
 		return n.Pad(x, before, after, n.inOr(2, layers.Like(x, n.float("value", 0))))
 	}
 	for _, axis := range axes {
 		x = n.padWithOwn(x, axis, before[axis], after[axis], mode)
+	}
+	return x
+}
+
+// padByData pads with a constant, by amounts that are known only at run time.
+func (n *node) padByData(x *layers.Value, axes []int) *layers.Value {
+	pads, fill := n.scalars(1), n.Reshape(n.inOr(2, layers.Like(x, 0)))
+	if len(pads) != 2*len(axes) {
+		n.Failf("it has %d pads for %d axes; give two for each", len(pads), len(axes))
+	}
+	for i, axis := range axes {
+		before, after, length := n.Cast(pads[i], tensor.Int64), n.Cast(pads[len(axes)+i], tensor.Int64), n.lengthOf(x, axis)
+		if n.rangeOf(before) == point(0) && n.rangeOf(after) == point(0) {
+			continue
+		}
+		total := n.sumOf(before, length, after)
+		total.Name = cmp.Or(total.Name, n.in(1).Name)
+		padded := n.extent(total, math.Inf(1))
+		if x = n.Unlimit(x, axis); x.Shape[axis] == 0 {
+			x = n.Pad(x, make([]int, x.Rank()), make(tensor.Shape, x.Rank()).With(axis, 1), fill)
+		}
+		n.Check(tensor.Shape{padded.Bound}.Check())
+		at := n.Sub(n.Iota(fixed(padded.Bound)), before)
+		inside := n.Apply(layers.And, n.Apply(layers.LessEqual, integer(0), at), n.Apply(layers.Less, at, length))
+		moved := n.Gather(x, n.Apply(layers.Select, inside, at, integer(0)), axis)
+		x = n.Limit(n.Apply(layers.Select, n.alignedAt(inside, axis, x.Rank()), moved, fill), axis, padded.Value())
 	}
 	return x
 }

@@ -22,6 +22,16 @@ type stretch struct {
 	scale          float32
 	// start and end are the region of interest, or nil.
 	start, end *layers.Value
+	// length is set where a run-time length is resized to a fixed size. from is then its bound, and scale is unused.
+	length *layers.Value
+}
+
+// last is the input's last position, in the type of like.
+func (n *node) last(s stretch, like *layers.Value) *layers.Value {
+	if s.length == nil {
+		return layers.Like(like, float64(s.from-1))
+	}
+	return n.Cast(n.Sub(s.length, integer(1)), like.Type)
 }
 
 func parseResize(n *node) *layers.Value {
@@ -29,7 +39,9 @@ func parseResize(n *node) *layers.Value {
 	stretches, shape := n.stretches(x), slices.Clone(x.Shape)
 	lengths := make([]*layers.Value, x.Rank())
 	for _, s := range stretches {
-		if (s.scale != 1 || s.start != nil) && x.Length(s.axis) != nil {
+		if s.length != nil {
+			x = n.Unlimit(x, s.axis)
+		} else if (s.scale != 1 || s.start != nil) && x.Length(s.axis) != nil {
 			lengths[s.axis], x = n.resizedLength(x, s), n.repeatedPast(x, s.axis)
 		}
 		if shape[s.axis] = s.to; max(s.from, s.to) > longestResize {
@@ -44,7 +56,7 @@ func parseResize(n *node) *layers.Value {
 		return n.Broadcast(layers.Like(x, 0), shape...)
 	}
 	stretches = slices.DeleteFunc(stretches, func(s stretch) bool {
-		return s.from == s.to && s.scale == 1 && s.start == nil
+		return s.from == s.to && s.scale == 1 && s.start == nil && s.length == nil
 	})
 	var y *layers.Value
 	if mode := n.choice("mode", "nearest", "linear", "bilinear", "cubic"); mode == "nearest" {
@@ -91,14 +103,20 @@ func (n *node) stretches(x *layers.Value) []stretch {
 	return stretches
 }
 
-// resizeSizes returns the sizes. An axis with a run-time length may only be given that length, and its bound stands in.
+// resizeSizes returns the sizes. An axis with a run-time length is given either a fixed size, or that length, for
+// which its bound stands in.
 func (n *node) resizeSizes(x *layers.Value, stretches []stretch) []int {
 	var sizes []int
 	for i, v := range n.scalars(3) {
 		if i < len(stretches) && v == x.Length(stretches[i].axis) && n.resizePolicy() == "stretch" {
 			v = integer(stretches[i].from)
-		} else if i < len(stretches) {
-			n.needFixed(x, stretches[i].axis)
+		} else if i < len(stretches) && x.Length(stretches[i].axis) != nil {
+			if !v.IsConstant() || n.resizePolicy() != "stretch" || n.flag("antialias", false) ||
+				n.coordinateMode() == "tf_crop_and_resize" {
+				n.needFixed(x, stretches[i].axis)
+			}
+			length := x.Length(stretches[i].axis)
+			stretches[i].length = n.Require(n.Apply(layers.Less, integer(0), length), length)
 		}
 		sizes = append(sizes, int(n.constant(v).Int(0)))
 	}
@@ -167,13 +185,18 @@ func (n *node) coordinateMode() string {
 func (n *node) resizeCoordinates(s stretch) *layers.Value {
 	at := n.positions(tensor.Float32, s.to)
 	number := func(v float32) *layers.Value { return layers.Like(at, float64(v)) }
-	half, scale, last := number(0.5), number(s.scale), number(float32(s.from-1))
+	half, scale, last := number(0.5), number(s.scale), n.last(s, at)
+	if s.length != nil {
+		scale = n.Div(number(float32(s.to)), n.Cast(s.length, at.Type))
+	}
 	steps, centres := number(float32(max(s.to-1, 1))), n.Div(n.Add(at, half), scale)
 	switch mode := n.coordinateMode(); {
 	case mode == "asymmetric":
 		return n.Div(at, scale)
 	case mode == "tf_half_pixel_for_nn":
 		return centres
+	case mode == "half_pixel_symmetric" && s.length != nil:
+		return n.Sub(centres, half)
 	case mode == "half_pixel_symmetric":
 		margin := float32(s.from) / 2 * (1 - float32(s.to)/(s.scale*float32(s.from)))
 		return n.Sub(n.Add(number(margin), centres), half)
@@ -199,10 +222,18 @@ func (n *node) clampedIndex(at *layers.Value, extent int) *layers.Value {
 	return n.Cast(n.Clamp(at, 0, float64(extent-1)), tensor.Int32)
 }
 
+// onInput moves the positions outside the input to its ends.
+func (n *node) onInput(at *layers.Value, s stretch) *layers.Value {
+	if at = n.Clamp(at, 0, float64(s.from-1)); s.length == nil {
+		return at
+	}
+	return n.Apply(layers.Min, at, n.last(s, at))
+}
+
 func (n *node) resizeNearest(x *layers.Value, stretches []stretch) *layers.Value {
 	op, needed := layers.ResizeNearest{Sources: make([][]int, x.Rank())}, false
 	for _, s := range stretches {
-		sources := n.clampedIndex(n.nearest(n.resizeCoordinates(s), s), s.from)
+		sources := n.Cast(n.onInput(n.nearest(n.resizeCoordinates(s), s), s), tensor.Int32)
 		if !sources.IsConstant() {
 			x = n.Gather(x, sources, s.axis)
 		} else if list := n.Data(sources).Ints(); !slices.Equal(list, tensor.RowMajor(s.from)) {

@@ -16,7 +16,7 @@ func init() {
 	register(onnxDomain, map[string]operator{
 		"SequenceEmpty":      func(n *node) []*value { return n.sequenceOf(n.elementType("dtype", tensor.Float32), nil) },
 		"SequenceConstruct":  func(n *node) []*value { return n.sequenceOf(n.in(0).Type, n.all()) },
-		"SequenceLength":     single(func(n *node) *layers.Value { return integer(len(n.sequence(0))) }),
+		"SequenceLength":     single(parseSequenceLength),
 		"SequenceAt":         single(parseSequenceAt),
 		"SequenceInsert":     parseSequenceInsert,
 		"SequenceErase":      parseSequenceErase,
@@ -36,6 +36,7 @@ func (n *node) sequence(i int) []*layers.Value {
 	if v := n.value(i); !v.Sequence || v.Absent {
 		n.Failf("its input %q must be a sequence", n.proto.Inputs[i])
 	}
+	n.refuseStacked(n.value(i), n.proto.Inputs[i])
 	return slices.Clone(n.value(i).tensors)
 }
 
@@ -77,15 +78,29 @@ func (n *node) runTimePosition(i, length, end int) *layers.Value {
 	return n.Gather(layers.NewLiteral(table), entry, 0)
 }
 
-func parseSequenceAt(n *node) *layers.Value {
-	elements := n.sequence(0)
-	if n.chosenAtRunTime(1, elements) {
-		return n.Gather(n.stack(0, elements), n.scalarOf(n.Cast(n.in(1), tensor.Int64), tensor.Int64, "position"), 0)
+func parseSequenceLength(n *node) *layers.Value {
+	if rows := n.rowsOf(0); rows != nil {
+		return n.lengthOf(rows, 0)
 	}
-	return elements[n.position(1, len(elements), len(elements))]
+	return integer(len(n.sequence(0)))
+}
+
+func parseSequenceAt(n *node) *layers.Value {
+	rows := n.rowsOf(0)
+	if rows == nil {
+		elements := n.sequence(0)
+		if !n.chosenAtRunTime(1, elements) {
+			return elements[n.position(1, len(elements), len(elements))]
+		}
+		rows = n.stack(0, elements)
+	}
+	return n.Gather(rows, n.scalarOf(n.Cast(n.in(1), tensor.Int64), tensor.Int64, "position"), 0)
 }
 
 func parseSequenceInsert(n *node) []*value {
+	if rows := n.rowsOf(0); rows != nil {
+		return []*value{n.appendRow(rows, n.in(1))}
+	}
 	elements, x := n.sequence(0), n.in(1)
 	length := len(elements)
 	all := append(elements, x)
@@ -136,7 +151,7 @@ func parseSequenceMap(n *node) []*value {
 			if operands[i] = n.value(i); !operands[i].Sequence {
 				continue
 			}
-			if len(operands[i].tensors) != length {
+			if len(n.sequence(i)) != length {
 				n.Failf("its sequences have %d and %d tensors, but must agree", length, len(operands[i].tensors))
 			}
 			operands[i] = tensorValue(operands[i].tensors[at])
@@ -184,7 +199,11 @@ func parseSplitToSequence(n *node) []*value {
 }
 
 func parseConcatFromSequence(n *node) *layers.Value {
-	elements, axis := n.sequence(0), n.requiredInt("axis")
+	axis := n.requiredInt("axis")
+	if rows := n.rowsOf(0); rows != nil {
+		return n.concatRows(rows, axis, n.flag("new_axis", false))
+	}
+	elements := n.sequence(0)
 	if len(elements) == 0 {
 		n.Failf("its sequence is empty, so the result has no shape")
 	}

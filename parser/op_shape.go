@@ -23,10 +23,14 @@ func init() {
 }
 
 func parseReshape(n *node) *layers.Value {
-	x, extents := n.in(0), fixedAll(n.ints("shape", nil))
+	extents := fixedAll(n.ints("shape", nil))
 	if n.opset >= 5 {
 		extents = n.extents(1)
 	}
+	if n.has(0) && n.inputs[0].isFlat && (n.flag("allowzero", false) || !slices.Contains(extents, fixed(0))) {
+		n.inputs[0] = tensorValue(n.inputs[0].tensors[0])
+	}
+	x := n.in(0)
 	for axis, e := range extents {
 		if e == fixed(0) && !n.flag("allowzero", false) {
 			extents[axis] = x.Extents()[n.axis(axis, x.Rank())]

@@ -107,6 +107,9 @@ func (n *node) sliceAxis(x *layers.Value, axis int, start, end *layers.Value, st
 		// A window that moves. Where it would be cut short, the run fails.
 		return n.SliceFrom(x, axis, n.Require(n.Apply(layers.Equal, count, integer(size)), first), fixed(size), step)
 	}
+	if start.IsConstant() && step > 0 && n.Data(start).Int(0) < 0 {
+		bound = min(bound, stepCount(-int(n.Data(start).Int(0)), step))
+	}
 	if first.IsConstant() && step < 0 {
 		bound = min(bound, stepCount(int(n.Data(first).Int(0))+1, -step))
 	}

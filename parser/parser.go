@@ -68,6 +68,8 @@ type parser struct {
 	inputNames map[*layers.Value]string
 	// dims has the symbolic dimensions that are settled so far.
 	dims map[string]int
+	// batch names the last of those that was taken for a batch of 1.
+	batch string
 	// bounds has the greatest value of some tensors, by name.
 	bounds map[string]int
 	// calls are the functions being expanded, outermost first, and nodes counts all that have been parsed.
@@ -90,7 +92,7 @@ func Parse(file *onnx.Model, o Options) (*Model, error) {
 	parse := func(g growth) (*Model, error) {
 		return parseFreezing(Inputs(file), o, func(frozen []string) (*Model, error) {
 			p := newParser(file, functions, o, g, frozen)
-			return &p.Model, layers.Try(p.parse)
+			return &p.Model, p.withBatch(layers.Try(p.parse))
 		})
 	}
 	growing, growthErr := parseGrowing(guessGrowth(file.Graph, o.States), parse)
@@ -120,6 +122,14 @@ func (p *parser) parse() {
 	s.defineVariables()
 	s.parseNodes(p.file.Graph.Nodes)
 	s.finish()
+}
+
+// withBatch adds to an error the guess that may have caused it, as where the first axis is time.
+func (p *parser) withBatch(err error) error {
+	if err == nil || p.batch == "" {
+		return err
+	}
+	return fmt.Errorf("%w (the dimension %q was taken for a batch of 1; --dim %s=N sets it)", err, p.batch, p.batch)
 }
 
 // notef tells the user something, once.

@@ -34,6 +34,10 @@ type value struct {
 	err error
 	// names is set if the tensor holds indices that stand for these strings, as a classifier's labels do.
 	names []string
+	// isStacked says that the one tensor of a sequence has its elements as rows.
+	isStacked bool
+	// isFlat says that the data decides the tensor's rank. It then has one axis, and err is set for all but Reshape.
+	isFlat bool
 	// exact is set if the tensor holds integers of Deeploy's dialect.
 	exact *exact
 }

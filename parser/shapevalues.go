@@ -177,6 +177,22 @@ func (n *node) difference(x, y *layers.Value) (int, bool) {
 	return a.offset - b.offset, a.base == b.base && (a.base == nil || a.factor == b.factor)
 }
 
+// sumOf adds int64 scalars. It is constant where what varies cancels, as in length + (100 - length).
+func (n *node) sumOf(terms ...*layers.Value) *layers.Value {
+	sum, offset, factors := integer(0), 0, map[*layers.Value]int{}
+	for _, term := range terms {
+		a := n.affine(term)
+		sum, offset = n.compute(layers.Add, sum, term), offset+a.offset
+		if factors[a.base] += a.factor; factors[a.base] == 0 {
+			delete(factors, a.base)
+		}
+	}
+	if len(factors) == 0 {
+		return integer(offset)
+	}
+	return sum
+}
+
 // affine is base * factor + offset. A constant has no base.
 type affine struct {
 	base           *layers.Value
@@ -200,8 +216,11 @@ func (n *node) affine(v *layers.Value) affine {
 			steps[i] = n.affine(v.Producer.Inputs[step.Input])
 		case step.Op == layers.Const:
 			steps[i] = affine{offset: int(step.Value.Int())}
-		case step.Op == layers.Cast && step.Type == tensor.Int64:
+		case step.Op == layers.Cast && (step.Type == tensor.Int64 ||
+			len(op.Program) == 2 && n.rangeOf(v) != anyOf(v.Type)): // A known range means that it does not wrap.
 			steps[i] = args[0]
+		case step.Op == layers.Sub && args[0].base == nil:
+			steps[i] = affine{args[1].base, -args[1].factor, args[0].offset - args[1].offset}
 		case step.Op == layers.Sub && args[1].base == nil:
 			steps[i] = affine{args[0].base, args[0].factor, args[0].offset - args[1].offset}
 		case (step.Op == layers.Add || step.Op == layers.Mul) && (args[0].base == nil || args[1].base == nil):

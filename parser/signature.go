@@ -58,7 +58,7 @@ func (s *scope) defineInputs() {
 		var given *ports.Data
 		if data := s.Consts[input.Name]; data != nil {
 			given = &ports.Data{Tensors: []*tensor.Tensor{data}}
-		} else if s.Sample != nil {
+		} else if s.Sample != nil && !s.Sample[i].IsMissing() {
 			given = &s.Sample[i]
 		}
 		if err := layers.Try(func() { s.defineInput(input, given) }); err != nil {
@@ -151,7 +151,7 @@ func (s *scope) inputShape(input onnx.ValueInfo, data *tensor.Tensor) tensor.Sha
 			extent = data.Shape[axis]
 		case settled:
 		case axis == 0:
-			extent = 1
+			extent, s.batch = 1, name
 			s.notef("the batch dimension %q is taken as 1; --dim %s=N sets another", name, name)
 		default:
 			s.Failf("its dimension %q is symbolic; give it a size with --dim %s=N", name, name)
@@ -173,6 +173,7 @@ func (s *scope) finish() {
 			s.Failf("output %q is not defined by any node, input or initializer", output.Name)
 		}
 		s.Check(v.err)
+		s.refuseStacked(v, output.Name)
 		port := ports.Port{Name: output.Name, Container: v.Container, Retyped: v.exact != nil, Names: v.names}
 		if v.names != nil {
 			s.notef("output %q gives each class label as its index in a list of %d names, which is in the header",

@@ -62,7 +62,7 @@ func unflatten(forms []*value, tensors []*layers.Value) []*value {
 // sameForms reports whether two lists of values have the same containers, with tensors that are alike.
 func sameForms(a, b []*value, alike func(x, y *layers.Value) bool) bool {
 	return slices.EqualFunc(a, b, func(a, b *value) bool {
-		return a.Sequence == b.Sequence && a.Absent == b.Absent && slices.Equal(a.names, b.names) &&
+		return a.Sequence == b.Sequence && a.isStacked == b.isStacked && a.Absent == b.Absent && slices.Equal(a.names, b.names) &&
 			slices.EqualFunc(a.tensors, b.tensors, alike)
 	})
 }

@@ -36,6 +36,25 @@ func TestMLPerfTiny(t *testing.T) {
 	checkModels(t, testenv.Corpus(t, "mlperf-tiny"), 8)
 }
 
+// TestReportedModels has the models that need run-time lengths or QONNX, none of whose inputs may be frozen.
+func TestReportedModels(t *testing.T) {
+	found, _, err := cases.Find(testenv.Corpus(t, "reports", "refused"))
+	if err != nil || len(found) == 0 {
+		t.Fatalf("found %d cases: %v", len(found), err)
+	}
+	for _, c := range found {
+		for _, target := range []string{"generic", "cortex-m4"} {
+			t.Run(filepath.Base(c.Dir)+"/"+target, func(t *testing.T) {
+				t.Parallel()
+				outcome := c.Run(t.Context(), cases.Options{Compile: deployer.Options{Target: installed(t, target)}})
+				if outcome.Err != nil || outcome.Frozen != nil {
+					t.Errorf("%v, with %q frozen", outcome.Err, outcome.Frozen)
+				}
+			})
+		}
+	}
+}
+
 // checkModels runs each case below dir on every target. An integer model must give the same bits on all.
 func checkModels(t *testing.T, dir string, count int) {
 	found, _, err := cases.Find(dir)
