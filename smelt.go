@@ -17,7 +17,7 @@ import (
 // Model is a model that has been read. It may be compiled any number of times, also concurrently.
 type Model struct{ model *deployer.Model }
 
-// Load reads a model's file, and any external data beside it.
+// Load reads an ONNX or a TFLite file, and any external data beside it.
 func Load(path string) (*Model, error) {
 	return wrap(deployer.Load(path))
 }

@@ -107,7 +107,7 @@ func (a *app) execute(ctx context.Context, arguments []string) int {
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "smelt",
-		Short: "Turn an ONNX model into C for one piece of hardware; build, run and check it",
+		Short: "Turn an ONNX or TFLite model into C for one piece of hardware; build, run and check it",
 		Example: `  smelt run model.onnx --target cortex-m4
   smelt compile model.onnx --target cortex-m4 -o firmware/model
   smelt test examples/digits`,
@@ -167,7 +167,7 @@ func (a *app) notices(notices []string) {
 	}
 }
 
-var oneModel = oneOf("ONNX model")
+var oneModel = oneOf("ONNX or TFLite model")
 
 // oneOf accepts exactly one argument.
 func oneOf(what string) cobra.PositionalArgs {

@@ -21,7 +21,7 @@ func addCompletions(commands []*cobra.Command) {
 	for _, command := range commands {
 		switch {
 		case strings.Contains(command.Use, "MODEL"):
-			command.ValidArgsFunction = cobra.FixedCompletions([]string{"onnx"}, cobra.ShellCompDirectiveFilterFileExt)
+			command.ValidArgsFunction = cobra.FixedCompletions([]string{"onnx", "tflite"}, cobra.ShellCompDirectiveFilterFileExt)
 		case strings.Contains(command.Use, "TARGET"):
 			command.ValidArgsFunction = completeTarget
 		case strings.Contains(command.Use, "DIR"):
