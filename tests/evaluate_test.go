@@ -27,16 +27,6 @@ func floatInput(name string, shape ...int) onnx.ValueInfo {
 	return onnx.ValueInfo{Name: name, Type: t}
 }
 
-func orFail[V any](value V, err error) func(*testing.T) V {
-	return func(t *testing.T) V {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 // The output is the sum so far, and the label says whether that is above 2.5.
 func TestEvaluateKeepsAStateWithinEachFile(t *testing.T) {
 	t.Parallel()
@@ -46,19 +36,19 @@ func TestEvaluateKeepsAStateWithinEachFile(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	content := orFail(onnx.EncodeModel(&onnx.Model{IRVersion: 8, Opsets: map[string]int{"": 17}, Graph: &onnx.Graph{
+	content := must(onnx.EncodeModel(&onnx.Model{IRVersion: 8, Opsets: map[string]int{"": 17}, Graph: &onnx.Graph{
 		Inputs: []onnx.ValueInfo{floatInput("sum", 1), floatInput("x", 1)}, Outputs: []onnx.ValueInfo{{Name: "next"}, {Name: "y"}},
 		Nodes: []*onnx.Node{
 			{OpType: "Add", Inputs: []string{"sum", "x"}, Outputs: []string{"next"}},
 			{OpType: "Relu", Inputs: []string{"next"}, Outputs: []string{"y"}},
 		},
 	}}))(t)
-	options := deployer.Options{Target: orFail(builtin.Lookup("generic"))(t), States: map[string]string{"sum": "next"}}
-	subject := orFail(evaluate.Prepare(orFail(deployer.Decode(content, ""))(t), options, dir, dataset.Options{}))(t)
-	evaluation := orFail(evaluate.New(subject, evaluate.Options{
+	options := deployer.Options{Target: must(builtin.Lookup("generic"))(t), States: map[string]string{"sum": "next"}}
+	subject := must(evaluate.Prepare(must(deployer.Decode(content, ""))(t), options, dir, dataset.Options{}))(t)
+	evaluation := must(evaluate.New(subject, evaluate.Options{
 		Decisions: evaluate.Decisions{Threshold: new(2.5)}, Progress: func(string) {},
 	}))(t)
-	if r := orFail(evaluation.Run(t.Context()))(t); r.Labelled.Right != 6 || r.Outputs[0].High != 12 {
+	if r := must(evaluation.Run(t.Context()))(t); r.Labelled.Right != 6 || r.Outputs[0].High != 12 {
 		t.Errorf("%d of 6 are right, and the greatest sum is %v, not 12", r.Labelled.Right, r.Outputs[0].High)
 	}
 }
@@ -110,16 +100,16 @@ func TestSensorInputGivesTheQuantisedModelsOutputs(t *testing.T) {
 				}},
 			}}
 			run := func(m *onnx.Model, input *tensor.Tensor) []float64 {
-				m = orFail(onnx.DecodeModel(orFail(onnx.EncodeModel(m))(t), ""))(t)
-				return orFail(orFail(parser.Parse(m, parser.Options{}))(t).Graph.Evaluate(input))(t)[0].Floats()
+				m = must(onnx.DecodeModel(must(onnx.EncodeModel(m))(t), ""))(t)
+				return must(must(parser.Parse(m, parser.Options{}))(t).Graph.Evaluate(input))(t)[0].Floats()
 			}
-			want, plan := run(model, x), orFail(sensor.Plan(model, "x", c.kind, c.scaling))(t)
+			want, plan := run(model, x), must(sensor.Plan(model, "x", c.kind, c.scaling))(t)
 			options := quantize.Options{Activations: tensor.Int8, Ranges: quantize.MinMax}
 			if c.integerIO {
 				options.IntegerPorts = []string{"x"}
 			}
 			sample := quantize.Sample{Inputs: []ports.Data{{Name: "x", Tensors: []*tensor.Tensor{x}}}}
-			result := orFail(quantize.Quantize(t.Context(), model, []quantize.Sample{sample}, options))(t)
+			result := must(quantize.Quantize(t.Context(), model, []quantize.Sample{sample}, options))(t)
 			plan.Apply(result.Model)
 			var noise quantize.Noise
 			noise.Compare(want, run(result.Model, raw))
