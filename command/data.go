@@ -34,7 +34,7 @@ func (f *dataFlags) register(command *cobra.Command) {
 	flags.IntVar(&o.SampleRate, "sample-rate", 0, "refuse a WAV file that has not these `hertz`")
 	flags.IntVar(&o.Hop, "hop", 0, "cut recordings into windows that begin `N` steps apart")
 	flags.StringVar(&o.Labels, "labels", "",
-		"the `name` of the labels' array or column, the column's number, or an .npy or .txt file (default: label)")
+		"the `name` of the labels' array or column, the column's number, an .npy or .txt file, or none (default: label)")
 	flags.StringSliceVar(&o.Table.Ignored, "ignore-columns", nil, "the `names` or numbers of CSV columns that are no data")
 	flags.BoolVar(&f.header, "header", false, "whether a CSV file begins with the columns' names (default: if it is text)")
 	flags.BoolVar(&o.Table.DecimalComma, "decimal-comma", false, "a CSV file writes a half as 0,5")
@@ -44,6 +44,9 @@ func (f *dataFlags) options(command *cobra.Command) (o dataset.Options, err erro
 	o, changed := f.given, command.Flags().Changed
 	if o.Fit = dataset.Fit(f.fit); changed("header") {
 		o.Table.Header = &f.header
+	}
+	if o.Unlabelled = o.Labels == "none"; o.Unlabelled {
+		o.Labels = ""
 	}
 	var scales []float64
 	for _, list := range []struct {

@@ -55,14 +55,19 @@ func (a *app) evaluate() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&f.data, "data", "", "the samples: the `path` of arrays, images, WAV or CSV, as a file or a folder (required)")
+	flags.StringVar(&f.data, "data", "",
+		"the samples: the `path` of arrays, images, WAV or CSV, as a file or a folder (required)")
 	flags.StringVar(&f.against, "against", "", "compare with this `model`, such as the float one, which runs on the host")
-	flags.Var(optionalNumber{&f.floors.Accuracy}, "min-accuracy", "fail if less than this `percentage` of the samples is right")
-	flags.Var(optionalNumber{&f.floors.Agreement}, "min-agreement", "fail if less than this `percentage` gets the class that --against gives")
+	flags.Var(optionalNumber{&f.floors.Accuracy}, "min-accuracy",
+		"fail if less than this `percentage` of the samples is right")
+	flags.Var(optionalNumber{&f.floors.Agreement}, "min-agreement",
+		"fail if less than this `percentage` gets the class that --against gives")
 	flags.Var(optionalNumber{&f.floors.SNR}, "min-snr", "fail if an output has fewer `decibels` beside that of --against")
-	flags.StringVar(&f.classes, "classes", "", "the `names` of the classes in the model's order: joined by commas, or a file with one on each line")
+	flags.StringVar(&f.classes, "classes", "",
+		"the `names` of the classes in the model's order: joined by commas, or a file with one on each line")
 	flags.StringVar(&f.decisions.Output, "scores", "", "the `output` that gives the class (default: the first that can)")
-	flags.Var(optionalNumber{&f.decisions.Threshold}, "threshold", "the `score` above which a single one means class 1 (default 0.5)")
+	flags.Var(optionalNumber{&f.decisions.Threshold}, "threshold",
+		"the `score` above which a single one means class 1 (default 0.5)")
 	f.html.registerAs(command, "the figures and the confusion matrix")
 	f.reading.register(command)
 	f.timeout.register(command)

@@ -20,7 +20,8 @@ func countSamples(model *deployer.Model, values tensorfile.Values, dims map[stri
 		return 0
 	}
 	declared, data := model.File().Graph.Inputs, values.Data[0]
-	in, err := dataset.Declare(declared[slices.IndexFunc(declared, func(v onnx.ValueInfo) bool { return v.Name == data.Name })], dims)
+	i := slices.IndexFunc(declared, func(v onnx.ValueInfo) bool { return v.Name == data.Name })
+	in, err := dataset.Declare(declared[i], dims)
 	if err != nil || len(in.Shape()) < 2 {
 		return 0
 	}

@@ -34,14 +34,17 @@ func (f *sensorFlag) Set(text string) error {
 // planSensor is nil if no sensor's input is wanted.
 func (c *calibration) planSensor(m *onnx.Model) (*sensor.Input, error) {
 	name := c.sensor.input
-	free := slices.DeleteFunc(parser.Inputs(m), func(p ports.Port) bool { return c.Consts[p.Name] != nil || c.States[p.Name] != "" })
+	free := slices.DeleteFunc(parser.Inputs(m), func(p ports.Port) bool {
+		return c.Consts[p.Name] != nil || c.States[p.Name] != ""
+	})
 	switch {
 	case c.sensor.kind == "":
 		return nil, nil
 	case name == "" && len(free) == 1:
 		name = free[0].Name
 	case !slices.ContainsFunc(free, func(p ports.Port) bool { return p.Name == name }):
-		return nil, fmt.Errorf("--sensor-input must name an input that takes data, as INPUT=%s; smelt inspect lists them", c.sensor.kind)
+		return nil, fmt.Errorf("--sensor-input must name an input that takes data, as INPUT=%s; smelt inspect lists them",
+			c.sensor.kind)
 	}
 	if c.sensor.kind == sensor.Audio {
 		c.reading.Scaling.Scale = cmp.Or(c.reading.Scaling.Scale, dataset.AudioScale)

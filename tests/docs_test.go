@@ -22,6 +22,7 @@ var runByCI = map[string]string{
 
 // promised has what the text says that a command prints, by a part of the command.
 var promised = map[string]string{
+	"evaluate digits.onnx":              `(?s)target +cortex-m4.*\(358 of 360\)`,
 	"float/model.onnx --target my-chip": `mine/softmax`,
 	"# fails, on a small case":          `FAIL mine/softmax\n  smallest case: Softmax\S+ float32\[(<=)?1\] `,
 	"model.onnx --target examples/soc":  `(?s)unit/matmul.*pointwise.*unit/matmul.*dense|wrote \d+ files`,

@@ -45,7 +45,9 @@ type Options struct {
 	Consecutive bool
 	// Labels is the name of an array, the name or number of a column, or a file.
 	Labels string
-	Table  TableOptions
+	// Unlabelled leaves labels and class folders aside.
+	Unlabelled bool
+	Table      TableOptions
 }
 
 // Sample is the inputs of one run, the fixed ones too.
@@ -64,7 +66,9 @@ type Set struct {
 	options Options
 	sources []source
 	// ends has, for each source, the number of samples up to its end.
-	ends            []int
+	ends []int
+	// columns are the names in the first CSV file that has some.
+	columns         []string
 	rate            sampleRate
 	values, clipped atomic.Int64
 	// isScaled tells that the scaling has been applied to something.
@@ -118,6 +122,9 @@ func Open(path string, m *onnx.Model, o Options) (*Set, error) {
 	}
 	if len(found) > 0 {
 		s.notef("%d of the files in %s are not used as samples, such as %s", len(found), path, found[0])
+	}
+	if o.Unlabelled {
+		return s, nil
 	}
 	return s, s.findLabels(path)
 }

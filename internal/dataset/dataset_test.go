@@ -110,6 +110,8 @@ func TestTablesThatAreRefused(t *testing.T) {
 	} {
 		check(t, floats(1, 2), Options{}, files{"d.csv": text}, want)
 	}
+	check(t, floats(1, 2), Options{}, files{"d.csv": "a,b\n1,2\n", "e.csv": "b,a\n2,1\n"}, `column 1 ("b") where the files`)
+	check(t, floats(1, 2), Options{}, files{"d.csv": strings.Repeat("\n", maxRows+1)}, "too many lines")
 	check(t, modelOf(tensor.Int64, 1, 2), Options{}, files{"d.csv": "2,2.5\n"}, "holds 2.5, which is no finite int64")
 }
 
@@ -149,6 +151,8 @@ func TestImages(t *testing.T) {
 		"b/f10.png": pngOf(t, grey(5, 6)), "b/f9.png": pngOf(t, grey(3, 4)), "a/f.png": pngOf(t, grey(1, 2)),
 	}, "|a[1 2]|b[3 4]b[5 6]")
 
+	huge := "\xff\xd8\xff\xe0\x00\x07JFIF\x00\xff\xc0\x00\x0b\x08\xff\xff\xff\xff\x01\x01\x11\x00"
+	check(t, floats(1, 3, 1, 2), raw, files{"a.jpg": huge}, "65535x65535 pixels; the limit is 50 million")
 	deep := image.NewGray16(image.Rect(0, 0, 2, 1))
 	deep.SetGray16(0, 0, color.Gray16{Y: 1000})
 	check(t, floats(1, 3, 1, 2), Options{}, colours, "such as --scale 1/255")
@@ -185,7 +189,8 @@ func wavOf(t testing.TB, tag, channels, width uint16, hertz uint32, samples any)
 		head := binary.LittleEndian.AppendUint32([]byte(id), uint32(len(body)))
 		return slices.Concat(head, body, make([]byte, len(body)%2))
 	}
-	format := chunk("fmt ", waveFormat{tag, channels, hertz, 0, channels * width / 8, width}, []uint16{22, width, 0, 0, formatPCM})
+	format := chunk("fmt ", waveFormat{tag, channels, hertz, 0, channels * width / 8, width},
+		[]uint16{22, width, 0, 0, formatPCM})
 	return string(chunk("RIFF", []byte("WAVE"), chunk("LIST", []byte("odd")), format, chunk("data", samples)))
 }
 
@@ -218,7 +223,9 @@ func TestAudio(t *testing.T) {
 func TestRawArraysWithOneHotLabels(t *testing.T) {
 	content, err := npy.EncodeArchive([]ports.Data{
 		{Name: "labels", Tensors: []*tensor.Tensor{tensor.FromFloats(tensor.Float32, tensor.Shape{2, 2}, 0., 1, 1, 0)}},
-		{Name: "images", Tensors: []*tensor.Tensor{tensor.FromInts(tensor.Uint8, tensor.Shape{2, 1, 2, 3}, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12)}},
+		{Name: "images", Tensors: []*tensor.Tensor{
+			tensor.FromInts(tensor.Uint8, tensor.Shape{2, 1, 2, 3}, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12),
+		}},
 	})
 	if err != nil {
 		t.Fatal(err)

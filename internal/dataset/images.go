@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxFileBytes bounds an image, a WAV file or a CSV file.
+	// maxFileBytes bounds an image or a WAV file.
 	maxFileBytes = 256 << 20
 	maxPixels    = 50_000_000
 )

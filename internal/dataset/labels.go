@@ -32,7 +32,7 @@ func (s *Set) isLabelArray(name string) bool {
 }
 
 // HasLabels reports whether the samples have labels. Either all have, or none.
-func (s *Set) HasLabels() bool { return s.sources[0].hasLabels() }
+func (s *Set) HasLabels() bool { return !s.options.Unlabelled && s.sources[0].hasLabels() }
 
 func (src source) hasLabels() bool { return src.labels != nil || src.class != "" }
 

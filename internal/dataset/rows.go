@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	maxRows    = 4_000_000
-	maxColumns = 1 << 20
+	maxTableBytes = 128 << 20
+	maxRows       = 4_000_000
+	maxColumns    = 1 << 20
 )
 
 // row is a record of a CSV file, without the spaces around its cells or the empty cells at its end.
@@ -39,7 +40,7 @@ func rowsOf(text []byte) iter.Seq2[row, error] {
 			text, delimiter, skipped = text[len(match[0]):], rune(match[1][0]), 1
 		}
 		reader := newReader(text, delimiter)
-		for count := 0; ; {
+		for {
 			cells, err := reader.Read()
 			if parse, ok := errors.AsType[*csv.ParseError](err); ok {
 				yield(row{}, fmt.Errorf("line %d: %w; put the whole cell in quotes, and double those inside it",
@@ -52,10 +53,6 @@ func rowsOf(text []byte) iter.Seq2[row, error] {
 			if cells = trimmed(cells); len(cells) == 0 {
 				continue
 			}
-			if count++; count > maxRows {
-				yield(row{}, fmt.Errorf("it has too many rows: the limit is %d million; split it into a folder of files", maxRows/1_000_000))
-				return
-			}
 			if !yield(row{line + skipped, cells}, nil) {
 				return
 			}
@@ -67,10 +64,14 @@ func checkText(text []byte) error {
 	number := 0
 	for line := range bytes.Lines(text) {
 		switch number++; {
+		case number > maxRows:
+			return fmt.Errorf("it has too many lines: the limit is %d million; split it into a folder of files",
+				maxRows/1_000_000)
 		case !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0:
 			return fmt.Errorf("line %d is not UTF-8 text; save the file as \"CSV UTF-8\"", number)
 		case len(line) > 32*maxColumns || len(line) > maxColumns && countDelimiters(line) >= maxColumns:
-			return fmt.Errorf("line %d is too long: the limit is %d columns and 32 MB; give the data as an .npy", number, maxColumns)
+			return fmt.Errorf("line %d is too long: the limit is %d columns and 32 MB; give the data as an .npy",
+				number, maxColumns)
 		}
 	}
 	return nil

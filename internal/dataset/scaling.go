@@ -23,7 +23,7 @@ func (s Scaling) IsStated() bool { return s.Scale != 0 || s.Mean != nil || s.Std
 
 // Affine returns the gain and the offset of each channel.
 func (s Scaling) Affine(channels int) (gains, offsets []float64, err error) {
-	if n := max(len(s.Mean), len(s.Std)); n > 1 && n != channels || len(s.Mean) > 1 && len(s.Std) > 1 && len(s.Mean) != len(s.Std) {
+	if len(s.Mean) > 1 && len(s.Mean) != channels || len(s.Std) > 1 && len(s.Std) != channels {
 		return nil, nil, fmt.Errorf("--mean and --std have %d and %d numbers; give each one number, or one for each of the "+
 			"%d channels", len(s.Mean), len(s.Std), channels)
 	}

@@ -38,7 +38,7 @@ type table struct {
 }
 
 func (s *Set) openTable(path string) (source, error) {
-	text, err := fileio.ReadLongText(path, maxFileBytes)
+	text, err := fileio.ReadLongText(path, maxTableBytes)
 	if err != nil {
 		return source{}, err
 	}
@@ -170,6 +170,22 @@ func (s *Set) layOut(t *table, first row) (err error) {
 		return err
 	}
 	t.header = names
+	return s.checkColumns(t)
+}
+
+// checkColumns holds a header against that of the first file, since columns count by their places.
+func (s *Set) checkColumns(t *table) error {
+	if s.columns == nil {
+		for _, column := range t.columns {
+			s.columns = append(s.columns, t.header[column])
+		}
+	}
+	for i, column := range t.columns[:min(len(t.columns), len(s.columns))] {
+		if !strings.EqualFold(t.header[column], s.columns[i]) {
+			return fmt.Errorf("it has %s where the files before it have %.40q; give all the same columns in the same order",
+				t.name(column), s.columns[i])
+		}
+	}
 	return nil
 }
 

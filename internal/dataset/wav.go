@@ -67,7 +67,8 @@ func (s *Set) openWAV(path string) (source, error) {
 			return source{}, err
 		}
 		if s.options.SampleRate == 0 {
-			s.notef("the audio has %d Hz and is not resampled; --sample-rate checks that this is the model's rate", s.rate.hertz)
+			s.notef("the audio has %d Hz and is not resampled; --sample-rate checks that this is the model's rate",
+				s.rate.hertz)
 		}
 		return s.windows(path, r)
 	}

@@ -109,7 +109,7 @@ func (c *classes) learn(data *dataset.Set) (notices []string, err error) {
 	if c.names == nil && !areNumbers {
 		if c.count > 0 && len(labels) != c.count {
 			return nil, fmt.Errorf("the labels are %d names, such as %q, but the model has %d classes; list those in its "+
-				"order with --classes", len(labels), labels[0], c.count)
+				"order with --classes, or give --labels none", len(labels), labels[0], c.count)
 		}
 		c.names = labels
 		for number, name := range labels {

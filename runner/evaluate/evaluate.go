@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -75,12 +76,15 @@ func (e *Evaluation) Run(ctx context.Context) (result *Result, err error) {
 	return e.scorer.finish(), nil
 }
 
-// nextParts gives each processor some samples or, if there is a state, one whole sequence.
+// nextParts gives each processor up to size samples. With a state they are of one sequence, whose rest must wait.
 func (e *Evaluation) nextParts(first, size int) (parts []span) {
-	data, hasState := e.subjects[0].Data, e.subjects[0].hasState() || e.Against != nil && e.Against.hasState()
-	for len(parts) < runtime.GOMAXPROCS(0) && first < data.Len() {
+	data, hasState := e.subjects[0].Data, slices.ContainsFunc(e.subjects, (*Subject).hasState)
+	if slices.ContainsFunc(e.subjects, (*Subject).hasVariables) {
+		size = data.Len()
+	}
+	for len(parts) < runtime.GOMAXPROCS(0) && first < data.Len() && (!hasState || parts == nil || data.Begins(first)) {
 		end := first + 1
-		for end < data.Len() && (hasState && !data.Begins(end) || !hasState && end-first < size) {
+		for end < data.Len() && end-first < size && (!hasState || !data.Begins(end)) {
 			end++
 		}
 		parts, first = append(parts, span{first, end}), end
@@ -102,6 +106,10 @@ func (e *Evaluation) runParts(ctx context.Context, parts []span) error {
 	group.Wait()
 	if err := cmp.Or(failures...); err != nil {
 		return err
+	}
+	for k, s := range e.subjects {
+		last := results[len(parts)-1][k]
+		s.last = last[len(last)-1]
 	}
 	for i, part := range parts {
 		for k, got := range results[i][0] {

@@ -11,6 +11,7 @@ import (
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/quantize"
 	"github.com/smelt/smelt/runner"
+	"github.com/smelt/smelt/tensor"
 )
 
 // mostListed bounds the samples that a result names.
@@ -116,12 +117,16 @@ func (s *scorer) pairOutputs() error {
 			return fmt.Errorf("%s has no output %q, which %s has", s.other.Path, y.Name, s.subject.Path)
 		}
 		mine, other := s.subject.Deployment.Outputs[y.place].Slots[0], theirs[y.other].Slots[0]
-		isOne := func(extent int) bool { return extent == 1 }
-		if !slices.Equal(slices.DeleteFunc(slices.Clone(mine.Shape), isOne), slices.DeleteFunc(slices.Clone(other.Shape), isOne)) {
-			return fmt.Errorf("output %q is %v in %s, but %v in %s", y.Name, mine.Shape, s.subject.Path, other.Shape, s.other.Path)
+		if !squeezed(mine.Shape).Equal(squeezed(other.Shape)) {
+			return fmt.Errorf("output %q is %v in %s, but %v in %s",
+				y.Name, mine.Shape, s.subject.Path, other.Shape, s.other.Path)
 		}
 	}
 	return nil
+}
+
+func squeezed(shape tensor.Shape) tensor.Shape {
+	return slices.DeleteFunc(slices.Clone(shape), func(extent int) bool { return extent == 1 })
 }
 
 // add scores a sample. Theirs is the other model's run, if there is one.

@@ -20,7 +20,10 @@ type Subject struct {
 	Path       string
 	Deployment *deployer.Deployment
 	Data       *dataset.Set
-	image      *runner.Image
+	// states names the output that replaces each input. last is the run before those that are under way.
+	states map[string]string
+	last   *runner.Result
+	image  *runner.Image
 }
 
 // Prepare finds the samples for a model, and compiles it for the shapes of the first.
@@ -30,7 +33,7 @@ func Prepare(model *deployer.Model, o deployer.Options, data string, reading dat
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.Path, err)
 	}
-	reading.Dims, reading.Fixed = o.Dims, map[string]*tensor.Tensor{}
+	s.states, reading.Dims, reading.Fixed = states, o.Dims, map[string]*tensor.Tensor{}
 	for name := range states {
 		reading.Fixed[name] = &tensor.Tensor{}
 	}
@@ -51,9 +54,22 @@ func Prepare(model *deployer.Model, o deployer.Options, data string, reading dat
 	return s, err
 }
 
-func (s *Subject) hasState() bool {
-	return len(s.Deployment.Parsed.Variables) > 0 ||
-		slices.ContainsFunc(s.Deployment.Inputs, func(p ports.Port) bool { return p.IsState })
+// hasVariables tells of a state that no output shows, and which so cannot outlive one start of the firmware.
+func (s *Subject) hasVariables() bool { return len(s.Deployment.Parsed.Variables) > 0 }
+
+func (s *Subject) hasState() bool { return s.hasVariables() || len(s.states) > 0 }
+
+// resume gives the inputs of a first run the states that the last run left.
+func (s *Subject) resume(inputs []*tensor.Tensor) {
+	d := s.Deployment
+	for i, in := range d.Inputs {
+		place := slices.IndexFunc(d.Outputs, func(out ports.Port) bool {
+			return in.Role == ports.Counter && out.Role == ports.Counter || in.IsState && out.Name == s.states[in.Name]
+		})
+		if place >= 0 {
+			inputs[len(ports.Slots(d.Inputs[:i]))] = s.last.Outputs[len(ports.Slots(d.Outputs[:place]))]
+		}
+	}
 }
 
 // results lists the outputs that are no state, by their places among the ports.
@@ -107,6 +123,9 @@ func (s *Subject) run(ctx context.Context, part span, options runner.RunOptions)
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
+	}
+	if s.hasState() && !s.Data.Begins(part.first) {
+		s.resume(all[0])
 	}
 	start := func(count int) (*runner.Result, error) {
 		options.Later = all[1:count]

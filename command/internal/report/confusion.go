@@ -147,8 +147,10 @@ func (c *confusion) sections(by string) []section {
 	classes := section{Title: "Classes", Head: []string{"class", "samples", "precision", "recall"}}
 	for _, class := range c.Classes {
 		classes.Rows = append(classes.Rows, sectionRow{
-			Cells: []string{class.Name, grouped(class.Samples), percent(class.Right, class.Predicted), percent(class.Right, class.Samples)},
-			Bar:   &bar{Width: shareOf(class.Right, class.Samples).Percent},
+			Cells: []string{
+				class.Name, grouped(class.Samples), percent(class.Right, class.Predicted), percent(class.Right, class.Samples),
+			},
+			Bar: &bar{Width: shareOf(class.Right, class.Samples).Percent},
 		})
 	}
 	return []section{first, classes, c.wrong(by, len(c.Wrong))}

@@ -66,7 +66,8 @@ func Evaluated(subject, other *evaluate.Subject, result *evaluate.Result, floors
 			figures.SNR, figures.MaxError = new(math.Floor(y.SNR()*100)/100), &y.Largest
 		}
 		if r.Outputs = append(r.Outputs, figures); floors.SNR != nil && y.SNR() < *floors.SNR {
-			r.Failures = append(r.Failures, fmt.Sprintf("output %q has %v dB, below --min-snr %v", y.Name, *figures.SNR, *floors.SNR))
+			r.Failures = append(r.Failures,
+				fmt.Sprintf("output %q has %v dB, below --min-snr %v", y.Name, *figures.SNR, *floors.SNR))
 		}
 	}
 	return r

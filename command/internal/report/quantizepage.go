@@ -12,7 +12,8 @@ func (r *Quantization) page() figuresPage {
 		Figures: []figure{{"bytes", grouped(r.Bytes)}, {"bytes before", grouped(r.OriginalBytes)}},
 	}
 	if w := r.Weights; w != nil {
-		p.Figures, p.Sections = append(p.Figures, figure{"weights", w.Format}), []section{outputsSection(w.Outputs), w.section()}
+		p.Figures = append(p.Figures, figure{"weights", w.Format})
+		p.Sections = []section{outputsSection(w.Outputs), w.section()}
 	}
 	if c := r.Calibration; c != nil {
 		p.Figures = append(p.Figures, figure{"activations", c.Activations}, figure{"samples", grouped(c.Samples)},
@@ -79,12 +80,13 @@ func (r *Calibration) rangeTable() section {
 	}
 	for _, l := range r.Layers {
 		g := l.Range
-		place := func(v float64) float64 {
-			return 100 * (min(max(v, g.SeenLow), g.SeenHigh) - g.SeenLow) / max(g.SeenHigh-g.SeenLow, math.SmallestNonzeroFloat32)
-		}
+		seen := max(g.SeenHigh-g.SeenLow, math.SmallestNonzeroFloat32)
+		place := func(v float64) float64 { return 100 * (min(max(v, g.SeenLow), g.SeenHigh) - g.SeenLow) / seen }
 		s.Rows = append(s.Rows, sectionRow{
-			Cells: []string{l.Tensor, g.Type.String(), fmt.Sprintf("%.3g", g.Scale), span(g.SeenLow, g.SeenHigh), span(g.Low, g.High)},
-			Bar:   &bar{place(g.Low), place(g.High) - place(g.Low)},
+			Cells: []string{
+				l.Tensor, g.Type.String(), fmt.Sprintf("%.3g", g.Scale), span(g.SeenLow, g.SeenHigh), span(g.Low, g.High),
+			},
+			Bar: &bar{place(g.Low), place(g.High) - place(g.Low)},
 		})
 	}
 	return s
