@@ -15,6 +15,7 @@ const (
 	probingWork, wantedProbes = 3e10, 120
 	// mostUndone bounds the tries to do without a raise, once the outputs are good.
 	mostUndone = 4
+	mostMargin = 4.5
 	// mostFixed is the share of the allowed noise that may go to what is not raised, whatever else is.
 	mostFixed = 0.75
 	// leastElements is the size from which an output has a telling ratio in each sample, and not only over all.
@@ -51,7 +52,7 @@ type pick struct {
 }
 
 func search(ctx context.Context, c *calibration, j *judge) (*searcher, error) {
-	s := &searcher{prober: &prober{judge: j}, margin: 2 + 6/math.Sqrt(float64(countFrames(c.clips)))}
+	s := &searcher{prober: &prober{judge: j}, margin: min(2+6/math.Sqrt(float64(countFrames(c.clips))), mostMargin)}
 	var err error
 	if s.attempt, err = s.try(ctx, c, nil); err != nil {
 		return nil, err
@@ -189,7 +190,8 @@ func (s *searcher) choose(sources []*source, aim float64) (picks []pick) {
 		for _, x := range open {
 			fixed -= shares[x][target]
 		}
-		if !s.allow(target, fixed) {
+		// Errors that change a choice do not add up, so only a port's scale is reason enough not to try.
+		if !s.allow(target, fixed) && slices.ContainsFunc(sources, func(x *source) bool { return x.remedy == nil }) {
 			return nil
 		}
 	}
