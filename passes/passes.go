@@ -124,3 +124,13 @@ func RunWatched(g *layers.Graph, target Target, show func(pass, graph string), o
 	}
 	return g, c.notices, nil
 }
+
+// Lower applies the passes that give a quantised model its integer layers. They need no target.
+func Lower(g *layers.Graph) (_ *layers.Graph, err error) {
+	for _, p := range pipeline {
+		if g, err = p.apply(&context{}, g); err != nil || p.name == "lower-qdq" {
+			break
+		}
+	}
+	return g, err
+}

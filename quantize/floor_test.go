@@ -201,3 +201,18 @@ func TestCalibratedInt4LosesLess(t *testing.T) {
 		t.Error("a floor that is missed gives no error")
 	}
 }
+
+// Large weights make the sums inside an integer recurrence coarse, which the model's own nodes do not show.
+func TestTheFloorHoldsForTheIntegersOfARecurrence(t *testing.T) {
+	m := modelOf(17, "9,2,64", "a = MatMul x w:64,64; y = GRU a w:1,18,64 w:1,18,6 w:1,36")
+	w := m.Graph.Initializers[1].Tensor
+	for i := range 64 {
+		w.SetFloat(i, 20)
+	}
+	for _, floor := range []float64{0, 30} {
+		r := quantized(t, m, withFloor(floor))
+		if snr := heldOutSNR(t, m, r.Model); snr < floor || r.Outputs[0].SNR() > snr+3 {
+			t.Errorf("%.1f dB for a floor of %g, and %.1f are reported", snr, floor, r.Outputs[0].SNR())
+		}
+	}
+}

@@ -24,8 +24,10 @@ type runner struct {
 	model *onnx.Model
 	// states names the output that replaces each input from one frame to the next.
 	states map[string]string
-	mutex  sync.Mutex
-	parses []parse
+	// lowered, if set, names all the tensors to compute, which is then done in the integer layers of the compiler.
+	lowered []string
+	mutex   sync.Mutex
+	parses  []parse
 }
 
 type parse struct {
@@ -49,6 +51,9 @@ func (r *runner) parsed(inputs []ports.Data) (*parser.Model, error) {
 		}
 	}
 	m, err := parser.Parse(r.model, parser.Options{Sample: inputs, AllTensors: true, Custom: markerOperator})
+	if err == nil && r.lowered != nil {
+		err = lower(m, r.lowered)
+	}
 	if err != nil {
 		return nil, err
 	}

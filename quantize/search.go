@@ -42,6 +42,8 @@ type attempt struct {
 	*candidate
 	picks  []pick
 	scores scores
+	// inner is, for each target, the share of its noise that arises within recurrent layers.
+	inner noise
 }
 
 // pick is a source that has been remedied.
@@ -90,11 +92,21 @@ func (s *searcher) try(ctx context.Context, c *calibration, picks []pick) (a *at
 	for _, p := range picks {
 		raises = append(raises, *p.remedy)
 	}
-	a = &attempt{picks: picks}
+	a = &attempt{picks: picks, inner: make(noise, len(s.targets))}
 	if a.candidate, err = c.candidate(ctx, raises); err != nil {
 		return nil, err
 	}
 	a.scores, err = s.scoreAll(ctx, a.sim.runner, a.sim.playback(a.candidate, a.everything()))
+	if err != nil || !slices.ContainsFunc(a.steps, isIntegerRecurrence) {
+		return a, err
+	}
+	simulated := a.scores
+	a.scores, err = s.scoreLowered(ctx, a.candidate)
+	for target, frames := range a.scores {
+		if all, outer := sumOf(frames).noise, sumOf(simulated[target]).noise; all > outer {
+			a.inner[target] = 1 - outer/all
+		}
+	}
 	return a, err
 }
 
@@ -169,13 +181,21 @@ func (s *searcher) isGood(scored scores) bool {
 // shares gives each source its part of each target's excess.
 func (s *searcher) shares(sources []*source) map[*source]noise {
 	total, excess, shares := make(noise, len(s.targets)), s.excess(s.scores), map[*source]noise{}
-	for _, source := range sources {
-		total.add(s.noises[source.key], 1)
+	isRecurrent := func(x *source) bool { return x.weights != nil && isIntegerRecurrence(x.steps[0]) }
+	recurrences := 0.0
+	for _, x := range sources {
+		if total.add(s.noises[x.key], 1); isRecurrent(x) {
+			recurrences++
+		}
 	}
-	for _, source := range sources {
-		shares[source] = make(noise, len(total))
-		for target, v := range s.noises[source.key] {
-			shares[source][target] = excess[target] * v / total[target]
+	for _, x := range sources {
+		shares[x] = make(noise, len(total))
+		for target, v := range s.noises[x.key] {
+			share := (1 - s.inner[target]) * v / total[target]
+			if isRecurrent(x) {
+				share += s.inner[target] / recurrences
+			}
+			shares[x][target] = excess[target] * share
 		}
 	}
 	return shares

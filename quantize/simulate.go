@@ -29,7 +29,7 @@ type stored struct {
 
 func simulate(p *plan) (*simulation, error) {
 	w := newWriter(&candidate{plan: p})
-	w.simulates = true
+	w.simulates, w.hasFloatPorts = true, true
 	m, err := w.write()
 	return &simulation{newRunner(m, p.States), w.stored}, err
 }

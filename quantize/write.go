@@ -15,8 +15,9 @@ import (
 // writer builds the quantised model, or its simulation, and leaves the float one as it is.
 type writer struct {
 	*candidate
-	simulates bool
-	names     onnx.Names
+	// With hasFloatPorts, it is the same model but for where its ends are converted.
+	simulates, hasFloatPorts bool
+	names                    onnx.Names
 	// copies has what each graph becomes. Main is the outermost, and out the one being written.
 	copies    map[*onnx.Graph]*onnx.Graph
 	main, out *onnx.Graph
@@ -78,8 +79,7 @@ func (w *writer) fresh(name, role string) string {
 	return w.names.Fresh(fmt.Sprintf("%.48s_%s", name, role))
 }
 
-// isIntegers reports whether an input or output is. A simulation is the same model, but converts them itself.
-func (w *writer) isIntegers(name string) bool { return !w.simulates && w.isIntegerPort(name) }
+func (w *writer) isIntegers(name string) bool { return !w.hasFloatPorts && w.isIntegerPort(name) }
 
 func (w *writer) emit(nodes ...*onnx.Node) { w.out.Nodes = append(w.out.Nodes, nodes...) }
 
