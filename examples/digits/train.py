@@ -1,4 +1,4 @@
-"""Train a small CNN on scikit-learn's digits, and write a float and an int8 test case, and the data, beside this file."""
+"""Train a small CNN on scikit-learn's digits, and write a float and an int8 test case and the data here."""
 
 import json
 from collections.abc import Iterator
