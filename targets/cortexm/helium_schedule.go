@@ -1,7 +1,6 @@
 package cortexm
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -38,9 +37,10 @@ func (s scheduler) Schedule(text string) (string, error) {
 		start.work[n.pipe] += n.busy
 		start.slots += n.slots
 	}
-	beam := []partialOrder{start}
-	for range b.nodes {
-		beam = b.extend(beam)
+	beam, room := []partialOrder{start}, [2][]partialOrder{}
+	for step := range b.nodes {
+		room[step%2] = b.extend(beam, room[step%2])
+		beam = room[step%2]
 	}
 	return b.print(beam[0].issued, s.spare), nil
 }
@@ -57,6 +57,9 @@ type basicBlock struct {
 	lastUsers [][]int
 	free      int
 	undefined string
+	// options and ranks are room for each step of the search.
+	options []continuation
+	ranks   []uint64
 }
 
 type node struct {
@@ -163,30 +166,28 @@ func (o *partialOrder) cost() int {
 // continuation is a partial order with one more instruction, which its list does not have yet.
 type continuation struct {
 	partialOrder
-	index, cycle, cost int
+	index, cycle int
 }
 
-// extend returns the best orders that are one instruction longer. The first that is not issued can always follow.
-func (b *basicBlock) extend(beam []partialOrder) []partialOrder {
-	options := make([]continuation, 0, len(beam)*mostCandidates)
-	for _, o := range beam {
-		found := 0
-		for index := o.first; index < min(o.first+farthestCandidate, len(b.nodes)) && found < mostCandidates; index++ {
-			if cycle := b.earliest(&o, index); cycle > 0 {
-				options, found = append(options, b.follow(o, index, cycle)), found+1
+// extend returns the best orders that are one instruction longer, in the memory of some old ones. The first instruction
+// that is not issued can always follow.
+func (b *basicBlock) extend(beam, old []partialOrder) []partialOrder {
+	const optionBits, disorderBits = 8, 32
+	b.options, b.ranks = b.options[:0], b.ranks[:0]
+	for i := range beam {
+		o, most := &beam[i], len(b.options)+mostCandidates
+		for index := o.first; index < min(o.first+farthestCandidate, len(b.nodes)) && len(b.options) < most; index++ {
+			if cycle := b.earliest(o, index); cycle > 0 {
+				c := b.follow(*o, index, cycle)
+				rank := uint64(c.cost())<<disorderBits | uint64(c.disorder)
+				b.options, b.ranks = append(b.options, c), append(b.ranks, rank<<optionBits|uint64(len(b.options)))
 			}
 		}
 	}
-	ranks := make([]int, len(options))
-	for i := range ranks {
-		ranks[i] = i
-	}
-	slices.SortFunc(ranks, func(i, j int) int {
-		return cmp.Or(options[i].cost-options[j].cost, options[i].disorder-options[j].disorder, i-j)
-	})
-	next := make([]partialOrder, 0, beamWidth)
-	for _, rank := range ranks {
-		c := &options[rank]
+	slices.Sort(b.ranks)
+	next := slices.Grow(old[:0], beamWidth)
+	for _, rank := range b.ranks {
+		c := &b.options[rank%(1<<optionBits)]
 		if slices.ContainsFunc(next, func(o partialOrder) bool { return o.key == c.key && o.idle == c.idle }) {
 			continue
 		}
@@ -194,7 +195,8 @@ func (b *basicBlock) extend(beam []partialOrder) []partialOrder {
 		c.issued[c.index] = int32(c.cycle)
 		if c.live <= b.free && b.fits(&c.partialOrder, c.end) {
 			o := c.partialOrder
-			for o.issued = slices.Clone(o.issued); o.first < len(b.nodes) && o.issued[o.first] > 0; {
+			o.issued = append(next[:len(next)+1][len(next)].issued[:0], c.issued...)
+			for o.first < len(b.nodes) && o.issued[o.first] > 0 {
 				o.first++
 			}
 			next = append(next, o)
@@ -231,7 +233,7 @@ func (b *basicBlock) follow(o partialOrder, index, cycle int) continuation {
 	for p := range o.idle { // so that orders with the same future compare equal
 		o.idle[p] = max(o.idle[p], o.now)
 	}
-	return continuation{o, index, cycle, o.cost()}
+	return continuation{o, index, cycle}
 }
 
 // fits reports whether the registers suffice if the instructions before end follow in the order of the text. From
