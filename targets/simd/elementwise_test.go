@@ -68,6 +68,18 @@ func steps() []operands {
 					{Op: layers.Add, Type: t, Args: []int{4, 1}}, {Op: layers.Cast, Type: tensor.Float32, Args: []int{5}},
 				})
 			return g.Map(p, g.Operand(t, a.Shape...), g.Operand(t, b.Shape...))
+		},
+		func(g *kerneltest.Gen, a, b *layers.Value) *layers.Value { // a map in fixed point
+			const t = tensor.Int32
+			number := func(v int64) layers.Program { return layers.ConstProgram(tensor.IntScalar(t, v)) }
+			step := func(op layers.ScalarOp, args ...int) layers.Program {
+				return layers.Program{{Op: op, Type: t, Args: args}}
+			}
+			p := slices.Concat(layers.ArgProgram(0, tensor.Int8), layers.ArgProgram(1, t), step(layers.Cast, 0),
+				step(layers.Mul, 2, 1), number(23), step(layers.ShiftRight, 3, 4), number(-3), step(layers.And, 5, 6),
+				number(-100), step(layers.Max, 7, 8), number(127), step(layers.Min, 9, 10),
+				layers.Program{{Op: layers.Cast, Type: tensor.Int8, Args: []int{11}}})
+			return g.Map(p, g.Operand(tensor.Int8, a.Shape...), g.Operand(t, b.Shape...))
 		})
 }
 

@@ -183,6 +183,14 @@ static inline smelt_vi smelt_vi_load_int32(const int32_t *p) { return (smelt_vi)
 
 static inline void smelt_vi_store_int32(int32_t *p, smelt_vi a) { vstrwq_s32(p, (int32x4_t)a); }
 
+static inline smelt_vf smelt_vf_of_int32(smelt_vf a) { return vcvtq_f32_s32((int32x4_t)a); }
+
+static inline smelt_vf smelt_vf_whole_int32(smelt_vf a) { return (smelt_vf)vcvtq_s32_f32(a); }
+
+static inline smelt_vf smelt_vf_min_int32(smelt_vf a, smelt_vf b) { return (smelt_vf)vminq_s32((int32x4_t)a, (int32x4_t)b); }
+
+static inline smelt_vf smelt_vf_max_int32(smelt_vf a, smelt_vf b) { return (smelt_vf)vmaxq_s32((int32x4_t)a, (int32x4_t)b); }
+
 static inline smelt_vi smelt_vi_limit(smelt_vi a, int32_t most)
 {
     return (smelt_vi)vminq_s32(vmaxq_s32((int32x4_t)a, vdupq_n_s32(-most)), vdupq_n_s32(most));

@@ -106,6 +106,8 @@ func (c *Computation) apply(p layers.Program, step layers.Step, args []string) s
 	switch {
 	case op == layers.Select:
 		return c.call("choose", args...)
+	case step.Type == tensor.Int32 && from != tensor.Int32:
+		return c.call("whole_int32", args...)
 	case step.Type == tensor.Int32:
 		return c.call(string(op)+"_int32", args...)
 	case from == tensor.Int32:
@@ -148,6 +150,28 @@ func isLaneFloat(t tensor.Type) bool {
 	return t == tensor.Float32 || t == tensor.Float16 || t == tensor.BFloat16
 }
 
+func isByteType(t tensor.Type) bool { return t == tensor.Int8 || t == tensor.Uint8 }
+
+// takesInt32 allows what corrects and scales the sums of an integer product, and what requantises in fixed point.
+func takesInt32(p layers.Program, step layers.Step) bool {
+	// within reports whether a step applies an operation to a constant that lies in a range.
+	within := func(s layers.Step, op layers.ScalarOp, least, most int64) bool {
+		return s.Op == op && p[s.Args[1]].Op == layers.Const &&
+			least <= p[s.Args[1]].Value.Int() && p[s.Args[1]].Value.Int() <= most
+	}
+	switch step.Op {
+	case layers.Arg, layers.Const, layers.Add, layers.Sub, layers.Mul, layers.And, layers.Min, layers.Max:
+		return true
+	case layers.Cast:
+		if !isByteType(step.Type) {
+			return step.Type == tensor.Float32
+		}
+		upper, least, most := p[step.Args[0]], step.Type.Min(), int64(step.Type.Max())
+		return within(upper, layers.Min, least, most) && within(p[upper.Args[0]], layers.Max, least, most)
+	}
+	return within(step, layers.ShiftRight, 0, 31)
+}
+
 // CheckProgram refuses a program that lanes of floats cannot compute exactly.
 func CheckProgram(p layers.Program) error {
 	if len(p) > 0 && p.Type() == tensor.Int32 {
@@ -158,12 +182,13 @@ func CheckProgram(p layers.Program) error {
 		if len(step.Args) > 0 {
 			from = p[step.Args[0]].Type
 		}
-		isByte := step.Type == tensor.Int8 || step.Type == tensor.Uint8
+		isByte := isByteType(step.Type)
 		fits := isLaneFloat(step.Type) || step.Type == tensor.Bool
 		switch {
-		case from == tensor.Int32: // as in the sums of an integer product, which are corrected and then scaled
-			fits = step.Op == layers.Cast && step.Type == tensor.Float32 ||
-				slices.Contains([]layers.ScalarOp{layers.Arg, layers.Const, layers.Add, layers.Sub, layers.Mul}, step.Op)
+		case from == tensor.Int32:
+			fits = takesInt32(p, step)
+		case step.Type == tensor.Int32:
+			fits = step.Op == layers.Cast && isByteType(from)
 		case step.Op == layers.Bitcast:
 			fits = false
 		case isByte && step.Op == layers.Cast:

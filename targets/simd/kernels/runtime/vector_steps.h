@@ -29,3 +29,22 @@ static inline smelt_vf smelt_vf_add_int32(smelt_vf a, smelt_vf b) { return (smel
 static inline smelt_vf smelt_vf_sub_int32(smelt_vf a, smelt_vf b) { return (smelt_vf)((smelt_vu)a - (smelt_vu)b); }
 
 static inline smelt_vf smelt_vf_mul_int32(smelt_vf a, smelt_vf b) { return (smelt_vf)((smelt_vu)a * (smelt_vu)b); }
+
+static inline smelt_vf smelt_vf_and_int32(smelt_vf a, smelt_vf b) { return (smelt_vf)((smelt_vu)a & (smelt_vu)b); }
+
+/* All lanes of b have the same count, from 0 to 31. */
+static inline smelt_vf smelt_vf_shr_int32(smelt_vf a, smelt_vf b) { return (smelt_vf)((smelt_vi)a >> ((smelt_vi)b)[0]); }
+
+static inline smelt_vf smelt_vf_whole_int32(smelt_vf a) { return (smelt_vf)__builtin_convertvector(a, smelt_vi); }
+
+static inline smelt_vf smelt_vf_min_int32(smelt_vf a, smelt_vf b)
+{
+    const smelt_vi less = (smelt_vi)a < (smelt_vi)b;
+    return (smelt_vf)((less & (smelt_vi)a) | (~less & (smelt_vi)b));
+}
+
+static inline smelt_vf smelt_vf_max_int32(smelt_vf a, smelt_vf b)
+{
+    const smelt_vi less = (smelt_vi)a < (smelt_vi)b;
+    return (smelt_vf)((less & (smelt_vi)b) | (~less & (smelt_vi)a));
+}
