@@ -2,6 +2,7 @@ package cortexm
 
 import (
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -15,6 +16,8 @@ type fpuQuantize struct {
 	// Steps computes what is rounded, and Zero is added to that.
 	Steps layers.Program
 	Zero  int
+	// Divisor, if set, divides the result of the Steps first.
+	Divisor *tensor.Scalar
 }
 
 // parseQuantize takes the element-wise programs that end as a Quantize does, by rounding, adding and saturating.
@@ -31,8 +34,23 @@ func parseQuantize(l *layers.Layer, plan *targets.Plan) error {
 		zero != float64(int16(zero)) {
 		return refusal
 	}
-	plan.Params = func(call *targets.Call) any { return fpuQuantize{scalarRows(call.Flat()), program[:at], int(zero)} }
+	steps, divisor := withoutDivision(program[:at])
+	plan.Params = func(call *targets.Call) any { return fpuQuantize{scalarRows(call.Flat()), steps, int(zero), divisor} }
 	return nil
+}
+
+// withoutDivision takes off the end of a program a division by a constant whose reciprocal is a normal float.
+func withoutDivision(p layers.Program) (layers.Program, *tensor.Scalar) {
+	last := len(p) - 1
+	if last < 2 || p[last].Op != layers.Div {
+		return p, nil
+	}
+	dividend, divisor := p[last].Args[0], p[last].Args[1]
+	if p[divisor].Op != layers.Const || !(math.Abs(math.Log2(p[divisor].Value.Float())) < 100) ||
+		dividend != last-2 || divisor != last-1 {
+		return p, nil
+	}
+	return p[:dividend+1], &p[divisor].Value
 }
 
 // parseDequantize takes the element-wise programs that are short enough to unroll: a Dequantize, and what is linear.

@@ -78,6 +78,11 @@ func (m machine) parseAttention(l *layers.Layer, plan *targets.Plan) error {
 	plan.Splits[3].Granule = y[3]
 	t := m.tileAttention(y[2], keys[2], keys[3], y[3])
 	plan.Scratch = func(tensor.Shape) int { return tensor.Float32.Bytes(t.end) }
+	plan.Cycles = func(box tensor.Shape) float64 { // Each call transposes the keys anew.
+		const perProduct, perScore, perKey = 3, 40, 12
+		eachKey := gemm.RoundUp(box[2], t.Rows)*(keys[3]+y[3])*perProduct + box[2]*perScore + keys[3]*perKey
+		return float64(box[0]*box[1]*keys[2]) * float64(eachKey) / float64(m.Lanes)
+	}
 	plan.Params = func(c *targets.Call) any { return m.attentionParams(c, t) }
 	return nil
 }

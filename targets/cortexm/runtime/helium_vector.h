@@ -36,7 +36,7 @@ static inline void smelt_vf_store_bytes(void *p, smelt_vf a) { vstrbq_s32((int8_
 static inline smelt_vf smelt_vf_gather(const float *p, smelt_vi offsets)
 {
     smelt_vf a;
-    __asm__("vldrw.u32 %q0, [%1, %q2, uxtw #2]" : "=&w"(a) : "r"(p), "w"(offsets) : "memory");
+    __asm__ volatile("vldrw.u32 %q0, [%1, %q2, uxtw #2]" : "=&w"(a) : "r"(p), "w"(offsets) : "memory");
     return a;
 }
 
@@ -97,7 +97,24 @@ static inline smelt_vm smelt_vf_le(smelt_vf a, smelt_vf b) { return vcmpgeq_f32(
 
 static inline smelt_vf smelt_vf_select(smelt_vm m, smelt_vf a, smelt_vf b) { return vpselq_f32(a, b, m); }
 
-static inline float smelt_vf_sum(smelt_vf a) { return (a[0] + a[1]) + (a[2] + a[3]); }
+/* GCC would fetch each lane by way of an integer register. */
+static inline float smelt_vf_sum(smelt_vf a)
+{
+    register smelt_vf lanes __asm__("q0") = a;
+    float sum;
+    __asm__("vadd.f32 s0, s0, s1\n\tvadd.f32 s2, s2, s3\n\tvadd.f32 %0, s0, s2" : "=t"(sum), "+w"(lanes));
+    return sum;
+}
+
+static inline smelt_vf smelt_vf_greater(smelt_vf a, smelt_vf b) { return vmaxnmq_f32(a, b); }
+
+static inline void smelt_vf_transpose(smelt_vf rows[SMELT_LANES])
+{
+    float square[SMELT_LANES * SMELT_LANES];
+    const smelt_vi column = smelt_vi_offsets(SMELT_LANES, SMELT_LANES);
+    SMELT_UNROLL SMELT_EACH_LANE smelt_vf_store(square + i * SMELT_LANES, rows[i]);
+    SMELT_UNROLL SMELT_EACH_LANE rows[i] = smelt_vf_gather(square + i, column);
+}
 
 static inline float smelt_vf_greatest(smelt_vf a) { return vmaxnmvq_f32(-INFINITY, a); }
 

@@ -182,6 +182,11 @@ static inline smelt_vf smelt_vf_fold_max(smelt_vf a)
     return smelt_vf_set(nan_or_zero == 0 ? smelt_vf_greatest(a) : nan_or_zero);
 }
 
+/* These may miss a NaN. */
+static inline smelt_vf smelt_vf_greater(smelt_vf a, smelt_vf b) { return smelt_vf_at_least(a, b); }
+
+static inline smelt_vf smelt_vf_fold_greater(smelt_vf a) { return smelt_vf_set(smelt_vf_greatest(a)); }
+
 static inline smelt_vf smelt_vf_fold_min(smelt_vf a) { return smelt_vf_neg(smelt_vf_fold_max(smelt_vf_neg(a))); }
 
 static inline smelt_vf smelt_vf_square(smelt_vf a) { return smelt_vf_mul(a, a); }
