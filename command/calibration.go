@@ -159,7 +159,7 @@ func (a *app) readSamples(path string, model *onnx.Model, c *calibration) (_ []q
 }
 
 func (a *app) calibrate(ctx context.Context, path, output string, html htmlFlag, c calibration) error {
-	model, originalBytes, err := a.readFloatModel(path)
+	model, originalBytes, err := a.readFloatModel(path, &c)
 	if err != nil {
 		return err
 	}

@@ -57,15 +57,18 @@ func (a *app) quantize() *cobra.Command {
 }
 
 // readFloatModel also returns the model's size.
-func (a *app) readFloatModel(path string) (*onnx.Model, int, error) {
+func (a *app) readFloatModel(path string, c *calibration) (*onnx.Model, int, error) {
 	a.progress.Set("reading " + path)
 	model, err := deployer.Read(path)
 	if err != nil {
 		return nil, 0, about(path, err)
 	}
-	for _, v := range model.ExposeVariables() {
-		a.warnf("ONNX has no variables, so %q becomes an input and loses its initial value; compile the result with "+
-			"--state '%s=%s'", v.Name, v.Name, v.Next)
+	if len(model.Variables) > 0 {
+		notice, err := exposeVariables(model, c)
+		if err != nil {
+			return nil, 0, about(path, err)
+		}
+		a.notices([]string{notice})
 	}
 	size, err := onnx.Size(model)
 	if err != nil {

@@ -52,7 +52,7 @@ func (f *weightsFlags) options(command *cobra.Command) (*weights.Options, error)
 }
 
 func (a *app) shrinkWeights(ctx context.Context, path, output string, html htmlFlag, o weights.Options, c *calibration) error {
-	model, originalBytes, err := a.readFloatModel(path)
+	model, originalBytes, err := a.readFloatModel(path, c)
 	if err != nil {
 		return err
 	}
