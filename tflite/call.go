@@ -50,7 +50,10 @@ func (c *call) shapeOf(i, rank int) tensor.Shape {
 }
 
 // usePlanar makes the operator work in NCHW.
-func (c *call) usePlanar(image int) { c.shapeOf(image, len(toPlanar)); c.isPlanar = true }
+func (c *call) usePlanar(image int) {
+	c.shapeOf(image, len(toPlanar))
+	c.isPlanar = true
+}
 
 // followLayout makes the operator work in NCHW if the first of some inputs that is computed is so.
 func (c *call) followLayout(inputs int) {
@@ -143,12 +146,21 @@ func (c *call) give(i int, y string) {
 }
 
 // giveReal defines an output by the numbers for which it stands.
-func (c *call) giveReal(i int, y string) {
-	like := c.out(i)
-	if len(like.scales) > 1 && (c.isPlanar || c.name != "QUANTIZE") {
+func (c *call) giveReal(i int, y string) { c.give(i, c.asOutput(i, y)) }
+
+// asOutput names real numbers as the elements of an output.
+func (c *call) asOutput(i int, y string) string {
+	out := c.out(i)
+	switch {
+	case c.name == "QUANTIZE":
+	case len(out.scales) > 1:
 		failf("its output has per-channel scales, which only weights may have")
+	case out.realType().IsInteger() && slices.ContainsFunc(c.inputs, func(d *declaration) bool {
+		return d != nil && d.describe().isQuantized()
+	}):
+		failf("it has quantised inputs and gives %v, which is not supported; convert it with 8 or 16 bits", out.element)
 	}
-	c.give(i, c.quantized(y, like))
+	return c.quantized(y, out)
 }
 
 // The fused activations.

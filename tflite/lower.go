@@ -48,13 +48,7 @@ func lower(f *file) *onnx.Model {
 	var inputs []*value
 	for _, d := range g.inputs {
 		inputs = append(inputs, d.describe().named(m.fresh(d.name)))
-		input := inputs[len(inputs)-1].info()
-		for axis, extent := range d.signature[:min(len(d.signature), len(d.shape))] {
-			if extent == -1 && d.shape[axis] == 1 {
-				input.Type.Dims[axis].Value = -1
-			}
-		}
-		m.main.Inputs = append(m.main.Inputs, input)
+		m.main.Inputs = append(m.main.Inputs, d.port(inputs[len(inputs)-1]))
 	}
 	var names []string
 	for _, d := range g.outputs {
@@ -63,11 +57,7 @@ func lower(f *file) *onnx.Model {
 	for i, v := range s.inline(g, inputs) {
 		m.label = names[i]
 		s.node("Identity", nil, 0, s.stored(s.plain(v))).Outputs = names[i : i+1 : i+1]
-		output := v.named(names[i]).info()
-		if d := g.outputs[i]; !d.isFixed() {
-			output.Type.HasShape, output.Type.Dims = false, nil
-		}
-		m.main.Outputs = append(m.main.Outputs, output)
+		m.main.Outputs = append(m.main.Outputs, g.outputs[i].port(v.named(names[i])))
 	}
 	kept := s.closeVariables()
 	return &onnx.Model{IRVersion: irVersion, Opsets: m.opsets, Producer: "smelt", Graph: m.main, Variables: kept}
@@ -82,6 +72,17 @@ func (v *value) info() onnx.ValueInfo {
 		t.Scale, t.ZeroPoint = v.scales[0], v.zeros[0]
 	}
 	return onnx.ValueInfo{Name: v.name, Type: t}
+}
+
+// port declares an input or an output. The extents that the converter left open are symbolic.
+func (d *declaration) port(v *value) onnx.ValueInfo {
+	info := v.info()
+	for axis, extent := range d.signature[:min(len(d.signature), len(v.shape))] {
+		if extent == -1 && v.shape[axis] == 1 {
+			info.Type.Dims[axis].Value = -1
+		}
+	}
+	return info
 }
 
 // isFixed reports whether the declared shape can be trusted. One of no axes may also be a shape that is not known.

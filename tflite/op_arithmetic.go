@@ -52,7 +52,7 @@ func init() {
 		"ADD_N":              lowerAddN,
 		"SELECT":             lowerSelect,
 		"SELECT_V2":          lowerSelect,
-		"CAST":               func(c *call) { c.followLayout(1); c.give(0, c.cast(c.storedIn(0), c.out(0).element)) },
+		"CAST":               lowerCast,
 		"QUANTIZE":           lowerConversion,
 		"DEQUANTIZE":         lowerConversion,
 		"DENSIFY":            func(c *call) { c.frame[c.output(0)] = c.in(0) },
@@ -114,6 +114,11 @@ func lowerSelect(c *call) {
 	} else {
 		c.giveReal(0, c.op("Where", condition, c.realIn(1), c.realIn(2)))
 	}
+}
+
+func lowerCast(c *call) {
+	c.followLayout(1)
+	c.give(0, c.cast(c.storedIn(0), c.out(0).element))
 }
 
 // lowerConversion goes by way of real numbers. Here alone 32-bit integers have a scale.

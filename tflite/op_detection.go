@@ -13,6 +13,8 @@ type detector struct {
 	// scores is [anchors, classes], without the background, and boxes is [anchors, 4].
 	scores, boxes          string
 	anchors, classes, most int
+	// perAnchor is how many classes each detection lists.
+	perAnchor int
 }
 
 func (d *detector) number(key string) float64 {
@@ -36,7 +38,7 @@ func (d *detector) count(key string) int {
 }
 
 func lowerDetections(c *call) {
-	d := &detector{call: c, settings: attrs{"detections_per_class": 100, "use_regular_nms": 0}}
+	d := &detector{call: c, perAnchor: 1, settings: attrs{"detections_per_class": 100, "use_regular_nms": 0}}
 	for key, setting := range c.decodeFlexMap(c.customOptions) {
 		d.settings[key] = setting
 	}
@@ -49,22 +51,26 @@ func lowerDetections(c *call) {
 	d.scores = c.slice(c.reshape(c.realIn(1), d.anchors, shape[2]), 1, background, shape[2])
 	d.boxes = d.decodeBoxes()
 
-	find := d.byAnchor
-	if d.number("use_regular_nms") != 0 {
-		find = d.byClass
+	find := d.byClass
+	if d.number("use_regular_nms") == 0 {
+		find, d.perAnchor = d.byAnchor, min(d.count("max_classes_per_detection"), d.classes)
 	}
 	anchors, classes, scores, found := find()
+	entries := d.most * d.perAnchor
+	shapes := []tensor.Shape{{1, entries, 4}, {1, entries}, {1, entries}, {1}}
 	isFound := c.reshape(c.op("Less", c.iota(tensor.Int64, d.most), found), d.most, 1)
 	boxes := c.op("Where", isFound, c.gather(d.boxes, anchors, 0), c.float(0))
-	boxes = c.op("Expand", c.reshape(boxes, d.most, 1, 4), c.concat(0, c.op("Shape", classes), c.ints(4)))
+	boxes = c.op("Expand", c.reshape(boxes, d.most, 1, 4), c.ints(d.most, d.perAnchor, 4))
 	for i, y := range []string{
-		c.reshape(boxes, 1, -1, 4),
-		c.reshape(c.op("Where", isFound, c.cast(classes, tensor.Float32), c.float(0)), 1, -1),
-		c.reshape(c.op("Where", isFound, scores, c.float(0)), 1, -1),
+		boxes,
+		c.op("Where", isFound, c.cast(classes, tensor.Float32), c.float(0)),
+		c.op("Where", isFound, scores, c.float(0)),
 		c.cast(found, tensor.Float32),
 	} {
-		// Old converters declare these outputs with the type and the scale of the inputs.
-		c.frame[c.output(i)] = &value{name: y, label: c.output(i).name, element: tensor.Float32, shape: c.out(i).shape}
+		// Old converters declare these outputs with no shape, and with the type of the inputs.
+		c.frame[c.output(i)] = &value{
+			name: c.reshape(y, shapes[i]...), label: c.output(i).name, element: tensor.Float32, shape: shapes[i],
+		}
 	}
 }
 
@@ -97,11 +103,10 @@ func (d *detector) suppress(scores string, perClass, room int) (classes, anchors
 }
 
 // byAnchor suppresses once, by the best score of each anchor. Like byClass it gives anchors of [most], and classes and
-// scores of [most, n].
+// scores of [most, perAnchor].
 func (d *detector) byAnchor() (anchors, classes, scores, found string) {
 	_, anchors, found = d.suppress(d.op("ReduceMax", d.scores, d.ints(1)), d.most, d.most)
-	perAnchor := min(d.count("max_classes_per_detection"), d.classes)
-	best := d.node("TopK", nil, 2, d.gather(d.scores, anchors, 0), d.ints(perAnchor)).Outputs
+	best := d.node("TopK", nil, 2, d.gather(d.scores, anchors, 0), d.ints(d.perAnchor)).Outputs
 	return anchors, best[1], best[0], found
 }
 

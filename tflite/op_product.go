@@ -121,7 +121,7 @@ func lowerFullyConnected(c *call) {
 	shape := c.shapeOf(1, 2)
 	rows := x.named(c.reshape(c.stored(x), -1, shape[1]))
 	y := c.activate(c.dense(c.real(rows), c.real(w), c.biasFor(x, w, 2)), c.options.byte(activation))
-	if y = c.quantized(y, c.out(0)); c.options.bool(keepsAxes) && !c.output(0).isFixed() {
+	if y = c.asOutput(0, y); c.options.bool(keepsAxes) && !c.output(0).isFixed() {
 		y = c.op("Reshape", y, c.concat(0, c.opWith("Shape", attrs{"end": -1}, x.name), c.ints(shape[0])))
 	}
 	c.give(0, y)
@@ -135,9 +135,5 @@ func lowerBatchMatMul(c *call) {
 			operands[i] = c.permuted(v, append(tensor.RowMajor(max(rank-2, 0)), rank-1, rank-2)...)
 		}
 	}
-	y := c.op("MatMul", c.real(operands[0]), c.real(operands[1]))
-	if out := c.out(0); operands[0].isQuantized() && out.element == tensor.Int32 {
-		failf("it gives its accumulators as int32, which is not supported")
-	}
-	c.giveReal(0, y)
+	c.giveReal(0, c.op("MatMul", c.real(operands[0]), c.real(operands[1])))
 }

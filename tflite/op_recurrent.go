@@ -69,7 +69,7 @@ func lowerLSTM(c *call) {
 	for k, i := range states {
 		c.assign(c.stateIn(i), c.in(i).named(c.quantized(results[1+k], c.in(i))))
 	}
-	y := c.op("Squeeze", c.quantized(results[0], c.out(0)), c.ints(1))
+	y := c.op("Squeeze", c.asOutput(0, results[0]), c.ints(1))
 	if !c.options.bool(isTimeMajor) {
 		y = c.transpose(y, 1, 0, 2)
 	}
@@ -133,5 +133,5 @@ func lowerSVDF(c *call) {
 	if !x.isQuantized() {
 		y = c.activate(y, c.options.byte(activation))
 	}
-	c.give(0, c.op("Flatten", c.quantized(y, c.out(0))))
+	c.give(0, c.op("Flatten", c.asOutput(0, y)))
 }

@@ -34,8 +34,8 @@ func init() {
 		},
 		"CUMSUM": func(c *call) {
 			const isExclusive, isReversed field = 0, 1
-			c.giveReal(0, c.opWith("CumSum", attrs{"exclusive": c.options.bool(isExclusive), "reverse": c.options.bool(isReversed)},
-				c.realIn(0), c.reshape(c.indicesIn(1))))
+			a := attrs{"exclusive": c.options.bool(isExclusive), "reverse": c.options.bool(isReversed)}
+			c.giveReal(0, c.opWith("CumSum", a, c.realIn(0), c.reshape(c.indicesIn(1))))
 		},
 		"TOPK_V2": func(c *call) {
 			results := c.node("TopK", nil, 2, c.storedIn(0), c.indicesIn(1)).Outputs
@@ -63,7 +63,7 @@ func (c *call) reduce(op string) {
 	axes = slices.Compact(slices.Sorted(slices.Values(axes)))
 	if op == "ReduceMean" && c.rank(0) == len(toPlanar) && slices.Equal(axes, []int{1, 2}) && c.in(0).realType().IsFloat() {
 		c.usePlanar(0)
-		y := c.quantized(c.op("GlobalAveragePool", c.realIn(0)), c.out(0))
+		y := c.asOutput(0, c.op("GlobalAveragePool", c.realIn(0)))
 		if c.isPlanar = keeps; !keeps {
 			y = c.op("Flatten", y)
 		}

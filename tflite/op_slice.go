@@ -90,8 +90,8 @@ func lowerStridedSlice(c *call) {
 			if isIn(endMask) {
 				ends[i] = c.ints(last)
 			} else if c.options.bool(endIsOffset) {
-				extent := c.slice(c.op("Shape", y), 0, axis, axis+1)
-				ends[i] = c.op("Add", c.op("Where", c.op("Less", begins[i], c.ints(0)), c.op("Add", begins[i], extent), begins[i]), ends[i])
+				fromEnd := c.op("Add", begins[i], c.slice(c.op("Shape", y), 0, axis, axis+1))
+				ends[i] = c.op("Add", c.op("Where", c.op("Less", begins[i], c.ints(0)), fromEnd, begins[i]), ends[i])
 			}
 			y, axis, left = c.op("Slice", y, begins[i], ends[i], c.ints(axis), c.ints(step)), axis+1, left-1
 		}
@@ -174,7 +174,8 @@ func lowerOneHot(c *call) {
 	if axis < 0 || axis > rank {
 		failf("axis %d is out of range for a tensor of %d axes", axis, rank+1)
 	}
-	classes := c.reshape(c.iota(c.in(0).element, c.listIn(1, 1)[0]), append([]int{-1}, slices.Repeat([]int{1}, rank-axis)...)...)
+	column := append([]int{-1}, slices.Repeat([]int{1}, rank-axis)...)
+	classes := c.reshape(c.iota(c.in(0).element, c.listIn(1, 1)[0]), column...)
 	isHot := c.op("Equal", c.op("Unsqueeze", c.storedIn(0), c.ints(axis)), classes)
 	c.give(0, c.op("Where", isHot, c.reshape(c.storedIn(2)), c.reshape(c.storedIn(3))))
 }

@@ -3,6 +3,7 @@ package tflite_test
 import (
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -201,6 +202,10 @@ func TestRefusals(t *testing.T) {
 		"scales": {func(g *graph) {
 			negate(g, g.feed(g.declare(ref{element: tensor.Int8, scales: []float32{1, 2}}, 3), 0, 1))
 		}, []string{"2 scales"}},
+		"accumulators": {func(g *graph) {
+			g.form = i8
+			g.last("FULLY_CONNECTED", fields{}, g.scaled(tensor.Int32, 1, 0, 1, 2), g.input(1, 3), g.filter(0, 2, 3), absent)
+		}, []string{"gives int32"}},
 		"wrong shape": {func(g *graph) { g.last("NEG", nil, g.ranged(0, 1, 4), g.input(3)) }, []string{"t0_0", "[3]", "[4]"}},
 		"recursion": {func(g *graph) {
 			g.last("IF", fields{}, g.ranged(0, 1, 3), g.truths(1), g.list(0))
@@ -243,15 +248,7 @@ func FuzzDecode(f *testing.F) {
 			f.Add(all[name].bytes())
 		}
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		file, err := tflite.Decode(data)
-		if err == nil {
-			_, err = parser.Parse(file, parser.Options{})
-		}
-		if err != nil && strings.Contains(err.Error(), "internal error") {
-			t.Error(err)
-		}
-	})
+	f.Fuzz(checkDecode)
 }
 
 func TestCorpus(t *testing.T) {
@@ -293,5 +290,29 @@ func TestMLPerfModelsGetTheKernelsOfTheirONNXForms(t *testing.T) {
 		if got, want := plan("tflite", "mlperf_"+name, "model.tflite"), plan("mlperf-tiny", name+"_int8", "model.onnx"); got != want {
 			t.Errorf("%s is\n%sbut as ONNX\n%s", name, got, want)
 		}
+	}
+}
+
+// TestDamagedFields overwrites single bytes of each sample. Any result will do but a panic.
+func TestDamagedFields(t *testing.T) {
+	const trials = 25
+	random, all := rand.New(rand.NewPCG(3, 4)), models()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		whole := all[name].bytes()
+		for range trials {
+			data := slices.Clone(whole)
+			data[random.IntN(len(data))&^3] = []byte{0, 1, 2, 3, 4, 5, 9, 255}[random.IntN(8)]
+			checkDecode(t, data)
+		}
+	}
+}
+
+func checkDecode(t *testing.T, data []byte) {
+	file, err := tflite.Decode(data)
+	if err == nil {
+		_, err = parser.Parse(file, parser.Options{})
+	}
+	if err != nil && strings.Contains(err.Error(), "internal error") {
+		t.Error(err)
 	}
 }

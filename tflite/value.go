@@ -51,7 +51,9 @@ func (d *declaration) describe() *value {
 		failf("tensor %q: %w; convert the model again", d.name, err)
 	}
 	v := &value{label: d.name, element: elementTypes[d.typeCode], shape: d.shape}
-	if v.element.IsInteger() && slices.ContainsFunc(d.grid.scales, func(s float32) bool { return s != 0 }) {
+	// The per-channel scales of a bias are never read, and old converters give them the axis of the weights.
+	isBias := v.element.Bits() > 16 && len(d.grid.scales) > 1
+	if v.element.IsInteger() && !isBias && slices.ContainsFunc(d.grid.scales, func(s float32) bool { return s != 0 }) {
 		v.grid = d.checkedGrid(v.element)
 	}
 	return v
@@ -62,7 +64,6 @@ func (d *declaration) checkedGrid(element tensor.Type) grid {
 	if len(g.zeros) <= 1 {
 		g.zeros = slices.Repeat(append(slices.Clone(g.zeros), 0)[:1], len(g.scales))
 	}
-	// Old converters give a bias the axis of its weights.
 	if len(g.scales) == 1 || len(d.shape) == 1 {
 		g.axis = 0
 	}
