@@ -5,13 +5,13 @@ const (
 	// Requantising an output takes as long as so many MACs.
 	macsPerOutput = 8
 	// A tile pays for a call, and for fetching its kernel, which the other stages have evicted from the cache.
-	costOfTile      = 250
-	costOfTick      = 8 // for each stage
-	costOfMovedByte = 0.6
+	costOfTile                           = 250
+	costOfTick                           = 8 // for each stage
+	costOfMovedByte, costOfUnalignedByte = 0.8, 2.5
 	// A tile ends in a part of a register tile, and fetches its weights anew: about half a pixel's work.
 	pixelsPerTile = 0.5
 	// A compact kernel takes so many cycles per MAC on any core.
-	compactCyclesPerMAC = 3.3
+	compactCyclesPerMAC = 4.2
 )
 
 func macsOf(task Task) float64 {
@@ -49,4 +49,13 @@ func (s *Sequence) tilingDelay(stage *Stage) float64 {
 		delay = (tiles - 1) * pixelsPerTile * s.cyclesPerMAC * float64(stage.Inputs[1].Shape.Size())
 	}
 	return max(delay, 0) + tiles*costOfTile
+}
+
+// slidingDelay estimates the time that goes into moving the rows that a stage's window keeps.
+func (s *Stage) slidingDelay() float64 {
+	cost := costOfMovedByte
+	if s.Window.Tiles*s.Height*s.rowBytes()%4 != 0 {
+		cost = costOfUnalignedByte
+	}
+	return cost * float64(s.Tiles()/s.Window.Tiles*s.Window.Kept*s.rowBytes())
 }

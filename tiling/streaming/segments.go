@@ -36,7 +36,7 @@ func (s *Sequence) Whole() []Segment {
 const (
 	// Thrifty saves memory as long as that shrinks by a greater factor than the time grows.
 	Thrifty = -1
-	// NearlyFree saves what memory it can for at most a fiftieth more time.
+	// NearlyFree saves what memory it can for a few percent more time.
 	NearlyFree = -2
 )
 
@@ -44,8 +44,8 @@ const (
 const (
 	// leastSaving is the bytes that make up for the stack and the code of a chain.
 	leastSaving = 1024
-	// A hundredth more time must save a tenth of the memory.
-	mostDelay, savingPerDelay = 0.02, 10
+	// Each percent of time must save so many of the memory.
+	mostDelay, savingPerDelay = 0.025, 5
 )
 
 // chainLimits spare the planning of chains that cannot be chosen, or would take too long to plan.
@@ -218,7 +218,7 @@ func (s *Sequence) price(first int, chain *Chain) []Segment {
 			plain.Peak += s.bytes(y)
 		} else {
 			plain.Peak += stage.WindowRows() * stage.rowBytes()
-			plain.cost += costOfMovedByte * float64(stage.Tiles()/stage.Window.Tiles*stage.Window.Kept*stage.rowBytes())
+			plain.cost += stage.slidingDelay()
 		}
 		scratch = max(scratch, stage.scratch)
 		plain.cost += stage.delay + costOfTick*float64(chain.Ticks)
@@ -237,7 +237,8 @@ func (s *Sequence) price(first int, chain *Chain) []Segment {
 				overlapped := plain
 				overlapped.Chain = &Chain{chain.Stages, chain.Ticks, overlap}
 				overlapped.Peak += overlap.Bytes - sizeOf(r.root) - sizeOf(y)
-				overlapped.cost += costOfMovedByte * float64(sizeOf(r.root)+sizeOf(y))
+				// Of the moves in and out, the memory planner can usually spare the longer.
+				overlapped.cost += costOfMovedByte * float64(min(sizeOf(r.root), sizeOf(y)))
 				segments = append(segments, overlapped)
 			}
 		}

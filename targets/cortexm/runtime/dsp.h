@@ -232,10 +232,20 @@ SMELT_KERNEL void smelt_move_bytes(void *to, const void *from, int count)
             __asm__ volatile("ldmia %1!, {r3-r6}\n\tstmia %0!, {r3-r6}"
                              : "+r"(target), "+r"(source) : : "r3", "r4", "r5", "r6", "memory");
         }
+        for (; rest >= 4; rest -= 4, target += 4, source += 4) {
+            uint32_t word = smelt_load_word(source);
+            SMELT_OPAQUE(word);
+            memcpy(target, &word, sizeof word);
+        }
         for (; rest; rest--) *(volatile uint8_t *)target++ = *source++;
         return;
     }
-    for (target += count, source += count; rest; rest--) *(volatile uint8_t *)--target = *--source;
+    for (target += count, source += count; rest & 3; rest--) *(volatile uint8_t *)--target = *--source;
+    for (; rest; rest -= 4) {
+        uint32_t word = smelt_load_word(source -= 4);
+        SMELT_OPAQUE(word);
+        memcpy(target -= 4, &word, sizeof word);
+    }
     for (; blocks; blocks--) {
         __asm__ volatile("ldmdb %1!, {r3-r6}\n\tstmdb %0!, {r3-r6}"
                          : "+r"(target), "+r"(source) : : "r3", "r4", "r5", "r6", "memory");
