@@ -3,7 +3,6 @@ package deployer
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
@@ -25,10 +24,12 @@ type attempt struct {
 	functions map[*schedule.Call]string
 	// ramMisfit and flashMisfit say which memory is too small.
 	ramMisfit, flashMisfit error
+	// spills is set if tensors may lie in the external memory.
+	spills bool
 }
 
 func (d *Deployment) attempt(graph *layers.Graph, o Options, budget int) (*attempt, error) {
-	a := &attempt{Deployment: *d}
+	a := &attempt{Deployment: *d, spills: o.spill}
 	capacities, err := a.resizeMemories(o.Memory)
 	if err != nil {
 		return nil, err
@@ -92,7 +93,13 @@ func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, err
 	if err := d.refuseHugeWeights(graph, o); err != nil {
 		return nil, err
 	}
-	if !d.affordsLavishKernels(graph, o) {
+	if o.Optimize == "ram" || o.Optimize == "flash" {
+		o.Target = o.Target.Frugal()
+	} else if (len(o.Memory) > 0 || o.Target.BareMetal()) && getsLavishKernels(graph, o.Target) {
+		if a, err := d.fitRAM(graph, o); err == nil && a.fitsWithEase(o) {
+			*d = a.Deployment
+			return a.program, nil
+		}
 		o.Target = o.Target.Frugal()
 	}
 	a, err := d.fitRAM(graph, o)
@@ -106,20 +113,19 @@ func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, err
 	return a.program, cmp.Or(a.ramMisfit, a.flashMisfit)
 }
 
-// affordsLavishKernels reports whether speed is wanted, and the model fits its memories with those that it would get.
-func (d *Deployment) affordsLavishKernels(graph *layers.Graph, o Options) bool {
-	if o.Optimize == "ram" || o.Optimize == "flash" {
-		return false
-	}
-	isLavish := func(l *layers.Layer) bool {
-		match, err := o.Target.Bind(l)
-		return err == nil && match.Binding.Lavish
-	}
-	if len(o.Memory) == 0 && !o.Target.BareMetal() || !slices.ContainsFunc(graph.Layers, isLavish) {
-		return true
-	}
-	a, err := d.attempt(graph, o, o.firstBudget())
-	return err == nil && a.ramMisfit == nil && a.flashMisfit == nil &&
+func getsLavishKernels(graph *layers.Graph, target *targets.Platform) (gets bool) {
+	graph.Walk(func(l *layers.Layer) {
+		if !gets {
+			match, err := target.Bind(l)
+			gets = err == nil && match.Binding.Lavish
+		}
+	})
+	return gets
+}
+
+// fitsWithEase reports whether the plan fits all memories as it is, with nothing in the external one.
+func (a *attempt) fitsWithEase(o Options) bool {
+	return a.ramMisfit == nil && a.flashMisfit == nil && !a.spills &&
 		a.Bounds.Flash <= cmp.Or(o.Memory[schedule.Flash], a.Bounds.Flash)
 }
 

@@ -198,7 +198,9 @@ func runWithin(t *testing.T, dir string, o deployer.Options) (outputs []*tensor.
 	if err != nil {
 		t.Fatal(err)
 	}
-	o.Target = installed(t, "cortex-m4")
+	if o.Target == nil {
+		o.Target = installed(t, "cortex-m4")
+	}
 	observe := func(d *deployer.Deployment, _ *runner.Image, result *runner.Result) error {
 		outputs = append(outputs, result.Outputs...)
 		ram, instructions = d.ArenaBytes+result.StackBytes, result.Instructions
@@ -216,7 +218,8 @@ func TestOptimizeRAMKeepsBitsAndSpeed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := testenv.Corpus(t, "mlperf-tiny", name)
-			want, whole, fast := runWithin(t, dir, deployer.Options{Memory: ampleRAM})
+			// The same kernels, run whole: --optimize ram takes no lavish ones.
+			want, whole, fast := runWithin(t, dir, deployer.Options{Target: installed(t, "cortex-m4").Frugal(), Memory: ampleRAM})
 			got, small, slow := runWithin(t, dir, deployer.Options{Optimize: "ram"})
 			if !slices.EqualFunc(got, want, (*tensor.Tensor).Equal) {
 				t.Error("the bits differ")
@@ -233,6 +236,11 @@ func TestDefaultTakesRAMThatIsNearlyFree(t *testing.T) {
 	_, whole, fast := runWithin(t, dir, deployer.Options{Memory: ampleRAM})
 	if _, ram, instructions := runWithin(t, dir, deployer.Options{}); ram >= whole || instructions > fast*103/100 {
 		t.Errorf("%d bytes and %d instructions become %d and %d", whole, fast, ram, instructions)
+	}
+	// A budget that needs streaming keeps the fastest kernels too.
+	budget := deployer.Options{Memory: map[string]int{"ram": whole * 3 / 4}}
+	if _, _, instructions := runWithin(t, dir, budget); instructions > fast*103/100 {
+		t.Errorf("in three quarters of the RAM, %d instructions become %d", fast, instructions)
 	}
 }
 
