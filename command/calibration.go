@@ -60,7 +60,7 @@ func (f *calibrationFlags) register(command *cobra.Command) {
 	flags.StringArrayVar(&f.consts, "const", nil, "fix an input to an .npy or .pb file, as `INPUT=FILE` (repeatable)")
 	flags.StringArrayVar(&f.dims, "dim", nil, "the size of a symbolic dimension in one sample, as `NAME=N` (repeatable)")
 	flags.Var(&f.sensor, "sensor-input",
-		"make an input take uint8 pixels with the channels last, or int16 audio: `[INPUT=]image|audio`")
+		"make the input take uint8 NHWC pixels or int16 audio: `image|audio`, after INPUT= if there are several")
 	f.reading.register(command)
 }
 

@@ -29,7 +29,7 @@ func (f *dataFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.scale, "scale", "", "multiply pixels, audio samples and CSV cells by this `number`, such as 1/255")
 	flags.StringVar(&f.mean, "mean", "", "then subtract these `numbers`: one, or one for each channel, joined by commas")
 	flags.StringVar(&f.std, "std", "", "then divide by these `numbers`")
-	flags.StringVar(&f.fit, "fit", "", "`stretch|crop` an image, or pad a recording, that has not the input's size")
+	flags.StringVar(&f.fit, "fit", "", "for an image or a recording that has not the input's size: `stretch|crop|pad`")
 	flags.BoolVar(&o.BGR, "bgr", false, "the model takes blue, green, red")
 	flags.IntVar(&o.SampleRate, "sample-rate", 0, "refuse a WAV file that has not these `hertz`")
 	flags.IntVar(&o.Hop, "hop", 0, "cut recordings into windows that begin `N` steps apart")
