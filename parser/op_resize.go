@@ -217,11 +217,6 @@ func (n *node) positions(t tensor.Type, count int) *layers.Value {
 	return n.Cast(n.Iota(layers.Extent{Bound: count}), t)
 }
 
-// clampedIndex turns whole floats into indices on an axis, and moves those outside it to its ends.
-func (n *node) clampedIndex(at *layers.Value, extent int) *layers.Value {
-	return n.Cast(n.Clamp(at, 0, float64(extent-1)), tensor.Int32)
-}
-
 // onInput moves the positions outside the input to its ends.
 func (n *node) onInput(at *layers.Value, s stretch) *layers.Value {
 	if at = n.Clamp(at, 0, float64(s.from-1)); s.length == nil {
