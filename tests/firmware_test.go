@@ -117,7 +117,8 @@ const armGCC = "arm-none-eabi-gcc"
 // armClang uses GCC's C library, as clang has none for bare metal. Like GCC, it takes unaligned accesses for granted.
 func (f firmware) armClang() string {
 	library := filepath.Dir(strings.TrimSpace(f.do(armGCC, "-print-file-name=libc.a")))
-	return "clang --target=arm-none-eabi -fshort-enums -munaligned-access -isystem " + library + "/../include"
+	return "clang --target=arm-none-eabi -fno-crash-diagnostics -fshort-enums -munaligned-access -isystem " +
+		library + "/../include"
 }
 
 func firmwareFile(name string) string {
@@ -167,15 +168,17 @@ var firmwareSetups = []struct {
 	name, target, flags string
 	options             smelt.Options
 	integerOnly, cxx    bool
+	// sampleFloat gives the short run the float model.
+	sampleFloat bool
 }{
 	{name: "soft", target: "cortex-m4", flags: m4Soft, integerOnly: true},
-	{name: "no-fpu", target: "cortex-m4", flags: m4Soft, options: smelt.Options{NoFPU: true}},
-	{name: "softfp", target: "cortex-m4", flags: m4Soft + "fp -mfpu=fpv4-sp-d16"},
+	{name: "no-fpu", target: "cortex-m4", flags: m4Soft, options: smelt.Options{NoFPU: true}, sampleFloat: true},
+	{name: "softfp", target: "cortex-m4", flags: m4Soft + "fp -mfpu=fpv4-sp-d16", sampleFloat: true},
 	{name: "c++", target: "cortex-m4", flags: m4Hard, cxx: true},
 	{name: "aligned", target: "cortex-m4", flags: m4Hard + " -mno-unaligned-access", options: smelt.Options{StrictAlign: true}},
 	{name: "m7-single", target: "cortex-m7", flags: "-mcpu=cortex-m7 -mthumb -mfloat-abi=hard -mfpu=fpv5-sp-d16"},
 	{name: "m33-soft", target: "cortex-m33", flags: "-mcpu=cortex-m33 -mthumb -mfloat-abi=soft", integerOnly: true},
-	{name: "m55-fpv5", target: "cortex-m55", flags: m55 + " -mfpu=fpv5-d16"},
+	{name: "m55-fpv5", target: "cortex-m55", flags: m55 + " -mfpu=fpv5-d16", sampleFloat: true},
 	{name: "m55-softfp", target: "cortex-m55", flags: m55Soft + "fp"},
 	{name: "m55-c++", target: "cortex-m55", flags: m55, cxx: true},
 	{name: "m55-no-fpu", target: "cortex-m55", flags: m55Soft, options: smelt.Options{NoFPU: true}},
@@ -191,9 +194,9 @@ func TestFirmwareBuilds(t *testing.T) {
 	}
 	builds := []string{"gcc -Os", "clang -O3", "gcc -O0", "clang -Os", "gcc -O3 -flto", "clang -O0"}
 	for s, setup := range firmwareSetups {
-		for m, model := range models {
+		for _, model := range models {
 			for b, build := range builds {
-				sampled := b == s%len(builds) && (m == 1) == (setup.options.NoFPU || setup.name == "softfp")
+				sampled := b == s%len(builds) && model.integer != setup.sampleFloat
 				if setup.integerOnly && !model.integer || !sampled && !testenv.Full() {
 					continue
 				}

@@ -52,9 +52,9 @@ func (e *emitter) demands() demands {
 	return d
 }
 
-// Guard is the start of a conditional whose branches each refuse a build with one #error, or nothing.
-func (e *emitter) Guard() (string, error) {
-	text, err := e.Target.Spell("guard", e.demands())
+// Directives is what the target has the preprocessor do at one place of the C file, or nothing.
+func (e *emitter) Directives(place string) (string, error) {
+	text, err := e.Target.Spell(place, e.demands())
 	return strings.TrimSpace(templates.Indent(text, 0)), err
 }
 

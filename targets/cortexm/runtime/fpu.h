@@ -70,9 +70,13 @@ static inline int32_t smelt_fixed_tanh(const int32_t *middle, int32_t sum)
  * products on either side of the quotient round apart. */
 static inline float smelt_rough_quotient(float a, float b)
 {
+#ifdef __ARM_FP
     float low = smelt_times(a, 1 / b * 0.9999997f);
     float first = low + 0x1.8p23f, second = smelt_times(a, 1 / b * 1.0000003f) + 0x1.8p23f;
     __asm__("" : "+t"(first), "+t"(second));
     if (__builtin_expect(first != second, 0)) __asm__ volatile("vdiv.f32 %0, %1, %2" : "=t"(low) : "t"(a), "t"(b));
     return low;
+#else
+    return a / b;
+#endif
 }
