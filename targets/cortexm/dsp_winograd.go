@@ -22,6 +22,8 @@ const (
 	mostWinogradDepth = 4096
 	// The transformed weights must save so many cycles for each byte of flash that they add.
 	leastCyclesPerByte = 4
+	// gatheredCyclesPerMAC is what asymmetric weights take otherwise.
+	gatheredCyclesPerMAC = 1.4
 )
 
 func parseDSPWinograd(l *layers.Layer, plan *targets.Plan) error {
@@ -47,11 +49,13 @@ func parseDSPWinograd(l *layers.Layer, plan *targets.Plan) error {
 			}
 		}
 	}
+	cycles := gatheredCyclesPerMAC * float64(l.Outputs[0].Shape.Size()*c.Depth())
+	price, added := cycles, float64(c.Channels()*(2*best.points*c.Depth()/rows.Taps-c.Depth()))
 	if direct := newSlideConv(c); direct != nil {
-		added := float64(c.Channels() * (2*best.points*c.Depth()/rows.Taps - c.Depth()))
-		if best.price > 0.95*direct.price || direct.whole.cycles-best.whole.cycles < leastCyclesPerByte*added {
-			return errors.New("it would save too few cycles for its memory")
-		}
+		cycles, price = direct.whole.cycles, direct.price
+	}
+	if best.price > 0.95*price || cycles-best.whole.cycles < leastCyclesPerByte*added {
+		return errors.New("it would save too few cycles for its memory")
 	}
 	panels := splitPanels(c.Product, best.tile.Channels, plan)
 	best.complete(plan)
