@@ -22,6 +22,8 @@ type Call struct {
 	// Inputs are named x, x1, x2... and Outputs y, y1...
 	Inputs, Outputs []Operand
 	Packed          map[string]Operand
+	// DualIssue is that of the target's Hardware.
+	DualIssue bool
 	// Params is what Plan.Params returned.
 	Params any
 

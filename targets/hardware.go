@@ -16,6 +16,8 @@ import (
 // Hardware is the part of a target.yaml that says how to build and run an image. A manifest that extends another
 // starts from the other's values, and replaces each scalar and each list that it gives.
 type Hardware struct {
+	// DualIssue says that the core can issue a load beside a multiplication, for kernels that schedule their code.
+	DualIssue bool `yaml:"dual_issue"`
 	// Cores is how many cores share each layer; 0 means 1.
 	Cores int `yaml:"cores"`
 	// DefaultCores is how many are used unless more are asked for; 0 means all.

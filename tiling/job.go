@@ -94,7 +94,7 @@ func scratchBuffer(bytes int) *schedule.Buffer {
 // render returns the call of the kernel for a box, with the arguments that its body mentions.
 func (j *job) render(operands []operand, out box, scratch schedule.Ref) (*schedule.Call, error) {
 	step := &schedule.Call{Layer: j.layer, Match: j.match}
-	call := targets.Call{Op: j.layer.Op, Packed: map[string]targets.Operand{}}
+	call := targets.Call{Op: j.layer.Op, Packed: map[string]targets.Operand{}, DualIssue: j.target.DualIssue}
 	for _, o := range operands {
 		seen := o.pass(step, out)
 		seen.Align = j.alignment(step.Pointers[len(step.Pointers)-1].Ref)

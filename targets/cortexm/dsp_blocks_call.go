@@ -79,6 +79,7 @@ type slidePass struct {
 
 // pass lacks the Panel and the Filter.
 func (w slideWalker) pass(r slideRoutine, target, wide string) slidePass {
+	r.dualIssue = w.Call.DualIssue
 	p := slidePass{
 		Call: w.Call, Target: target, Wide: wide, Count: w.Strip.Count.String() + " - whole",
 		RestTarget: sum(target, scaled("whole", r.pixelPitch)), RestWide: sum(wide, scaled("whole", r.stride)),

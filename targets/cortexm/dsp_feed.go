@@ -47,12 +47,17 @@ func (e effort) plus(other effort) effort {
 }
 func (e effort) times(n float64) effort { return effort{n * e.cycles, n * e.bytes} }
 
-// loading is the effort of a run of loads, a few of which have narrow encodings.
-func loading(run []*operand) effort {
-	if len(run) == 0 {
-		return effort{}
+// effortOf adds a cycle for each run of loads, a few of which have narrow encodings.
+func effortOf(ops []scalarOp) effort {
+	e := instructions(len(ops))
+	for i, op := range ops {
+		if op.loads() {
+			if e.bytes -= 0.4; i == 0 || !ops[i-1].loads() {
+				e.cycles++
+			}
+		}
 	}
-	return effort{float64(len(run) + 1), 3.6 * float64(len(run))}
+	return e
 }
 
 // What flash costs, as the mean of no wait states and of five with lines of 128 and of 64 bits. The caches are those

@@ -68,6 +68,7 @@ func (s *slideConv) describe(call *targets.Call) slideCall {
 	}
 	if r.walk == alongPanels && r.panels > 0 && p.wholes {
 		p.Across = new(r)
+		p.Across.dualIssue = call.DualIssue
 	}
 	r.walk = alongPixels
 	for panel, r := range r.panelLoops(box.channels) {

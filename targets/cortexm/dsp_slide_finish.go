@@ -150,10 +150,7 @@ const slideRoundCycles, slideLineCycles, slideCallCycles = 5.5, 20, 38
 func (r slideRoutine) effort() slideEffort {
 	sample := max(6/r.taps, 2) // so that runs of loads can straddle words
 	var e slideEffort
-	for _, step := range r.steps(0, sample, false, false).List {
-		e.word = e.word.plus(loading(step.Loads)).plus(instructions(step.arithmetic()))
-	}
-	e.word = e.word.times(1 / float64(sample))
+	e.word = effortOf(r.steps(0, sample, false, false).Ops).times(1 / float64(sample))
 	results := r.Channels * r.Pixels
 	e.tile = instructions(results + 10)
 	if r.scaling != nil {

@@ -1,6 +1,7 @@
 package cortexm
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/smelt/smelt/targets/internal/gemm"
@@ -88,6 +89,7 @@ type slideRoutine struct {
 	// channelPitch and pixelPitch lead from one result to the next.
 	channelPitch, pixelPitch int
 	slideList
+	dualIssue bool
 }
 
 // slideList says which words each entry of the list of lines has, after the offsets of its input and its output and
@@ -160,21 +162,10 @@ func (r slideRoutine) cut() (head, body, rounds int) {
 	}
 }
 
-// slideStep multiplies a word of weights by a word of each pixel. Seconds are those of a channel that shares the word.
-type slideStep struct {
-	Loads []*operand
-	// Second gets the second channel's halfwords, unless they are stacked in Weights.
-	Weights, Second string
-	Firsts, Seconds []multiplyAdd
-}
-
-// slideSteps is a stretch of code with no branch. Wide makes all loads equally long, for a computed entry.
+// slideSteps is a stretch of code with no branch. If it ends a loop, it also loads the pointer at which that does.
 type slideSteps struct {
-	List []slideStep
-	Wide bool
-	// End has the pointer at which a loop ends, once EndLoads are done.
-	End      *operand
-	EndLoads []*operand
+	Ops []scalarOp
+	End *operand
 }
 
 // steps takes so many words. The first step adds to the registers that hold the biases, if it starts.
@@ -197,48 +188,55 @@ func (r slideRoutine) steps(first, words int, starts, ends bool) slideSteps {
 			previous = inputs
 		}
 	}
-	steps, count := slideSteps{Wide: r.Clips}, len(uses)
+	steps, count := slideSteps{}, len(uses)
 	if ends {
 		steps.End = &operand{Base: "sp", Offset: r.Frame().LoopEnd}
 		uses = append(uses, []*operand{steps.End})
 	}
 	pool, spare := r.pool(r.Stacking == interleaved)
-	loads := feed(uses, pool)
-	if ends {
-		steps.EndLoads = loads[count]
+	load := "ldr"
+	if r.Clips { // its entry is computed, so all instructions are equally long
+		load = "ldr.w"
 	}
-	for i, use := range uses[:count] {
-		step := r.step(use, i%r.weightWords(), starts && i < r.weightWords())
-		if step.Loads = loads[i]; spare != "" {
-			step.Second = spare
+	for i, run := range feed(uses, pool) {
+		if steps.Ops = append(steps.Ops, loadOps(run, load)...); i < count {
+			steps.Ops = append(steps.Ops, r.step(uses[i], i%r.weightWords(), spare, starts && i < r.weightWords())...)
 		}
-		steps.List = append(steps.List, step)
+	}
+	if r.dualIssue {
+		steps.Ops = inPairs(steps.Ops)
 	}
 	return steps
 }
 
-func (r slideRoutine) step(use []*operand, word int, starts bool) slideStep {
-	products := func(channel int) (list []multiplyAdd) {
+// step multiplies a word of each pixel by a word of weights, which is the last that it uses.
+func (r slideRoutine) step(use []*operand, word int, spare string, starts bool) (ops []scalarOp) {
+	multiply := func(channel int, weights string) {
 		sums := r.sums(channel)
 		for pixel, sum := range sums {
-			product := multiplyAdd{sum, use[pixel].Register, sum}
+			op := scalarOp{Mnemonic: "smlad", To: sum, From: registers{use[pixel].Register, weights, sum}}
 			if starts && r.scaling == nil {
-				product.From = ""
+				op.Mnemonic, op.From = "smuad", op.From[:2]
 			} else if starts { // the bias waits in the last pixel's accumulator, which is written last
-				product.From = sums.Last()
+				op.From[2] = sums.Last()
 			}
-			list = append(list, product)
+			ops = append(ops, op)
 		}
-		return list
 	}
 	weights := use[r.Pixels].Register
-	switch {
-	case r.Stacking == unshared:
-		return slideStep{Weights: weights, Firsts: products(word)}
-	case 2*word+1 == r.Channels:
-		return slideStep{Weights: weights, Firsts: products(2 * word)}
+	if r.Stacking == unshared {
+		multiply(word, weights)
+		return ops
 	}
-	return slideStep{Weights: weights, Second: weights, Firsts: products(2 * word), Seconds: products(2*word + 1)}
+	if 2*word+1 < r.Channels {
+		if r.Stacking == interleaved {
+			ops = append(ops, scalarOp{"sxtb16", spare, registers{weights}, "ror #8"})
+		}
+		multiply(2*word+1, cmp.Or(spare, weights))
+		ops = append(ops, scalarOp{Mnemonic: "sxtb16", To: weights, From: registers{weights}})
+	}
+	multiply(2*word, weights)
+	return ops
 }
 
 // slideLoop is the rounds of a routine's Body, which follow its Head.
@@ -273,24 +271,7 @@ func (r slideRoutine) Loop() slideLoop {
 }
 
 // EntryBytes is the code for each word of a routine that Clips.
-func (r slideRoutine) EntryBytes() int {
-	count := 0
-	for _, step := range r.steps(0, 1, false, false).List {
-		count += len(step.Loads) + step.arithmetic()
-	}
-	return 4 * count
-}
-
-// Widens says that the second channel's weights need an SXTB16 of their own.
-func (s slideStep) Widens() bool { return s.Seconds != nil && s.Second != s.Weights }
-
-func (s slideStep) arithmetic() int {
-	count := len(s.Firsts) + len(s.Seconds) + min(len(s.Seconds), 1)
-	if s.Widens() {
-		count++
-	}
-	return count
-}
+func (r slideRoutine) EntryBytes() int { return 4 * len(r.steps(0, 1, false, false).Ops) }
 
 // Biases has the accumulators of each channel, of which the last gets the bias from an Offset.
 func (r slideRoutine) Biases() (biases []slideBias) {

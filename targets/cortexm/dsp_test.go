@@ -5,6 +5,7 @@ import (
 
 	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/runner/trials"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -44,6 +45,13 @@ func TestDSPBlocks(t *testing.T) {
 		inputs := kerneltest.Pick(g, 1, 3, g.Between(2, 20), g.Between(2, 40))
 		return g.QConv(w, space, kerneltest.Pick(g, 1, 1, 1, 2), inputs, g.Between(1, 18))
 	}, "conv")
+}
+
+// The Cortex-M7 has the same instructions in another order.
+func TestDSPDualIssue(t *testing.T) {
+	kerneltest.Suite{Target: "cortex-m7", Cases: 16, Engine: "dsp", Generate: func(g *kerneltest.Gen) []*layers.Value {
+		return kerneltest.Pick(g, trials.QConvs, trials.PointwiseQConvs, trials.DepthwiseQConvs)(g)
+	}}.Run(t)
 }
 
 // Long rows take loops, and many channels put the window's rows out of a load's reach.
