@@ -244,6 +244,30 @@ func TestDefaultTakesRAMThatIsNearlyFree(t *testing.T) {
 	}
 }
 
+func TestLavishKernelsGiveWayToMemory(t *testing.T) {
+	model, err := deployer.Load(testenv.Corpus(t, "mlperf-tiny", "ic_int8", "model.onnx"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		options deployer.Options
+		kernel  string
+	}{
+		{deployer.Options{Memory: map[string]int{"flash": 512 << 10}}, "dsp/winograd"},
+		{deployer.Options{Memory: map[string]int{"flash": 160 << 10}}, "dsp/conv"},
+		{deployer.Options{Memory: map[string]int{"ram": 24 << 10}}, "dsp/conv"},
+	} {
+		c.options.Target = installed(t, "cortex-m4")
+		d, err := model.Compile(c.options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := d.Steps[1].Engine + "/" + d.Steps[1].Kernel; got != c.kernel {
+			t.Errorf("with %v the second layer runs on %s, want %s", c.options.Memory, got, c.kernel)
+		}
+	}
+}
+
 func TestOptimizeFlashTakesLessFlash(t *testing.T) {
 	model, err := deployer.Load(testenv.Corpus(t, "mlperf-tiny", "kws_int8", "model.onnx"))
 	if err != nil {
