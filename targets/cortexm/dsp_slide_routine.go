@@ -104,13 +104,14 @@ type slideList struct {
 
 // Fields has the registers into which an entry is loaded.
 func (l slideList) Fields() registers {
+	const first = 2 // r4
 	switch {
 	case l.Clips:
-		return consecutive("r", 4, 6)
+		return dspFree[first : first+6]
 	case l.Selects:
-		return consecutive("r", 4, 4)
+		return dspFree[first : first+4]
 	}
-	return consecutive("r", 4, 3)
+	return dspFree[first : first+3]
 }
 
 // slideFrame has offsets from the stack pointer, at which the four arguments lie.
@@ -139,8 +140,14 @@ func (r slideRoutine) tailBytes() int {
 	if r.scaling == nil {
 		return 0
 	}
-	extra := map[stacking]int{stacked: r.Channels / 2, stackedWithBias: min(r.Channels/2, 1)}
-	return 4 * (r.Channels + 1 + extra[r.Stacking])
+	words := r.Channels + 1
+	switch r.Stacking {
+	case stacked:
+		words += r.Channels / 2
+	case stackedWithBias:
+		words += min(r.Channels/2, 1)
+	}
+	return 4 * words
 }
 
 func (r slideRoutine) PanelBytes() int { return r.BiasBytes() + r.WeightBytes() + r.tailBytes() }
