@@ -116,7 +116,7 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.Files, d.Steps, d.Bounds = output.Files, describeSteps(program, output), output.Bounds
+	d.Files, d.Steps, d.Bounds = output.Files, describeSteps(graph, program, output), output.Bounds
 	d.Fit = o.fitOf(d)
 	if len(parsed.Exchanges) > 0 {
 		d.provideForExchanges()

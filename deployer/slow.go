@@ -22,16 +22,16 @@ func slowLayers(g *layers.Graph, target *targets.Platform) []string {
 		return nil
 	}
 	var all []*layers.Layer
-	total, slow := 0, 0
-	g.Walk(func(l *layers.Layer) { all, total = append(all, l), total+l.MACs() })
-	slices.SortStableFunc(all, func(a, b *layers.Layer) int { return b.MACs() - a.MACs() })
+	total, slow, macs := 0, 0, g.TotalMACs()
+	g.Walk(func(l *layers.Layer) { all, total = append(all, l), total+macs[l] })
+	slices.SortStableFunc(all, func(a, b *layers.Layer) int { return macs[b] - macs[a] })
 	var names []string
 	for _, l := range all {
-		if l.MACs() < max(leastHeavyMACs, total/heavyShare) {
+		if macs[l] < max(leastHeavyMACs, total/heavyShare) {
 			break
 		}
 		if match, err := target.Bind(l); err == nil && match.Engine == target.Engines[len(target.Engines)-1] {
-			names, slow = append(names, fmt.Sprintf("%s (%s)", l.Label(), whyNotTuned(match))), slow+l.MACs()
+			names, slow = append(names, fmt.Sprintf("%s (%s)", l.Label(), whyNotTuned(match))), slow+macs[l]
 		}
 	}
 	if len(names) > mostShown {

@@ -7,9 +7,9 @@ import (
 )
 
 // describeSteps lists each layer that runs as a kernel, once however many tiles it has.
-func describeSteps(program *schedule.Program, output *emit.Output) []Step {
+func describeSteps(g *layers.Graph, program *schedule.Program, output *emit.Output) []Step {
 	var steps []Step
-	seen := map[*layers.Layer]bool{}
+	seen, macs := map[*layers.Layer]bool{}, g.TotalMACs()
 	schedule.Walk(program.Body, func(step schedule.Step) {
 		call, ok := step.(*schedule.Call)
 		if !ok || seen[call.Layer] {
@@ -18,7 +18,7 @@ func describeSteps(program *schedule.Program, output *emit.Output) []Step {
 		l := call.Layer
 		seen[l] = true
 		s := Step{
-			Kind: l.Op.Kind(), Nodes: l.Nodes, MACs: l.MACs(), Inputs: describe(l.Inputs), Outputs: describe(l.Outputs),
+			Kind: l.Op.Kind(), Nodes: l.Nodes, MACs: max(macs[l], l.MACs()), Inputs: describe(l.Inputs), Outputs: describe(l.Outputs),
 			Engine: call.Match.Engine.Name, Kernel: call.Match.Binding.Name, Function: output.Functions[call],
 			Layer: l, Tiling: program.Tilings[l],
 		}

@@ -76,6 +76,19 @@ func (b *Builder) replayLayer(l *Layer, in []*Value, rule Rule) []*Value {
 	return b.Layer(l.Op, in...)
 }
 
+// TotalMACs has the MACs of each layer in one run of the graph. A layer counts for each iteration of the loops around
+// it, but once for a loop that a condition ends.
+func (g *Graph) TotalMACs() map[*Layer]int {
+	macs := map[*Layer]int{}
+	g.Walk(func(l *Layer) { macs[l] = l.MACs() })
+	g.Walk(func(l *Layer) {
+		if op, ok := l.Op.(Loop); ok && !op.While {
+			op.Body.Walk(func(inner *Layer) { macs[inner] = int(min(float64(macs[inner])*float64(op.Count), 1<<48)) })
+		}
+	})
+	return macs
+}
+
 // Walk calls visit for each layer of a graph and of its subgraphs.
 func (g *Graph) Walk(visit func(*Layer)) {
 	for _, l := range g.Layers {
