@@ -153,20 +153,22 @@ type prices struct {
 	*candidate
 	widened map[string]bool
 	floated map[*step]bool
-	// products counts those that are still in integers.
-	products int
-	total    float64
+	// products counts those that are still in integers. Where some have weights, only those count.
+	products   int
+	hasWeights bool
+	total      float64
 }
 
 func newPrices(c *candidate) *prices {
 	p := &prices{candidate: c, widened: map[string]bool{}, floated: map[*step]bool{}, total: c.totalCost()}
+	p.hasWeights = slices.ContainsFunc(c.steps, func(s *step) bool { return s.isInteger && s.roundsWeights() })
 	p.products = p.countProducts(c.steps)
 	return p
 }
 
 func (p *prices) countProducts(steps []*step) (count int) {
 	for _, s := range steps {
-		if s.isInteger && s.role == multiplying && !p.floated[s] {
+		if s.isInteger && s.role == multiplying && !p.floated[s] && (s.roundsWeights() || !p.hasWeights) {
 			count++
 		}
 	}

@@ -46,6 +46,21 @@ func floatProducts(g *layers.Graph) (count int) {
 	return count
 }
 
+// ONNX Runtime refuses two nodes of one name, and weights that are dequantised outside their own graph.
+func checkForOtherRuntimes(t *testing.T, g *onnx.Graph) {
+	t.Helper()
+	names, constants := map[string]bool{}, map[string]bool{}
+	for _, i := range g.Initializers {
+		constants[i.Name] = true
+	}
+	for _, n := range g.Nodes {
+		if n.Name != "" && names[n.Name] || n.OpType == "DequantizeLinear" && !constants[n.Inputs[1]] {
+			t.Errorf("ONNX Runtime would refuse %s", label(n))
+		}
+		names[n.Name] = true
+	}
+}
+
 func TestSubgraphsAndFunctionsBecomeIntegers(t *testing.T) {
 	loop := modelOf(17, "4,16", "n = Squeeze i:3; l = Cast f:1 to=9; y = Loop n l x")
 	attach(loop, "Loop", "body", bodyOf("a = MatMul v w:16,16; b = MatMul x w:16,16; s = Add a b; u = Tanh s; "+
@@ -62,11 +77,13 @@ func TestSubgraphsAndFunctionsBecomeIntegers(t *testing.T) {
 	}}
 	for name, m := range map[string]*onnx.Model{
 		"loop": loop, "scan": scan, "function": calls, "fixed branch": branching("c = Greater f:1 f:0"),
-		"branch": branching("m = ReduceMean x keepdims=0; c = Greater m f:0.5"),
+		"old softmax": modelOf(12, "1,4,16", "h = MatMul x w:16,16; s = Softmax h; y = MatMul s w:16,4"),
+		"branch":      branching("m = ReduceMean x keepdims=0; c = Greater m f:0.5"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := quantized(t, m, withFloor(20))
 			left := floatProducts(compiled(t, r.Model, samplesOf(m, 1, 1)[0]))
+			r.Model.Graph.Walk(func(g *onnx.Graph) { checkForOtherRuntimes(t, g) })
 			if snr := heldOutSNR(t, m, r.Model); snr < 22 || left > 0 || r.Notices != nil {
 				t.Errorf("%.1f dB, with %d products in float, and the notices %q", snr, left, r.Notices)
 			}

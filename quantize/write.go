@@ -26,10 +26,16 @@ type writer struct {
 	// rounded names the floats that a tensor's integers stand for. Each graph dequantises for itself, since an integer
 	// layer must see the DequantizeLinear.
 	rounded map[operand]string
-	// constants has the initializers that were added, by their content.
-	constants map[[sha256.Size]byte]string
+	// constants has the initializers that were added, by their content. ONNX Runtime needs weights in the graph that
+	// dequantises them.
+	constants map[content]string
 	ports     []Port
 	stored    []stored
+}
+
+type content struct {
+	graph *onnx.Graph
+	sum   [sha256.Size]byte
 }
 
 // operand is a tensor as a graph reads it, on a grid of some type.
@@ -42,7 +48,7 @@ type operand struct {
 func newWriter(c *candidate) *writer {
 	w := &writer{
 		candidate: c, names: onnx.NamesOf(c.model), copies: map[*onnx.Graph]*onnx.Graph{}, integers: map[string]string{},
-		rounded: map[operand]string{}, constants: map[[sha256.Size]byte]string{},
+		rounded: map[operand]string{}, constants: map[content]string{},
 	}
 	c.model.Graph.Walk(func(g *onnx.Graph) {
 		copied := *g
@@ -210,10 +216,10 @@ func (w *writer) guarded(name, floats string) string {
 
 // add stores a constant, unless an equal one is there, as where layers share their weights.
 func (w *writer) add(name, role string, data *tensor.Tensor) string {
-	key := sha256.Sum256(fmt.Append(slices.Clip(data.Data), data))
+	key := content{w.out, sha256.Sum256(fmt.Append(slices.Clip(data.Data), data))}
 	if w.constants[key] == "" {
 		w.constants[key] = w.fresh(name, role)
-		w.main.Initializers = append(w.main.Initializers, onnx.Initializer{Name: w.constants[key], Tensor: data})
+		w.out.Initializers = append(w.out.Initializers, onnx.Initializer{Name: w.constants[key], Tensor: data})
 	}
 	return w.constants[key]
 }
@@ -271,6 +277,14 @@ func (w *writer) prune(g *onnx.Graph) error {
 		}
 	}
 	slices.Reverse(g.Nodes)
+	// A node that had no name has taken that of its output, which another node may have.
+	taken := onnx.Names{}
+	for _, n := range g.Nodes {
+		if n.Name != "" && taken[n.Name] {
+			n.Name = w.names.Fresh(n.Name)
+		}
+		taken[n.Name] = true
+	}
 	g.Initializers = slices.DeleteFunc(g.Initializers, func(i onnx.Initializer) bool { return !needed[i.Name] })
 	g.Inputs = slices.DeleteFunc(g.Inputs, func(v onnx.ValueInfo) bool { return w.fixed[v.Name] && !needed[v.Name] })
 	g.ValueInfo = slices.DeleteFunc(slices.Clone(g.ValueInfo),
