@@ -20,6 +20,9 @@ const (
 	mostFixed = 0.75
 	// leastElements is the size from which an output has a telling ratio in each sample, and not only over all.
 	leastElements = 16
+	// Between these numbers of frames the worst counts for a smaller output too. With fewer, the sum all but shows it,
+	// and among more there is always a near tie.
+	fewFrames, manyFrames = 4, 32
 	// ruinous bounds the noise that counts, as a multiple of the signal, so that one infinity does not hide all else.
 	ruinous = 100
 )
@@ -165,7 +168,7 @@ func (s *searcher) excess(scored scores) noise {
 		}
 		worst := sum.noise / sum.signal
 		for i, frame := range frames {
-			if frame.count >= leastElements && len(s.States) == 0 {
+			if (frame.count >= leastElements || len(frames) >= fewFrames && len(frames) < manyFrames) && len(s.States) == 0 {
 				worst = max(worst, frame.noise/s.signals[target][i]/relief)
 			}
 		}
