@@ -50,7 +50,7 @@ func (op Recurrent) String() string {
 	return attributes(fmt.Sprint(op.Activations), when(op.Reverse, "reverse"), when(op.AllSteps, "all-steps"),
 		when(op.Masked, "masked"), when(op.LinearBeforeReset, "linear-before-reset"),
 		when(op.Peepholes, "peepholes"), when(op.Coupled, "coupled"), when(op.QuantizedHidden, "quantized-hidden"),
-		when(op.CellClip > 0, fmt.Sprint("cell-clip=", op.CellClip)))
+		when(op.CellClip > 0, "cell-clip=%v", op.CellClip))
 }
 
 // HasPlainGates reports whether the cell has ONNX's default activations and no extras, as QGates needs.

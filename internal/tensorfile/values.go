@@ -95,8 +95,8 @@ func (v Values) Tensors(inputs []ports.Port) (tensors []*tensor.Tensor, notices 
 			return append(tensors, v.filledPositions(inputs)), notices, nil
 		}
 		value := v.Data[i]
-		given := value.Container.Describe(len(value.Tensors))
-		if form := port.Container.Describe(len(port.Slots)); given != form {
+		given := value.Describe(len(value.Tensors))
+		if form := port.Describe(len(port.Slots)); given != form {
 			return nil, nil, fmt.Errorf("%s holds %s, but input %q takes %s", v.sources[i], given, port.Name, form)
 		}
 		for k, slot := range port.Slots {

@@ -98,8 +98,8 @@ func (t Tolerance) compareOutputs(got []ports.Data, want tensorfile.Values) erro
 }
 
 func (t Tolerance) compareOutput(got, want ports.Data, loose bool) error {
-	gotForm := got.Container.Describe(len(got.Tensors))
-	if wantForm := want.Container.Describe(len(want.Tensors)); gotForm != wantForm {
+	gotForm := got.Describe(len(got.Tensors))
+	if wantForm := want.Describe(len(want.Tensors)); gotForm != wantForm {
 		return fmt.Errorf("got %s, want %s", gotForm, wantForm)
 	}
 	compare := t.Compare

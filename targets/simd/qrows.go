@@ -96,7 +96,7 @@ func (m machine) parseQAdd(l *layers.Layer, plan *targets.Plan) error {
 		if p.narrow(op.Range, nil); op.TiesToEven {
 			p.Rounding--
 		} else {
-			p.Rounding += int(op.Offset())
+			p.Rounding += op.Offset()
 		}
 		return p
 	}

@@ -95,11 +95,12 @@ func newCounter(u *unit, vectorBytes int) *counter {
 			s := c.count(&definition{body: members})
 			bytes = s.arrayBytes + 8*int(s.counts[variables])
 		}
-		if t[i] == "extern" {
+		switch t[i] {
+		case "extern":
 			c.externals[t.at(t.until(i, "[;")-1)] = true
-		} else if t[i] == "struct" {
+		case "struct":
 			c.typeBytes[t.at(i+1)] = bytes
-		} else if t[i] == "typedef" {
+		case "typedef":
 			for _, name := range t[i:end] {
 				if strings.HasPrefix(name, "smelt_") && c.typeBytes[name] == 0 {
 					c.typeBytes[name] = bytes

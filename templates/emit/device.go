@@ -156,7 +156,8 @@ func (e *emitter) deviceAddress(r schedule.Ref) string {
 	if e.Device.entry != nil {
 		return e.Device.entry.address(r)
 	}
-	element, base := templates.StorageType(r.Type), ""
+	var base string
+	element := templates.StorageType(r.Type)
 	if r.Buffer.Data != nil {
 		element, base = "const "+element, "weights + "+strings.ToUpper(e.constant(r.Buffer).Symbol)
 	} else {

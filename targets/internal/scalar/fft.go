@@ -170,7 +170,7 @@ func (f FFT) Pack(more []float64) []targets.Packed {
 	}
 	var floats []float64
 	for _, p := range f.Passes() {
-		roots := f.Fourier.Roots(p.Size)
+		roots := f.Roots(p.Size)
 		for k := range p.Span {
 			for i := 1; i < len(p.In); i++ {
 				w := roots[i*k]
