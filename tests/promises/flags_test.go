@@ -33,6 +33,9 @@ func addCommand(t *testing.T, now facts, words []string) {
 		if short != "" {
 			now.add(name, short, "is", long)
 		}
+		if strings.Contains(value, "[=") { // the value is optional
+			now.add(name, long)
+		}
 		switch {
 		case value == "":
 			now.add(name, long)
