@@ -64,7 +64,7 @@ func (op Recurrent) HasPlainGates() bool {
 			return false
 		}
 	}
-	return !op.Peepholes && !op.Coupled && !op.QuantizedHidden
+	return !op.Peepholes && !op.Coupled && !op.QuantizedHidden && op.CellClip == 0
 }
 
 func (op Recurrent) states() int {
