@@ -131,7 +131,7 @@ func matrixInstruction(architecture string, integer bool) string {
 }
 
 func checkInstructions(t *testing.T, kernel, architecture string, functions []string) {
-	name, found := regexp.MustCompile(`^\w+net_`+kernel+`(_\d)?_entry`), false
+	name, found := regexp.MustCompile(`^\w+net_(\w+_)?`+kernel+`(_\d)?_entry`), false
 	instruction := matrixInstruction(architecture, strings.HasPrefix(kernel, "q"))
 	for _, text := range functions {
 		if !name.MatchString(text) {
