@@ -2,7 +2,8 @@
  * floats to zero, and divides a lane at a time.
  *
  * GCC 12 takes a predicated store to write all lanes, and a gather to read no memory. So the first is not used, and the
- * second is written in assembly. */
+ * second is written in assembly. Its intrinsics that load and store bytes gave wrong lanes for partial vectors, so
+ * those operations stay plain C. */
 
 #include <arm_mve.h>
 #define SMELT_LANES 4
@@ -26,12 +27,6 @@ static inline void smelt_vf_store(float *p, smelt_vf a)
 }
 
 static inline smelt_vf smelt_vf_load_first(const float *p, int n) { return vldrwq_z_f32(p, smelt_vm_first(n)); }
-
-static inline smelt_vf smelt_vf_load_int8(const int8_t *p) { return vcvtq_f32_s32(vldrbq_s32(p)); }
-
-static inline smelt_vf smelt_vf_load_uint8(const uint8_t *p) { return vcvtq_f32_u32(vldrbq_u32(p)); }
-
-static inline void smelt_vf_store_bytes(void *p, smelt_vf a) { vstrbq_s32((int8_t *)p, vcvtq_s32_f32(a)); }
 
 static inline smelt_vf smelt_vf_gather(const float *p, smelt_vi offsets)
 {
