@@ -175,3 +175,15 @@ func TestInputsThatDoNotFitAreRefused(t *testing.T) {
 		}
 	}
 }
+
+// The integer gates would leave each of these out.
+func TestCellsWithExtrasHaveNoPlainGates(t *testing.T) {
+	if !(Recurrent{Cell: LSTM}).HasPlainGates() {
+		t.Error("a plain LSTM has no plain gates")
+	}
+	for _, op := range []Recurrent{{CellClip: 10}, {Peepholes: true}, {Coupled: true}, {QuantizedHidden: true}} {
+		if op.Cell = LSTM; op.HasPlainGates() {
+			t.Errorf("%v has plain gates", op)
+		}
+	}
+}

@@ -1,9 +1,9 @@
 /* Helium as an instruction set of the vector layer, whose vector.h says what the operations mean. It flushes subnormal
  * floats to zero, and divides a lane at a time.
  *
- * GCC 12 takes a predicated store to write all lanes, and a gather to read no memory. So the first is not used, and the
- * second is written in assembly. Its intrinsics that load and store bytes gave wrong lanes for partial vectors, so
- * those operations stay plain C. */
+ * GCC 12 takes a predicated store to write all lanes, a gather to read no memory, and any other load or store intrinsic
+ * to touch only its first element, and so moves them past other accesses. Memory is therefore reached in plain C, in
+ * assembly that names all of it, or between barriers. */
 
 #include <arm_mve.h>
 #define SMELT_LANES 4
@@ -26,7 +26,13 @@ static inline void smelt_vf_store(float *p, smelt_vf a)
     *(lanes_t *)p = a;
 }
 
-static inline smelt_vf smelt_vf_load_first(const float *p, int n) { return vldrwq_z_f32(p, smelt_vm_first(n)); }
+static inline smelt_vf smelt_vf_load_first(const float *p, int n)
+{
+    __asm__ volatile("" ::: "memory");
+    smelt_vf a = vldrwq_z_f32(p, smelt_vm_first(n));
+    __asm__ volatile("" : "+w"(a) : : "memory");
+    return a;
+}
 
 static inline smelt_vf smelt_vf_gather(const float *p, smelt_vi offsets)
 {
@@ -187,13 +193,21 @@ static inline smelt_vf smelt_vf_erf(smelt_vf a)
     return smelt_vf_with_sign(smelt_vf_exp2_less_one(p * b), a);
 }
 
-static inline smelt_vi smelt_vi_load_int16(const int16_t *p) { return (smelt_vi)vldrhq_s32(p); }
+static inline smelt_vi smelt_vi_load_int16(const int16_t *p)
+{
+    int32x4_t a;
+    __asm__("vldrh.s32 %q0, [%1]" : "=w"(a) : "l"(p), "m"(*(const int16_t(*)[4])(const void *)p));
+    return (smelt_vi)a;
+}
 
-static inline void smelt_vi_store_int16(int16_t *p, smelt_vi a) { vstrhq_s32(p, (int32x4_t)a); }
+static inline void smelt_vi_store_int16(int16_t *p, smelt_vi a)
+{
+    __asm__("vstrh.32 %q1, [%2]" : "=m"(*(int16_t(*)[4])(void *)p) : "w"((int32x4_t)a), "l"(p));
+}
 
-static inline smelt_vi smelt_vi_load_int32(const int32_t *p) { return (smelt_vi)vldrwq_s32(p); }
+static inline smelt_vi smelt_vi_load_int32(const int32_t *p) { return (smelt_vi)smelt_vf_load((const float *)(const void *)p); }
 
-static inline void smelt_vi_store_int32(int32_t *p, smelt_vi a) { vstrwq_s32(p, (int32x4_t)a); }
+static inline void smelt_vi_store_int32(int32_t *p, smelt_vi a) { smelt_vf_store((float *)(void *)p, (smelt_vf)a); }
 
 static inline smelt_vf smelt_vf_of_int32(smelt_vf a) { return vcvtq_f32_s32((int32x4_t)a); }
 
