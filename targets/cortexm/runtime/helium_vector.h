@@ -34,6 +34,25 @@ static inline smelt_vf smelt_vf_load_first(const float *p, int n)
     return a;
 }
 
+static inline smelt_vf smelt_vf_load_int8(const int8_t *p)
+{
+    int32x4_t a;
+    __asm__("vldrb.s32 %q0, [%1]" : "=w"(a) : "l"(p), "m"(*(const int8_t(*)[4])(const void *)p));
+    return vcvtq_f32_s32(a);
+}
+
+static inline smelt_vf smelt_vf_load_uint8(const uint8_t *p)
+{
+    uint32x4_t a;
+    __asm__("vldrb.u32 %q0, [%1]" : "=w"(a) : "l"(p), "m"(*(const uint8_t(*)[4])(const void *)p));
+    return vcvtq_f32_u32(a);
+}
+
+static inline void smelt_vf_store_bytes(void *p, smelt_vf a)
+{
+    __asm__("vstrb.32 %q1, [%2]" : "=m"(*(uint8_t(*)[4])p) : "w"(vcvtq_s32_f32(a)), "l"(p));
+}
+
 static inline smelt_vf smelt_vf_gather(const float *p, smelt_vi offsets)
 {
     smelt_vf a;
