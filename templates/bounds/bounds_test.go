@@ -48,6 +48,7 @@ static inline void smelt_deep(int *x) { int words[250]; use(words, x); }
 		{body: "int a[*x]; use(a);", stack: 64 << 10},
 		{body: "static const int32_t a[250] = {1}; use(a);", flash: 1000},
 		{body: "*(float *)x = expf(1.0f);", static: 1000, flash: 1500},
+		{body: "each(expf, x);", static: 1000, flash: 1500},
 		{body: "*(double *)x = sin(*x);", stack: 800, flash: 7000},
 		{body: "routine(x);", routine: "push {r4-r11, lr}\nvpush {d8-d15}\nsub sp, sp, #(9 * 100)", stack: 1000},
 		{body: "routine(x);", routine: "addi sp, sp, -1000\naddi sp, sp, 1000", stack: 1000},

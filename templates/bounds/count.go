@@ -247,6 +247,8 @@ func (c *counter) walk(s *summary, own *counts, t tokens, times float64, inLoop 
 		case c.externals[token]:
 			own[addresses] += times
 			numbers[token]++
+		case isName(token) && strings.HasSuffix(token, "f"): // perhaps the address of a function of <math.h>
+			s.uses[token] = true
 		}
 	}
 }
