@@ -77,6 +77,6 @@ static inline float smelt_rough_quotient(float a, float b)
     if (__builtin_expect(first != second, 0)) __asm__ volatile("vdiv.f32 %0, %1, %2" : "=t"(low) : "t"(a), "t"(b));
     return low;
 #else
-    return a / b;
+    return smelt_times(a, 1) / b; /* clang warns of a helper that only the other branch calls */
 #endif
 }
