@@ -137,18 +137,16 @@ func TestErfSaturatesExactly(t *testing.T) {
 
 // A partial vector goes through the stack, where a compiler must not move its load before the last byte's store.
 func TestShortRowsOfBytes(t *testing.T) {
-	onEachTarget(t, func() kerneltest.Suite {
-		return kerneltest.Suite{
-			Cases: 2, Whole: true, Exact: true, Kernels: []string{"vector/elementwise"},
-			Generate: func(g *kerneltest.Gen) []*layers.Value {
-				dense := func(t tensor.Type, shape ...int) *layers.Value {
-					return g.FeedDense(g.Random(t, shape), tensor.RowMajor(2))
-				}
-				keep := g.FeedDense(tensor.FromInts(tensor.Bool, tensor.Shape{3, 1}, 1, 1, 0), tensor.RowMajor(2))
-				x := g.Cast(dense(tensor.Int8, 3, 3), tensor.Float32)
-				x = g.Mul(g.Sub(x, layers.Like(x, 127)), layers.Like(x, 1.0/128))
-				return []*layers.Value{g.Apply(layers.Select, keep, x, layers.Like(x, 0))}
-			},
-		}
-	}, helium)
+	kerneltest.Suite{
+		Target: helium, Cases: 2, Whole: true, Exact: true, Kernels: []string{"vector/elementwise"},
+		Generate: func(g *kerneltest.Gen) []*layers.Value {
+			dense := func(t tensor.Type, shape ...int) *layers.Value {
+				return g.FeedDense(g.Random(t, shape), tensor.RowMajor(2))
+			}
+			keep := g.FeedDense(tensor.FromInts(tensor.Bool, tensor.Shape{3, 1}, 1, 1, 0), tensor.RowMajor(2))
+			x := g.Cast(dense(tensor.Int8, 3, 3), tensor.Float32)
+			x = g.Mul(g.Sub(x, layers.Like(x, 127)), layers.Like(x, 1.0/128))
+			return []*layers.Value{g.Apply(layers.Select, keep, x, layers.Like(x, 0))}
+		},
+	}.Run(t)
 }
