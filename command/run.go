@@ -96,6 +96,9 @@ func (a *app) runModel(ctx context.Context, path string, options deployer.Option
 	if err != nil {
 		return about(path, err)
 	}
+	if result.Unit == runner.Miscounted {
+		notices = append(notices, result.WhyUncounted(options.Target).Error())
+	}
 	deployment.Notices, subject.Estimates = append(deployment.Notices, notices...), result.EstimatedCycles > 0
 	a.notices(notices)
 	sizes, err := image.Sizes(ctx)

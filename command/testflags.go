@@ -28,7 +28,7 @@ type testFlags struct {
 	cache                                    string
 	sanitize, update, allowSkips             bool
 	jobs                                     int
-	threshold                                float64
+	threshold, noise                         float64
 	timeout                                  timeout
 }
 
@@ -40,8 +40,10 @@ func (f *testFlags) register(command *cobra.Command) {
 	flags.BoolVar(&f.allowSkips, "allow-skips", false, "do not fail where a --target lacks its tools or its hardware")
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit XML report to this `file`")
 	flags.StringVar(&f.expected, "expected-failures", "", "a `file` that lists the cases that must fail")
-	flags.StringVar(&f.baseline, "baseline", "", "fail where instructions, estimated cycles, RAM or flash have grown since this `file`")
+	flags.StringVar(&f.baseline, "baseline", "", "fail where instructions, cycles, RAM or flash have grown since this `file`")
 	flags.Float64Var(&f.threshold, "threshold", 1, "the growth that --baseline allows, in `percent`")
+	flags.Float64Var(&f.noise, "noise", 0, "the further growth allowed in measured cycles and times, in `percent` "+
+		"(default: the target's)")
 	flags.BoolVar(&f.update, "update-baseline", false, "record the costs in the --baseline file")
 	flags.StringVar(&f.cache, "cache", "", "keep built images in this `folder`, or 'off' (default: $SMELT_CACHE, or "+
 		"smelt in the user's cache folder)")
@@ -72,10 +74,12 @@ func (f *testFlags) check(command *cobra.Command) error {
 	switch changed := command.Flags().Changed; {
 	case changed("jobs") && f.jobs < 1:
 		return usagef("--jobs must be 1 or more, not %d", f.jobs)
-	case f.baseline == "" && (f.update || changed("threshold") || changed("baseline")):
+	case f.baseline == "" && (f.update || changed("threshold") || changed("noise") || changed("baseline")):
 		return usagef("give the file of recorded costs, as --baseline FILE")
 	case f.threshold < 0 || math.IsNaN(f.threshold) || math.IsInf(f.threshold, 0):
 		return usagef("--threshold must be a percentage of 0 or more, not %v", f.threshold)
+	case !(f.noise >= 0 && f.noise <= 100):
+		return usagef("--noise must be a percentage from 0 to 100, not %v", f.noise)
 	case f.baseline != "" && f.sanitize:
 		return usagef("--sanitize changes the costs, so it cannot go with --baseline")
 	}
@@ -132,9 +136,12 @@ func (f *testFlags) optionsByTarget(command *cobra.Command) ([]cases.Options, er
 		} else if f.sanitize && !compile.Target.Sanitizes() {
 			return nil, usagef("--sanitize needs a target that runs on this machine, not %s", name)
 		}
-		measure := f.baseline != ""
+		measure, noise := f.baseline != "", compile.Target.Board.Noise
+		if command.Flags().Changed("noise") {
+			noise = f.noise
+		}
 		all = append(all, cases.Options{
-			Compile: compile, Measure: measure,
+			Compile: compile, Measure: measure, Noise: noise,
 			Build: runner.BuildOptions{Sanitize: f.sanitize, Strict: f.sanitize, KeepObjects: measure},
 			Run:   runner.RunOptions{Timeout: time.Duration(f.timeout)},
 		})

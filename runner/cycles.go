@@ -38,7 +38,7 @@ type EstimateOptions struct {
 
 // EstimatesCycles reports whether a target has a model of its core, and runs on the emulator that the model needs.
 func EstimatesCycles(target *targets.Platform) bool {
-	return target.Timing.IsModelled() && !target.Native() &&
+	return target.Timing.IsModelled() && target.CountsExactly() && !target.Native() &&
 		strings.HasPrefix(filepath.Base(target.Run.Command[0]), "qemu-system-arm")
 }
 

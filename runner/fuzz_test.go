@@ -19,14 +19,14 @@ func FuzzReply(f *testing.F) {
 		encoded, _ := binary.Append(nil, binary.LittleEndian, values)
 		return encoded
 	}
-	note, record := append(words(noteTag, 2), 7, 7), words(0, unitInstructions, 100, 64)
+	note, record := append(words(noteTag, 2), 7, 7), words(0, int64(Instructions), 100, 64)
 	outputs := slices.Concat(words(1), []byte{0xff, 0xff}, []byte{0, 0, 0x80, 0x3f}, words(2, 0))
 	if _, err := decodeReply(slices.Concat(record, outputs), slots, 1); err != nil {
 		f.Fatal(err)
 	}
 	f.Add(slices.Concat(record, outputs), uint8(0))
 	f.Add(slices.Concat(note, record, note, record, outputs), uint8(1))
-	f.Add(slices.Concat(words(0, unitInstructions, -1, 64), outputs), uint8(0))
+	f.Add(slices.Concat(words(0, int64(Instructions), -1, 64), outputs), uint8(0))
 	f.Fuzz(func(t *testing.T, reply []byte, more uint8) {
 		repeat := 1 + int(more)
 		reply = takeNotes(slices.Clone(reply), repeat, func([]byte) {})
@@ -37,7 +37,7 @@ func FuzzReply(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if min(result.Instructions, result.Nanoseconds, int64(result.StackBytes)) < 0 {
+		if min(result.Cost(), int64(result.StackBytes)) < 0 {
 			t.Errorf("the costs of %+v are negative", result)
 		}
 		for i, slot := range slots {

@@ -19,13 +19,12 @@ const (
 
 // record is board.h's struct board_record.
 type record struct {
-	Status, Unit, Cost, StackBytes int64
+	Status           int64
+	Unit             Unit
+	Cost, StackBytes int64
 }
 
-const (
-	recordBytes      = 32
-	unitInstructions = 1
-)
+const recordBytes = 32
 
 var errShortReply = errors.New("the firmware's " + outputFile + " is cut short")
 
@@ -100,17 +99,15 @@ func decodeReply(reply []byte, slots []ports.Slot, repeat int) (*Result, error) 
 	result := &Result{}
 	costs := make([]int64, repeat)
 	for i, r := range records {
-		if min(r.Cost, r.StackBytes) < 0 || r.Cost > math.MaxInt64/2 {
+		if min(r.Cost, r.StackBytes) < 0 || r.Cost > math.MaxInt64/2 || r.Unit != records[0].Unit {
 			return nil, errors.New("the firmware's " + outputFile + " gives costs that cannot be true")
 		}
 		costs[i] = r.Cost
 		result.StackBytes = max(result.StackBytes, int(r.StackBytes))
 	}
 	slices.Sort(costs)
-	if median := (costs[(repeat-1)/2] + costs[repeat/2]) / 2; records[0].Unit == unitInstructions {
-		result.Instructions = median
-	} else {
-		result.Nanoseconds = median
+	if err := result.setCost(records[0].Unit, (costs[(repeat-1)/2]+costs[repeat/2])/2); err != nil {
+		return nil, err
 	}
 	reply = reply[repeat*recordBytes:]
 	for i, slot := range slots {

@@ -42,9 +42,9 @@ type RunOptions struct {
 type Result struct {
 	// Outputs has a tensor for each output slot. A dynamic one has the extents of this run.
 	Outputs []*tensor.Tensor
-	// Instructions is the exact count of one run, on an emulator.
-	// Elsewhere it is 0, and Nanoseconds is the median time.
-	Instructions, Nanoseconds int64
+	// Unit says which one of the next three is not 0. Instructions are exact; the others are medians of the repeats.
+	Unit                              Unit
+	Instructions, Cycles, Nanoseconds int64
 	// EstimatedCycles is 0 unless EstimateRun has set it.
 	EstimatedCycles int64
 	StackBytes      int
@@ -52,13 +52,16 @@ type Result struct {
 	Console string
 	// Later has the result of each of RunOptions.Later.
 	Later []*Result
+
+	// loopCount is what a counter that failed its check gave.
+	loopCount int64
 }
 
 // Run runs the image on a tensor for each input slot. Several runs may go on at once.
 func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOptions) (*Result, error) {
 	target := im.deployment.Target
 	repeat := min(max(options.Repeat, 1), MaxRepeat)
-	if target.BareMetal() {
+	if target.CountsExactly() {
 		repeat = 1
 	}
 	command, dir, err := im.prepareRun(inputs, repeat, options.Later...)

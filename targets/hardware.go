@@ -1,16 +1,10 @@
 package targets
 
 import (
-	"errors"
-	"io/fs"
-	"maps"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/smelt/smelt/internal/fileio"
-	"github.com/smelt/smelt/internal/yamlfile"
 )
 
 // Hardware is the part of a target.yaml that says how to build and run an image. A manifest that extends another
@@ -107,21 +101,6 @@ type Toolchain struct {
 	Probe []string `yaml:"probe"`
 }
 
-// Board holds the start-up code, linker script and test main of a platform.
-type Board struct {
-	// Files are paths relative to the manifest. They add to the files of the extended platform, and replace those
-	// with the same base name. A file whose name ends in .tmpl is a template, and loses that ending.
-	Files []string `yaml:"files"`
-	// Omit names files that this board does not use, though one that extends it may.
-	Omit []string `yaml:"omit"`
-	// Defines are macros for the board's sources, as NAME or NAME=VALUE.
-	Defines []string `yaml:"defines"`
-	// Stack is the most stack that a run may use.
-	Stack Size `yaml:"stack"`
-	// Contents has the text of each file, by its base name.
-	Contents map[string][]byte `yaml:"-"`
-}
-
 // Run says how to run an image.
 type Run struct {
 	// Command is a program and its arguments, in which {image} stands for the image's path. It is empty where the
@@ -133,31 +112,4 @@ type Run struct {
 	Identify []string `yaml:"identify"`
 	// Lacks names the processor that a native image needs, if this machine has none.
 	Lacks string `yaml:"-"`
-}
-
-// Names lists the base names of the files that the board uses, sorted.
-func (b *Board) Names() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.Contents)), func(name string) bool {
-		return slices.Contains(b.Omit, name)
-	})
-}
-
-// read adds the board files that a manifest in dir lists to those of the platform that it extends.
-func (b *Board) read(files fs.FS, dir string, at yamlfile.Node) error {
-	contents := map[string][]byte{}
-	maps.Copy(contents, b.Contents)
-	for i, name := range b.Files {
-		text, err := fileio.ReadFS(files, path.Join(dir, name), fileio.MaxTextBytes)
-		if errors.Is(err, fileio.ErrTooLarge) {
-			return at.At(i).Errorf("cannot read %q: %w", name, err)
-		} else if err != nil {
-			return at.At(i).Errorf("cannot read %q; paths are relative to the manifest, and stay in its folder", name)
-		}
-		rendered := strings.TrimSuffix(path.Base(name), ".tmpl")
-		delete(contents, rendered)
-		delete(contents, rendered+".tmpl")
-		contents[path.Base(name)] = text
-	}
-	b.Contents = contents
-	return nil
 }

@@ -155,7 +155,7 @@ func (t *tuner) compete(ctx context.Context, plain *trial) error {
 		}
 	}
 	for bucket, candidates := range open {
-		t.winners[bucket] = candidates[cheapest(costs[bucket], t.options.Target.BareMetal())]
+		t.winners[bucket] = candidates[cheapest(costs[bucket], t.options.Target.CountsExactly())]
 	}
 	return nil
 }

@@ -14,6 +14,9 @@ import (
 
 const baselineVersion = 1
 
+// interruptBytes is what a timer's interrupt may add to the stack: a Cortex-M's frame, its alignment and the handler's.
+const interruptBytes = 48
+
 // Baseline is the recorded costs of cases.
 type Baseline struct {
 	Version int `json:"version"`
@@ -67,24 +70,44 @@ func (b *Baseline) Judge(o *Outcome, percent float64) {
 		o.Err = fmt.Errorf("%s has no costs for %q on %s; add them with --update-baseline", b.file, name, o.Target)
 		return
 	}
-	var grown, shrunk []string
-	compare := func(what string, old, now int64) {
+	if old.Instructions > 0 && o.Costs.Instructions == 0 || old.Cycles > 0 && o.Costs.Cycles == 0 {
+		o.Status = Failed
+		o.Err = fmt.Errorf("%s has costs in a unit that %s no longer counts; record them again with --update-baseline",
+			b.file, o.Target)
+		return
+	}
+	var grown, shrunk, unjudged []string
+	compare := func(what string, old, now int64, noise float64) {
 		change := fmt.Sprintf("%s from %d to %d", what, old, now)
 		if old > 0 {
 			change += fmt.Sprintf(" (%+.2f%%)", 100*float64(now-old)/float64(old))
 		}
-		if allowed := float64(old) * percent / 100; float64(now-old) > allowed {
+		if allowed := float64(old)*percent/100 + noise; float64(now-old) > allowed {
 			grown = append(grown, change)
 		} else if float64(old-now) > allowed {
 			shrunk = append(shrunk, change)
 		}
 	}
-	compare("instructions", old.Instructions, o.Costs.Instructions)
+	compare("instructions", old.Instructions, o.Costs.Instructions, 0)
 	if old.EstimatedCycles > 0 && o.Costs.EstimatedCycles > 0 {
-		compare("estimated cycles", old.EstimatedCycles, o.Costs.EstimatedCycles)
+		compare("estimated cycles", old.EstimatedCycles, o.Costs.EstimatedCycles, 0)
 	}
-	compare("RAM bytes", old.RAMBytes, o.Costs.RAMBytes)
-	compare("flash bytes", old.FlashBytes, o.Costs.FlashBytes)
+	compareMeasured := func(what string, old, now int64, noise float64) {
+		if old > 0 && now > 0 {
+			compare(what, old, now, noise)
+		} else if old > 0 || now > 0 {
+			unjudged = append(unjudged, what)
+		}
+	}
+	compareMeasured("cycles", old.Cycles, o.Costs.Cycles, float64(old.Cycles)*o.noise/100)
+	compareMeasured("nanoseconds", old.Nanoseconds, o.Costs.Nanoseconds, float64(old.Nanoseconds)*o.noise/100)
+	compareMeasured("stack bytes", old.StackBytes, o.Costs.StackBytes, interruptBytes)
+	if len(unjudged) > 0 {
+		o.Notices = append(o.Notices, strings.Join(unjudged, " and ")+
+			" are not judged, since only one of the baseline and this run has them")
+	}
+	compare("RAM bytes", old.RAMBytes, o.Costs.RAMBytes, 0)
+	compare("flash bytes", old.FlashBytes, o.Costs.FlashBytes, 0)
 	if len(grown) > 0 {
 		o.Status = Failed
 		o.Err = fmt.Errorf("it costs over %v%% more than %s allows: %s; if that is meant, give --update-baseline",

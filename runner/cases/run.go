@@ -23,6 +23,8 @@ type Options struct {
 	Run     runner.RunOptions
 	// Measure asks for the outcome's Costs.
 	Measure bool
+	// Noise is the percentage by which measured cycles and times vary. If it is not 0, they are medians.
+	Noise float64
 	// Observe, if set, sees each run whose outputs are right, while its image exists. An error fails the case.
 	Observe func(*deployer.Deployment, *runner.Image, *runner.Result) error
 }
@@ -52,12 +54,15 @@ type Outcome struct {
 	Costs           Costs
 	Frozen, Notices []string
 	Duration        time.Duration
+
+	noise float64
 }
 
 // Run compiles, builds and runs a case, and compares the outputs of each of its data sets.
 func (c Case) Run(ctx context.Context, options Options) Outcome {
 	start := time.Now()
 	t := trial{Options: options, outcome: Outcome{Name: c.Dir, Target: options.Compile.Target.Name, Status: Passed}}
+	t.outcome.noise = options.Noise
 	if err := errors.Join(t.run(ctx, c), t.discardImage()); err != nil {
 		t.outcome.Status, t.outcome.Err = Failed, err
 		if _, missing := errors.AsType[*runner.MissingError](err); missing {
@@ -152,7 +157,9 @@ func (t *trial) execute(ctx context.Context, inputs []*tensor.Tensor, later [][]
 	}
 	t.outcome.Cached = t.image.Cached
 	options := t.Run
-	options.Later = later
+	if options.Later = later; t.Measure && t.Noise > 0 {
+		options.Repeat = max(options.Repeat, noisyRepeats)
+	}
 	if result, err = t.image.Run(ctx, inputs, options); err != nil || !t.Measure {
 		return result, err
 	}

@@ -28,7 +28,9 @@ type Result struct {
 	Outputs                           []*Output
 	// Instructions is the sum over all runs, on an emulator. MostInstructions is that of the longest.
 	Instructions, MostInstructions int64
-	Notices                        []string
+	// Cycles and MostCycles are the same on a board that counts cycles.
+	Cycles, MostCycles int64
+	Notices            []string
 }
 
 // Output is the range of an output's finite values and, if IsCompared, its error beside the other model's.
@@ -132,6 +134,7 @@ func squeezed(shape tensor.Shape) tensor.Shape {
 // add scores a sample. Theirs is the other model's run, if there is one.
 func (s *scorer) add(sample int, ours, theirs *runner.Result) error {
 	s.Instructions, s.MostInstructions = s.Instructions+ours.Instructions, max(s.MostInstructions, ours.Instructions)
+	s.Cycles, s.MostCycles = s.Cycles+ours.Cycles, max(s.MostCycles, ours.Cycles)
 	for _, y := range s.Outputs {
 		got := s.subject.output(ours, y.place)
 		for _, v := range got {

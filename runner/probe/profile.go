@@ -30,7 +30,7 @@ type account struct{ Cost, Laps int64 }
 // Profile has the costs of each of a deployment's Steps: those of all its calls, with the loops, copies and forks that
 // serve it alone.
 type Profile struct {
-	// Costs are instructions on an emulator, and else nanoseconds: the median over the repeats.
+	// Costs are in the board's unit: the median over the repeats.
 	Costs []int64
 	// EstimatedCycles is nil if there is no estimate.
 	EstimatedCycles []int64
@@ -63,9 +63,11 @@ func (s Subject) Profile(ctx context.Context) (_ *Profile, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, image.Close()) }()
-	_, notes, err := s.listen(ctx, image)
+	result, notes, err := s.listen(ctx, image)
 	if err != nil {
 		return nil, err
+	} else if err := result.WhyUncounted(s.Deployment.Target); err != nil {
+		return nil, fmt.Errorf("cannot profile: %w", err)
 	} else if len(notes) == 0 {
 		return nil, errGarbled
 	}

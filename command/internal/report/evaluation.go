@@ -22,6 +22,8 @@ type Evaluation struct {
 	Outputs          []outputFigures `json:"outputs"`
 	Instructions     int64           `json:"mean_instructions,omitempty"`
 	MostInstructions int64           `json:"max_instructions,omitempty"`
+	Cycles           int64           `json:"mean_cycles,omitempty"`
+	MostCycles       int64           `json:"max_cycles,omitempty"`
 	Failures         []string        `json:"failures"`
 	Notices          []string        `json:"notices"`
 }
@@ -47,7 +49,7 @@ func Evaluated(subject, other *evaluate.Subject, result *evaluate.Result, floors
 		Model: subject.Path, Target: subject.Deployment.Target.Name, Samples: result.Samples, Scores: result.Scores,
 		Accuracy: confusionOf(result.Labelled, result.Samples), Outputs: []outputFigures{}, Failures: []string{},
 		Instructions: result.Instructions / int64(result.Samples), MostInstructions: result.MostInstructions,
-		Notices: list(notices),
+		Cycles: result.Cycles / int64(result.Samples), MostCycles: result.MostCycles, Notices: list(notices),
 	}
 	r.hold("accuracy", r.Accuracy, floors.Accuracy)
 	if other != nil {
@@ -96,6 +98,9 @@ func (r *Evaluation) figures() []figure {
 	}
 	if r.Instructions > 0 {
 		figures = append(figures, figure{"mean instructions", grouped(r.Instructions)})
+	}
+	if r.Cycles > 0 {
+		figures = append(figures, figure{"mean cycles", grouped(r.Cycles)})
 	}
 	return figures
 }

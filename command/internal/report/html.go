@@ -7,7 +7,6 @@ import (
 	"html/template"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/layers"
@@ -79,11 +78,7 @@ func HTML(model string, d *deployer.Deployment, r Report) ([]byte, error) {
 }
 
 func (p *webPage) addRun(r ran) {
-	if r.Instructions != nil {
-		p.Figures = append(p.Figures, figure{"instructions", grouped(*r.Instructions)})
-	} else {
-		p.Figures = append(p.Figures, figure{"time", time.Duration(*r.Nanoseconds).String()})
-	}
+	p.Figures = append(p.Figures, r.costFigures()...)
 	if r.estimate != nil {
 		p.Figures = append(p.Figures, figure{"estimated cycles", grouped(r.Cycles)})
 		if r.Milliseconds > 0 {

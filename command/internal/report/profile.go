@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,9 +13,10 @@ import (
 
 type profile struct {
 	Layers []layerCost `json:"layers"`
-	// Between and CyclesBetween are what a run spends outside all layers.
-	Between       *int64 `json:"other_instructions,omitempty"`
-	CyclesBetween *int64 `json:"other_estimated_cycles,omitempty"`
+	// These are what a run spends outside all layers.
+	Between         *int64 `json:"other_instructions,omitempty"`
+	MeasuredBetween *int64 `json:"other_cycles,omitempty"`
+	CyclesBetween   *int64 `json:"other_estimated_cycles,omitempty"`
 
 	// units heads the columns of costs. Shares and costs per MAC are in the last, whose sum is total.
 	units []string
@@ -23,9 +25,8 @@ type profile struct {
 
 type layerCost struct {
 	layerName
-	MACs         int     `json:"macs"`
-	Instructions *int64  `json:"instructions,omitempty"`
-	Nanoseconds  *int64  `json:"nanoseconds,omitempty"`
+	MACs int `json:"macs"`
+	measured
 	PerMAC       float64 `json:"per_mac,omitempty"`
 	Cycles       *int64  `json:"estimated_cycles,omitempty"`
 	CyclesPerMAC float64 `json:"estimated_cycles_per_mac,omitempty"`
@@ -39,21 +40,17 @@ func describeCosts(d *deployer.Deployment, measured *probe.Profile, result *runn
 	if measured == nil {
 		return nil
 	}
-	p := &profile{Layers: []layerCost{}, units: []string{"nanoseconds"}}
+	p := &profile{Layers: []layerCost{}, units: []string{result.Unit.String()}}
 	for i, cost := range measured.Costs {
-		l := layerCost{layerName: nameStep(d, i), MACs: d.Steps[i].MACs, Nanoseconds: &cost}
-		if l.PerMAC = l.add(cost); result.Instructions > 0 {
-			l.Instructions, l.Nanoseconds = &cost, nil
-		}
+		l := layerCost{layerName: nameStep(d, i), MACs: d.Steps[i].MACs, measured: measuredIn(result.Unit, cost)}
+		l.PerMAC = l.add(cost)
 		if measured.EstimatedCycles != nil {
 			l.Cycles, l.CyclesPerMAC = &measured.EstimatedCycles[i], l.add(measured.EstimatedCycles[i])
 		}
 		p.Layers = append(p.Layers, l)
 	}
-	rest := p.addUp(measured.Costs, result.Instructions)
-	if result.Instructions > 0 {
-		p.units, p.Between = []string{"instructions"}, &rest
-	}
+	rest := measuredIn(result.Unit, p.addUp(measured.Costs, result.Instructions+result.Cycles))
+	p.Between, p.MeasuredBetween = rest.Instructions, rest.MeasuredCycles
 	if measured.EstimatedCycles != nil {
 		p.units = append(p.units, "estimated cycles")
 		p.CyclesBetween = new(p.addUp(measured.EstimatedCycles, result.EstimatedCycles))
@@ -106,8 +103,8 @@ func (p *profile) text(to *page) {
 		rows = append(rows, slices.Concat([]string{strconv.Itoa(l.Number), l.Kind, l.Engine + "/" + l.Kernel},
 			cells(l.costs), []string{grouped(l.MACs), l.perMAC(), abridge(l.Nodes)}))
 	}
-	if p.Between != nil {
-		between := []int64{*p.Between}
+	if rest := cmp.Or(p.Between, p.MeasuredBetween); rest != nil {
+		between := []int64{*rest}
 		if p.CyclesBetween != nil {
 			between = append(between, *p.CyclesBetween)
 		}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/runner"
@@ -21,9 +20,8 @@ const (
 
 type ran struct {
 	summary
-	Frozen       []string `json:"frozen"`
-	Instructions *int64   `json:"instructions,omitempty"`
-	Nanoseconds  *int64   `json:"nanoseconds,omitempty"`
+	Frozen []string `json:"frozen"`
+	measured
 	*estimate
 	RAMBytes    int           `json:"ram_bytes"`
 	StaticBytes int           `json:"static_bytes"`
@@ -42,10 +40,9 @@ func Ran(d *deployer.Deployment, result *runner.Result, sizes runner.Sizes, prob
 		Verify:   describeFindings(d, probes.Verified), Profile: describeCosts(d, probes.Profile, result),
 		estimate: describeEstimate(d.Target.Timing, result.EstimatedCycles),
 	}
-	if result.Instructions > 0 {
-		r.Instructions = &result.Instructions
-	} else {
-		r.Nanoseconds = &result.Nanoseconds
+	r.measured = measuredIn(result.Unit, result.Cost())
+	if clock := d.Target.Timing.ClockMHz; result.Unit == runner.Cycles && clock > 0 {
+		r.Nanoseconds = new(int64(math.Round(1000 * float64(result.Cycles) / clock)))
 	}
 	for i, t := range result.Outputs {
 		output := &r.Outputs[i]
@@ -95,10 +92,8 @@ func (r ran) text(p *page) {
 	if len(r.Frozen) > 0 {
 		rows = append(rows, []string{"frozen", strings.Join(r.Frozen, ", ")})
 	}
-	if r.Instructions != nil {
-		rows = append(rows, []string{"instructions", grouped(*r.Instructions)})
-	} else {
-		rows = append(rows, []string{"time", time.Duration(*r.Nanoseconds).String()})
+	for _, f := range r.costFigures() {
+		rows = append(rows, []string{f.Name, f.Value})
 	}
 	if r.estimate != nil {
 		rows = append(rows, []string{"estimated cycles", grouped(r.Cycles) + " (" + r.Model.String() + ")"})

@@ -48,7 +48,7 @@ void cpu_reset(void)
 {
 #if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
     CPACR |= CPACR_FPU_AND_HELIUM;
-    FPCCR = 0; /* No handler returns, so none needs the floating-point registers saved. */
+    FPCCR = 0; /* No handler that returns uses the floating-point registers. */
 #endif
 #ifndef __ARM_FEATURE_UNALIGNED
     CCR |= CCR_TRAP_UNALIGNED; /* A larger core then faults where a Cortex-M0 would. */
@@ -87,6 +87,7 @@ __attribute__((naked)) int cpu_return(void *unused __attribute__((unused)))
     __asm__ volatile("bx lr");
 }
 
+#if !defined(BOARD_COUNTS_CYCLES) && !defined(BOARD_COUNTS_NOTHING)
 /* The tick counter wraps within minutes; the slow counter tells how often. A tick is under half an instruction,
  * so the nearest whole number of instructions is exact. */
 uint64_t cpu_instructions_between(struct cpu_counter before, struct cpu_counter after)
@@ -98,6 +99,13 @@ uint64_t cpu_instructions_between(struct cpu_counter before, struct cpu_counter 
 
     return (nanoseconds + CPU_INSTRUCTION_NS / 2) / CPU_INSTRUCTION_NS;
 }
+#endif
+
+#ifdef BOARD_COUNTS_CYCLES
+#define SYSTICK_HANDLER cpu_tick
+#else
+#define SYSTICK_HANDLER cpu_fault
+#endif
 
 __attribute__((section(".vectors"), used)) static const struct {
     uint32_t *stack;
@@ -105,5 +113,5 @@ __attribute__((section(".vectors"), used)) static const struct {
 } vectors = {
     link_stack_top,
     {cpu_reset, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault,
-     cpu_fault, cpu_fault, cpu_fault, cpu_fault, cpu_fault},
+     cpu_fault, cpu_fault, cpu_fault, cpu_fault, SYSTICK_HANDLER},
 };

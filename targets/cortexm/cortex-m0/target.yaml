@@ -16,7 +16,7 @@ toolchain:
   link_flags: [-nostartfiles, "-Wl,--gc-sections"]
 
 board:
-  files: [../board/cpu.h, ../board/cpu.c, ../board/link.ld.tmpl]
+  files: [../board/cpu.h, ../board/cpu.c, ../board/smelt_cycles.c, ../board/link.ld.tmpl]
   omit: [hosted.c]
   defines: [FPGAIO_BASE=0x40028000, FPGAIO_TICK_NS=40]
   stack: 64K

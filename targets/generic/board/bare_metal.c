@@ -1,4 +1,4 @@
-/* The board of a system with no operating system: files by semihosting, and cost by counting instructions.
+/* The board of a system with no operating system: files by semihosting, and cost by the processor's counter.
  *
  * The processor's family supplies cpu.h, a linker script, and start-up code that calls board_start and board_fault. */
 #include <string.h>
@@ -10,6 +10,30 @@ extern char link_data_image[], link_data_start[], link_data_end[], link_bss_star
 extern uint32_t link_stack_limit[];
 
 int main(void);
+
+#if defined(BOARD_COUNTS_CYCLES)
+#define UNIT BOARD_CYCLES
+#define count_between cpu_cycles_between
+#elif defined(BOARD_COUNTS_NOTHING)
+#define UNIT BOARD_UNCOUNTED
+#define cpu_read_counter() ((struct cpu_counter){0})
+#define count_between(before, after) ((void)(before), (void)(after), 0u)
+#else
+#define UNIT BOARD_INSTRUCTIONS
+#define count_between cpu_instructions_between
+#endif
+
+/* What the counter may give for LOOP_TURNS turns of a subtraction and a branch. */
+#define LOOP_TURNS 1000u
+#if !defined(__thumb__) && !defined(__riscv)
+enum { LOOP_LEAST = LOOP_TURNS, LOOP_MOST = 1000 * LOOP_TURNS }; /* The loop is in C, and so of no known length. */
+#elif defined(BOARD_LOOP_CYCLES)
+enum { LOOP_LEAST = BOARD_LOOP_CYCLES * 98 / 100, LOOP_MOST = BOARD_LOOP_CYCLES * 102 / 100 };
+#elif defined(BOARD_COUNTS_CYCLES)
+enum { LOOP_LEAST = LOOP_TURNS * 98 / 100, LOOP_MOST = 32 * LOOP_TURNS };
+#else
+enum { LOOP_LEAST = 2 * LOOP_TURNS - 2, LOOP_MOST = 2 * LOOP_TURNS + 2 };
+#endif
 
 enum { SYS_OPEN = 1, SYS_CLOSE = 2, SYS_WRITE0 = 4, SYS_WRITE = 5, SYS_READ = 6, SYS_SEEK = 10 };
 enum { MODE_READ_BINARY = 1, MODE_WRITE_BINARY = 5 };
@@ -109,10 +133,15 @@ void board_fault(uintptr_t pc, uint32_t cause, uintptr_t sp)
     board_exit(1);
 }
 
+__attribute__((weak)) void board_set_up(void)
+{
+}
+
 void board_start(void)
 {
     memcpy(link_data_start, link_data_image, (uintptr_t)link_data_end - (uintptr_t)link_data_start);
     memset(link_bss_start, 0, (uintptr_t)link_bss_end - (uintptr_t)link_bss_start);
+    board_set_up();
     board_exit(main());
 }
 
@@ -126,7 +155,7 @@ uint64_t board_lap(void)
 {
     static struct cpu_counter start;
     const struct cpu_counter end = cpu_read_counter();
-    const volatile uint64_t cost = cpu_instructions_between(start, end);
+    const volatile uint64_t cost = count_between(start, end);
 
     start = cpu_read_counter();
     return cost;
@@ -135,7 +164,7 @@ uint64_t board_lap(void)
 /* Kept whole and apart, so that the same instructions surround whichever function it is given. */
 __attribute__((noinline)) static struct board_record observe(int (*volatile function)(void *), void *arena)
 {
-    struct board_record record = {0, BOARD_INSTRUCTIONS, 0, 0};
+    struct board_record record = {0, UNIT, 0, 0};
     struct cpu_counter before, after;
     volatile uint32_t *const top = cpu_stack_pointer();
     volatile uint32_t *word;
@@ -153,16 +182,60 @@ __attribute__((noinline)) static struct board_record observe(int (*volatile func
         stack_overflow();
     }
     record.stack_bytes = (uintptr_t)top - (uintptr_t)word;
-    record.cost = cpu_instructions_between(before, after);
+    record.cost = count_between(before, after);
     return record;
+}
+
+__attribute__((noinline)) static uint64_t count_loop(volatile uint32_t turns)
+{
+    const struct cpu_counter before = cpu_read_counter();
+    uint32_t left = turns;
+
+#if defined(__thumb__)
+    __asm__ volatile(".syntax unified\n\t.balign 4\n1: subs %0, #1\n\tbne 1b" : "+l"(left) : : "cc", "memory");
+#elif defined(__riscv)
+    __asm__ volatile(".balign 4\n1: addi %0, %0, -1\n\tbnez %0, 1b" : "+r"(left) : : "memory");
+#else
+    while (left-- > 0) {
+        (void)turns;
+    }
+#endif
+    return count_between(before, cpu_read_counter());
+}
+
+/* Returns the count of LOOP_TURNS turns. It is taken once, before the model can have started another core. */
+static uint32_t loop_count(void)
+{
+    static uint32_t count, is_known;
+
+    if (!is_known) {
+        uint64_t once;
+
+        count_loop(2); /* fills the caches */
+        once = count_loop(LOOP_TURNS);
+        count = (uint32_t)(count_loop(2 * LOOP_TURNS) - once);
+        is_known = 1;
+    }
+    return count;
 }
 
 /* Counts from the model's first instruction to its return, both included. */
 struct board_record board_measure(void *arena)
 {
-    const uint64_t overhead = observe(cpu_return, arena).cost - 1;
-    struct board_record record = observe(board_model.run, arena);
+    struct board_record record;
+    uint64_t empty;
+    uint32_t loop;
 
-    record.cost -= overhead;
+#ifdef BOARD_COUNTS_CYCLES
+    cpu_start_counter();
+#endif
+    loop = loop_count();
+    empty = observe(cpu_return, arena).cost;
+    record = observe(board_model.run, arena);
+    record.cost = record.cost < empty ? 1 : record.cost - empty + 1;
+    if (UNIT != BOARD_UNCOUNTED && (loop < LOOP_LEAST || loop > LOOP_MOST)) {
+        record.unit = BOARD_MISCOUNTED;
+        record.cost = loop;
+    }
     return record;
 }

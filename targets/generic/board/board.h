@@ -32,7 +32,8 @@ struct board_model {
 
 extern const struct board_model board_model;
 
-enum board_unit { BOARD_NANOSECONDS, BOARD_INSTRUCTIONS };
+/* With BOARD_MISCOUNTED the counter has failed its check, and the cost is what it gave for the loop. */
+enum board_unit { BOARD_NANOSECONDS, BOARD_INSTRUCTIONS, BOARD_CYCLES, BOARD_UNCOUNTED, BOARD_MISCOUNTED };
 
 /* The outcome of one run, as it is written to the output file. */
 struct board_record {
@@ -63,5 +64,8 @@ void board_exit(int status);
 /* On bare metal, start-up code calls these with an empty stack: after reset, and after a fault. */
 void board_start(void);
 void board_fault(uintptr_t pc, uint32_t cause, uintptr_t sp);
+
+/* On bare metal a board may define this, to set up its clocks, caches and pins. It is called before main. */
+void board_set_up(void);
 
 #endif

@@ -6,6 +6,13 @@
 
 #define CPU_CAUSE_REGISTER "mcause"
 
+#ifdef BOARD_COUNTS_CYCLES
+#define CPU_COUNTER "mcycle"
+#define cpu_cycles_between cpu_instructions_between
+#else
+#define CPU_COUNTER "minstret"
+#endif
+
 struct cpu_counter {
     uint32_t high_before, low, high_after;
 };
@@ -22,14 +29,24 @@ __attribute__((always_inline)) static inline struct cpu_counter cpu_read_counter
 
     __asm__ volatile(".option push\n\t"
                      ".option arch, +zicsr\n\t"
-                     "csrr %0, minstreth\n\t"
-                     "csrr %1, minstret\n\t"
-                     "csrr %2, minstreth\n\t"
+                     "csrr %0, " CPU_COUNTER "h\n\t"
+                     "csrr %1, " CPU_COUNTER "\n\t"
+                     "csrr %2, " CPU_COUNTER "h\n\t"
                      ".option pop"
                      : "=r"(counter.high_before), "=r"(counter.low), "=r"(counter.high_after)
                      :
                      : "memory");
     return counter;
+}
+
+/* Some cores start with their counters inhibited. Older ones have no mcountinhibit, and would trap on it. */
+static inline void cpu_start_counter(void)
+{
+    const uint32_t first = cpu_read_counter().low;
+
+    if (cpu_read_counter().low == first) {
+        __asm__ volatile(".option push\n\t.option arch, +zicsr\n\tcsrw 0x320, zero\n\t.option pop");
+    }
 }
 
 /* If the low word wrapped between the readings of the high one, its top bit tells on which side it was read. */
