@@ -71,6 +71,9 @@ func (op Forest) Infer(in []*Value) ([]Info, error) {
 	return []Info{x.withAxis(1, op.Targets, nil)}, nil
 }
 
+// Footprint follows the rows. All the scores of a row come from the same walks, so no box cuts a row.
+func (Forest) Footprint(*Layer) [][]Reach { return [][]Reach{wholeAlong(2, 1)} }
+
 func (op Forest) Eval(in, out []*tensor.Tensor) error {
 	x, y, combine, width := in[0], out[0], arithmetics[op.Op], op.Leaves.Shape[1]
 	for i := range y.Size() {

@@ -170,6 +170,9 @@ func (b *Binding) parse(l *layers.Layer, device Device) (*Plan, error) {
 
 		Multiprocessors: max(device.Multiprocessors, 1),
 	}
+	if op, ok := l.Op.(layers.Forest); ok {
+		plan.Splits[1].Granule = op.Targets
+	}
 	if order := orders[b.Layout]; order != nil {
 		plan.Out[0] = Layout{order(l.Outputs[0].Rank()), needs[b.LayoutNeed]}
 		if len(l.Inputs) > 0 {

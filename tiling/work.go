@@ -79,6 +79,10 @@ func (j *job) newWork(out box) *work {
 		w.operands = append(w.operands, o)
 	}
 	total := max(l.MACs(), y.Shape.Size())
+	if op, ok := l.Op.(layers.Forest); ok {
+		const macsPerWalk = 64
+		total = max(total, y.Shape[0]*len(op.Trees)*macsPerWalk)
+	}
 	for i, v := range l.Inputs {
 		o := operand{name: operandName("x", i), layout: plan.In[i], extents: j.extents(v), reaches: j.footprint[i]}
 		add(o, j.ref(v), v.Place)

@@ -1,7 +1,6 @@
 package generic_test
 
 import (
-	"math"
 	"testing"
 
 	"github.com/smelt/smelt/internal/testing/kerneltest"
@@ -116,25 +115,5 @@ func TestSquaredDistance(t *testing.T) {
 }
 
 func TestForest(t *testing.T) {
-	check(t, 12, func(g *kerneltest.Gen) []*layers.Value {
-		element, features, leaves, width := kerneltest.Pick(g, tensor.Float32, tensor.Float64), g.Between(1, 4),
-			g.Between(1, 200), g.Between(1, 3)
-		op := layers.Forest{
-			Leaves: g.Random(element, tensor.Shape{leaves, width}), Targets: width + g.IntN(3),
-			Op: kerneltest.Pick(g, layers.Add, layers.Add, layers.Min, layers.Max),
-		}
-		x, missing := g.Random(element, tensor.Shape{g.Between(1, 6), features}), g.OneIn(2)
-		x.SetFloat(0, math.NaN())
-		child := func() int { return g.Between(-min(leaves, len(op.Decisions)/2+1), len(op.Decisions)-1) }
-		for range kerneltest.Pick(g, 0, 5, 40, 300) {
-			op.Decisions = append(op.Decisions, layers.Decision{
-				Feature: g.IntN(features), Threshold: x.Float(g.IntN(x.Size())), Low: child(), High: child(),
-				MissingLow: missing && g.OneIn(2),
-			})
-		}
-		for target := range 2 * op.Targets {
-			op.Trees = append(op.Trees, layers.Tree{Root: child(), Target: min(target/2, op.Targets-width)})
-		}
-		return g.Layer(op, g.Feed(x))
-	}, "forest")
+	check(t, 24, trials.Forests, "forest")
 }

@@ -35,6 +35,7 @@ func parsers() map[string]targets.Parser {
 	add("qsoftmax", machine.parseQSoftmax)
 	add("packed_product", machine.parsePackedProduct)
 	add("packed_depthwise", machine.parsePackedDepthwise)
+	add("forest", machine.parseForest)
 	add("elementwise", machine.parseElementwise)
 	add("copy", machine.parseCopy)
 	add("fold", machine.parseFold)

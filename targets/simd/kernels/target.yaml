@@ -123,6 +123,18 @@ engines:
         parser: packed_product
         template: packed_product.c.tmpl
 
+  - name: forest
+    templates: [forest/*.tmpl]
+    runtime: [runtime/forest.h]
+    bindings:
+      - name: forest_walks
+        kind: Forest
+        summary: eight rows or eight trees at a time, without branches
+        signatures: ["(T: float32|float64) -> T"]
+        lavish: true
+        parser: forest
+        template: forest_walks.c.tmpl
+
   - name: float
     templates: [float/*.tmpl]
     runtime: [runtime/float.h]

@@ -1,0 +1,211 @@
+package simd
+
+import (
+	"errors"
+	"math"
+
+	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/tensor"
+)
+
+const (
+	// walks is how many rows or trees go down together: enough to hide the loads' latency, and few enough for registers.
+	walks = 8
+	// keyBytes is what the keys of a block of rows may take of the first-level cache.
+	keyBytes  = 16 << 10
+	mostBlock = 256
+)
+
+// forestPlan is what forest_walks.c.tmpl sees.
+type forestPlan struct {
+	// Word is the unsigned type as wide as a feature, and Link the type of a node's other two fields.
+	Word, Link tensor.Type
+	// Keys counts those of a row, and Block is how many rows have theirs at once.
+	Keys, Block int
+	// Walks numbers the walks that are made together.
+	Walks []int
+	// Together says that some rows may walk side by side, and Alone that some may be left over.
+	Together, Alone bool
+	// Direct says that a leaf holds its one weight, rather than the number of its row of weights.
+	Direct, Targets bool
+}
+
+// forestKey is a feature as decisions compare it: as an unsigned integer of the same order, in which a NaN is the least
+// or the greatest.
+type forestKey struct {
+	feature    int
+	missingLow bool
+}
+
+// forestKeys numbers the keys that decisions read, from 1. Key 0 is always 0, and is that of the leaves.
+func forestKeys(op layers.Forest) map[forestKey]int {
+	keys := map[forestKey]int{}
+	for _, d := range op.Decisions {
+		if key := (forestKey{d.Feature, d.MissingLow}); keys[key] == 0 {
+			keys[key] = len(keys) + 1
+		}
+	}
+	return keys
+}
+
+func (machine) parseForest(l *layers.Layer, plan *targets.Plan) error {
+	op := l.Op.(layers.Forest)
+	if len(op.Trees) < 2 || len(op.Decisions) == 0 || op.Leaves.Shape[1] == 0 {
+		return errors.New("it has too few trees or decisions to walk several at once")
+	}
+	keys := forestKeys(op)
+	p := forestPlan{Word: tensor.Uint32, Keys: len(keys) + 1, Walks: tensor.RowMajor(walks), Direct: op.Leaves.Shape[1] == 1}
+	if op.Leaves.Type == tensor.Float64 {
+		p.Word = tensor.Uint64
+	}
+	block := func(rows int) int {
+		return max(min(keyBytes/p.Word.Bytes(p.Keys), mostBlock, rows)/walks*walks, min(rows, walks), 1)
+	}
+	if l.Outputs[0].Length(0) == nil {
+		plan.Splits[0].Granule = walks
+	}
+	plan.Scratch = func(tile tensor.Shape) int { return p.Word.Bytes(block(tile[0]) * p.Keys) }
+	plan.Pack = func() ([]targets.Packed, error) { return packForest(op, keys, p), nil }
+	plan.Params = func(c *targets.Call) any {
+		p, rows := p, c.Y().Extent(0)
+		p.Link, p.Block = c.Packed["nodes"].Format.(tensor.Type), block(rows.High())
+		p.Together, p.Alone = rows.High() >= walks, !rows.Mod(walks).Is(0)
+		for _, tree := range op.Trees {
+			p.Targets = p.Targets || tree.Target != 0
+		}
+		return p
+	}
+	return nil
+}
+
+// forestNode leads to the node that lies step after it, or to the next one if its key is above the threshold.
+// A leaf leads to itself, since no threshold is below key 0.
+type forestNode struct {
+	threshold uint64
+	key, step int
+}
+
+// packForest lays the trees out with the two children of a decision side by side, and after their parents.
+func packForest(op layers.Forest, keys map[forestKey]int, p forestPlan) []targets.Packed {
+	// The children of decision i are at pairs[i]. Before them are the roots that are this decision.
+	rooted, pairs, count := map[int][]int{}, make([]int, len(op.Decisions)), 0
+	roots := make([]int, len(op.Trees))
+	for i, tree := range op.Trees {
+		if tree.Root < 0 {
+			roots[i], count = count, count+1
+		} else {
+			rooted[tree.Root] = append(rooted[tree.Root], i)
+		}
+	}
+	for i := len(pairs) - 1; i >= 0; i-- {
+		for _, tree := range rooted[i] {
+			roots[tree], count = count, count+1
+		}
+		pairs[i], count = count, count+2
+	}
+
+	nodes, link := make([]forestNode, count), tensor.Uint16
+	place := func(at, child int) {
+		switch {
+		case child >= 0:
+			d := op.Decisions[child]
+			nodes[at] = forestNode{
+				orderedBits(op.Leaves.Type, d.Threshold), keys[forestKey{d.Feature, d.MissingLow}], pairs[child] - at,
+			}
+		case p.Direct:
+			nodes[at].threshold = op.Leaves.At(^child).Bits
+		default:
+			nodes[at].threshold = uint64(^child)
+		}
+		if max(nodes[at].key, nodes[at].step) > math.MaxUint16 {
+			link = tensor.Uint32
+		}
+	}
+	for i, d := range op.Decisions {
+		place(pairs[i], d.Low)
+		place(pairs[i]+1, d.High)
+	}
+	firsts := make([]int, len(op.Trees))
+	for i, tree := range op.Trees {
+		place(roots[i], tree.Root)
+		firsts[i] = tree.Target
+	}
+	if p.Word == tensor.Uint64 {
+		link = tensor.Uint32
+	}
+
+	sources := make([]int, len(keys))
+	for key, number := range keys {
+		if sources[number-1] = 2 * key.feature; key.missingLow {
+			sources[number-1]++
+		}
+	}
+	// A last group of trees is filled up with the last tree.
+	depths := usualDepths(op)
+	for len(roots)%walks != 0 {
+		roots = append(roots, roots[len(roots)-1])
+	}
+	integers := func(name string, values []int) targets.Packed {
+		return targets.Packed{Name: name, Data: tensor.FromInts(tensor.Int32, tensor.Shape{len(values)}, values...)}
+	}
+	return []targets.Packed{
+		{Name: "nodes", Data: nodeWords(nodes, p.Word, link), Format: link},
+		integers("roots", roots), integers("depths", depths), integers("targets", firsts), integers("sources", sources),
+		{Name: "leaves", Data: op.Leaves.Reshaped(tensor.Shape{op.Leaves.Size()})},
+	}
+}
+
+// nodeWords has each node as a threshold, and then its key and its step, in little-endian order.
+func nodeWords(nodes []forestNode, word, link tensor.Type) *tensor.Tensor {
+	each := 1 + 2*link.Bits()/word.Bits()
+	words := tensor.New(word, tensor.Shape{len(nodes) * each})
+	for i, node := range nodes {
+		fields := []uint64{node.threshold, uint64(node.key), uint64(node.step)}
+		if each == 2 {
+			fields[1] |= fields[2] << link.Bits()
+		}
+		for j, bits := range fields[:each] {
+			words.Set(i*each+j, tensor.Scalar{Type: word, Bits: bits})
+		}
+	}
+	return words
+}
+
+// orderedBits is the key of a threshold. Only a NaN that goes low is at most a threshold that is NaN.
+func orderedBits(t tensor.Type, threshold float64) uint64 {
+	sign := uint64(1) << (t.Bits() - 1)
+	switch bits := tensor.FloatScalar(t, threshold).Bits; {
+	case math.IsNaN(threshold):
+		return 0
+	case threshold < 0:
+		return ^bits & (sign - 1)
+	default:
+		return bits | sign
+	}
+}
+
+// usualDepths has the mean depth of each tree's leaves, rounded up. Walks take that many steps before they ask
+// whether all have arrived.
+func usualDepths(op layers.Forest) []int {
+	type subtree struct{ leaves, depth float64 }
+	subtrees := make([]subtree, len(op.Decisions))
+	of := func(child int) subtree {
+		if child < 0 {
+			return subtree{1, 0}
+		}
+		return subtrees[child]
+	}
+	for i, d := range op.Decisions {
+		low, high := of(d.Low), of(d.High)
+		leaves := low.leaves + high.leaves
+		// Shared decisions can double the count at each level.
+		subtrees[i] = subtree{min(leaves, 1e30), 1 + (low.leaves*low.depth+high.leaves*high.depth)/leaves}
+	}
+	const most = 16 // A long chain has a deep mean, though most rows leave it early.
+	depths := make([]int, len(op.Trees))
+	for i, tree := range op.Trees {
+		depths[i] = min(int(math.Ceil(of(tree.Root).depth)), most)
+	}
+	return depths
+}
