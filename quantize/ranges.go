@@ -128,13 +128,13 @@ func (c *candidate) chooseGrids() error {
 	return nil
 }
 
-// families groups the quantised tensors that moves or a state join, in the order of their first members.
+// families groups the quantised tensors that moves, a linear Resize or a state join, in the order of their first members.
 func (p *plan) families() [][]string {
 	joined := map[string][]string{}
 	join := func(a, b string) { joined[a], joined[b] = append(joined[a], b), append(joined[b], a) }
 	for _, s := range p.steps {
 		for _, name := range slices.Concat(s.operands, s.results) {
-			if s.isInteger && s.role == moving {
+			if s.isInteger && (s.role == moving || s.interpolates()) {
 				join(name, s.results[0])
 			}
 		}
@@ -158,6 +158,13 @@ func (p *plan) families() [][]string {
 		}
 	}
 	return families
+}
+
+// interpolates reports whether a step is a linear Resize. Its results lie between its operands, and on their grid need
+// no multiplier.
+func (s *step) interpolates() bool {
+	mode := s.Attribute("mode")
+	return s.OpType == "Resize" && s.clamp == nil && mode != nil && mode.String == "linear"
 }
 
 // scaledGrid finds the grid of a tensor that is another times a positive number. The integers then stay the same.

@@ -60,6 +60,43 @@ func QInterpolations(g *Gen) []*layers.Value {
 	return g.Layer(op, x)
 }
 
+// Bilinears are linear and bilinear resizes of bytes and floats. Weights in eighths or sixteenths, on the input's own
+// grid, can be summed in 16 bits.
+func Bilinears(g *Gen) []*layers.Value {
+	channels := Pick(g, g.Between(2, 45), 4*g.Between(1, 20))
+	shape, first := tensor.Shape{g.Between(1, 2), channels, g.Between(2, 6), Pick(g, g.Between(2, 6), 24)}, 2
+	if g.OneIn(4) {
+		shape[1], shape[3], first = g.Between(2, 6), shape[1], 1
+	}
+	axes, parts := make([]layers.Runs, len(shape)), Pick(g, 0, 8, 8, 16)
+	for axis := first + g.IntN(4)/3; axis < first+2; axis++ {
+		runs := &axes[axis]
+		runs.Length = Pick(g, 2, 2, 2, 2, 2, 1)
+		for range g.Between(1, 3+shape[axis]) {
+			weight := g.Float64()
+			if parts > 0 {
+				weight = float64(g.IntN(parts+1)) / float64(parts)
+			}
+			runs.Starts = append(runs.Starts, g.Between(0, shape[axis]-runs.Length))
+			runs.Weights = append(runs.Weights, []float64{weight, 1 - weight}[:runs.Length]...)
+		}
+		if !g.OneIn(4) {
+			slices.Sort(runs.Starts)
+		}
+	}
+	if g.OneIn(5) {
+		return g.Layer(layers.Interpolate{Axes: axes}, g.Operand(tensor.Float32, shape...))
+	}
+	zero := g.Between(-128, 127)
+	scale, to := 1.0, layers.FullRange(tensor.Int8, zero)
+	if g.OneIn(2) {
+		scale, to = Pick(g, 1, 0.5, 0.7), g.Range()
+	}
+	op, err := layers.NewQInterpolate(layers.Interpolate{Axes: axes}, zero, scale, to)
+	g.Check(err)
+	return g.Layer(op, g.Operand(tensor.Int8, shape...))
+}
+
 func Lookups(g *Gen) []*layers.Value {
 	x := g.Operand(Pick(g, tensor.Int8, tensor.Uint8), g.Shape(g.Between(0, 3), 7)...)
 	return g.Layer(layers.Lookup{}, x, g.Constant(Pick(g, tensor.Int8, tensor.Float32), 256))

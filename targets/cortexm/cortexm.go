@@ -26,6 +26,7 @@ func parsers() map[string]targets.Parser {
 	all := map[string]targets.Parser{
 		"tiled_conv":         armv6Tile.Parse,
 		"unrolled_depthwise": scalar.ParseUnrolledDepthwise,
+		"bilinear":           scalar.ParseBilinear,
 		"pool":               parsePool,
 		"softmax":            parseSoftmax,
 	}

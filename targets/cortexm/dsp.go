@@ -22,7 +22,7 @@ var dspParsers = map[string]targets.Parser{
 	"fpu_packed_conv":      fpu.parsePackedConv,
 	"fpu_packed_matmul":    fpu.parsePackedMatMul,
 	"fpu_quantize":         parseQuantize,
-	"fpu_dequantize":       parseDequantize,
+	"fpu_map":              parseFPUMap,
 }
 
 // dspRequantize is the plan of the template "dsp requantize", which finishes the register Sum in place.

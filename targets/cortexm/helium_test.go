@@ -55,33 +55,6 @@ func TestHeliumDepthwiseExtremes(t *testing.T) {
 	}, "helium/depthwise")
 }
 
-// Weights in eighths, at a scale that is a power of two, are summed in 16 bits.
-func TestHeliumResize(t *testing.T) {
-	checkHelium(t, 40, func(g *kerneltest.Gen) []*layers.Value {
-		shape, first := tensor.Shape{g.Between(1, 2), g.Between(2, 45), g.Between(2, 6), g.Between(2, 6)}, 2
-		if g.OneIn(4) {
-			shape[1], shape[3], first = shape[3], shape[1], 1
-		}
-		axes, eighths := make([]layers.Runs, len(shape)), g.OneIn(2)
-		for axis := first + g.IntN(4)/3; axis < first+2; axis++ {
-			runs := &axes[axis]
-			runs.Length = kerneltest.Pick(g, 2, 2, 2, 1)
-			for range g.Between(1, 9) {
-				weight := g.Float64()
-				if eighths {
-					weight = float64(g.IntN(9)) / 8
-				}
-				runs.Starts = append(runs.Starts, g.Between(0, shape[axis]-runs.Length))
-				runs.Weights = append(runs.Weights, []float64{weight, 1 - weight}[:runs.Length]...)
-			}
-		}
-		scale := kerneltest.Pick(g, 1, 1, 0.5, 0.7)
-		op, err := layers.NewQInterpolate(layers.Interpolate{Axes: axes}, g.Between(-128, 127), scale, g.Range())
-		g.Check(err)
-		return g.Layer(op, g.Operand(tensor.Int8, shape...))
-	}, "helium/resize")
-}
-
 // Windows that overlap along rows of an even length are gathered in strips.
 func TestHeliumStrips(t *testing.T) {
 	checkHelium(t, 30, func(g *kerneltest.Gen) []*layers.Value {

@@ -13,3 +13,7 @@ func TestConv(t *testing.T) {
 		Kernels: []string{"scalar/conv", "scalar/depthwise"},
 	}.Run(t)
 }
+
+func TestResize(t *testing.T) {
+	kerneltest.Suite{Target: "rv32", Generate: trials.Bilinears, Cases: 6, Kernels: []string{"scalar/resize"}}.Run(t)
+}

@@ -50,3 +50,15 @@ engines:
         layout_need: preferred
         parser: tiled_conv
         template: tiled_conv.c.tmpl
+      - name: resize
+        kind: QInterpolate
+        summary: linear and bilinear, two channels to a multiplication where the weights are short
+        signatures: ["(int8) -> int8"]
+        parser: bilinear
+        template: bilinear.c.tmpl
+      - name: float_resize
+        kind: Interpolate
+        summary: linear and bilinear, one axis after the other
+        signatures: ["(float32) -> float32"]
+        parser: bilinear
+        template: bilinear.c.tmpl

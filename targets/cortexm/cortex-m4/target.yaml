@@ -81,13 +81,20 @@ engines:
         signatures: ["(int8|uint8|int16|int32|float32...) -> int8|uint8|int16"]
         in_place: true
         parser: fpu_quantize
-        template: fpu_quantize.c.tmpl
+        template: fpu_map.c.tmpl
       - name: dequantize
         kind: Elementwise
-        summary: integers that are scaled and shifted to floats, along the longest rows
+        summary: chains that begin by dequantising, along the longest rows
         signatures: ["(int8|uint8|int16) -> float32"]
-        parser: fpu_dequantize
-        template: fpu_dequantize.c.tmpl
+        parser: fpu_map
+        template: fpu_map.c.tmpl
+      - name: float_map
+        kind: Elementwise
+        summary: other chains of floats, in batches of up to 8 elements
+        signatures: ["(int8|uint8|int16|int32|float32...) -> float32"]
+        in_place: true
+        parser: fpu_map
+        template: fpu_map.c.tmpl
 
   - name: dsp
     needs: [unaligned]

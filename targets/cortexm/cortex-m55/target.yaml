@@ -135,6 +135,12 @@ engines:
         signatures: ["(int8) -> int8"]
         parser: helium_resize
         template: helium_resize.c.tmpl
+      - name: float_resize
+        kind: Interpolate
+        summary: linear and bilinear, 4 channels at a time
+        signatures: ["(float32) -> float32"]
+        parser: helium_resize
+        template: helium_resize.c.tmpl
       - name: softmax
         kind: QSoftmax
         signatures: ["(int8) -> int8"]

@@ -251,3 +251,14 @@ SMELT_KERNEL void smelt_move_bytes(void *to, const void *from, int count)
                          : "+r"(target), "+r"(source) : : "r3", "r4", "r5", "r6", "memory");
     }
 }
+
+/* As the generic ones. */
+#define SMELT_BYTE(v, shift, low, high) smelt_narrow_byte(SMELT_SSAT(8, v, shift), low, high)
+
+#define SMELT_SCALED_BYTE(sum, multiplier, addend, shift, low, high) \
+    SMELT_BYTE(smelt_add_high_word(addend, sum, multiplier), shift, low, high)
+
+static inline int8_t smelt_narrow_byte(int32_t v, int low, int high)
+{
+    return (int8_t)(low > INT8_MIN && v < low ? low : high < INT8_MAX && v > high ? high : v);
+}

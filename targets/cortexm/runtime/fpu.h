@@ -80,3 +80,34 @@ static inline float smelt_rough_quotient(float a, float b)
     return smelt_times(a, 1) / b; /* clang warns of a helper that only the other branch calls */
 #endif
 }
+
+/* A number with 16 bits after its point, whose whole part saturates to the same byte as round(a / b) + zero, for a
+ * constant b. It is a / b + zero + 1/2 + 1/512 to within 1/8192, so only a fraction below 1/256 leaves doubt. */
+static inline int32_t smelt_fixed_quotient(float a, float b, int zero)
+{
+#ifdef __ARM_FP
+    float sum = smelt_times(a, 1 / b) + ((float)zero + 0x1.01p-1f);
+    int32_t fixed;
+    __asm__("vcvt.s32.f32 %1, %1, #16\n\tvmov %0, %1" : "=r"(fixed), "+t"(sum));
+    if (__builtin_expect(fixed & 0xff00, 1)) return fixed;
+    __asm__ volatile("vdiv.f32 %0, %0, %1" : "+t"(a) : "t"(b));
+    return smelt_saturate_int16(smelt_round_plus(a, zero)) * 65536;
+#else
+    return smelt_saturate_int16(smelt_round_plus(smelt_times(a, 1) / b, zero)) * 65536;
+#endif
+}
+
+static inline int32_t smelt_whole_int8(int32_t fixed)
+{
+    __asm__("ssat %0, #8, %0, asr #16" : "+r"(fixed) : : "cc");
+    return fixed;
+}
+
+static inline int32_t smelt_whole_uint8(int32_t fixed)
+{
+    __asm__("usat %0, #8, %0, asr #16" : "+r"(fixed) : : "cc");
+    return fixed;
+}
+
+/* Holds a value in a core register until here, so that its move to the FPU does not come between the loads. */
+#define SMELT_KEEP(v) __asm__ volatile("" : "+r"(v))
