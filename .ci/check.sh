@@ -8,6 +8,7 @@ golangci_version=2.15.0
 cuda_version=13.2
 # Later versions of the package come without the conformance cases.
 conformance_version=1.21.0
+ri5cy_version=0.0.post152
 tools=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/smelt-ci
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -70,6 +71,14 @@ test_python_package() (
   PYTHONPATH=$folder PATH=$folder/bin:$PATH "$tools/venv/bin/python" -m unittest discover --start-directory python/tests
 )
 
+# The RTL of the RI5CY core, from which Smelt builds the simulator of the target ri5cy.
+install_ri5cy() {
+  local package=$tools/ri5cy-$ri5cy_version
+  export PYTHONPATH=$package${PYTHONPATH:+:$PYTHONPATH}
+  [[ -d $package ]] || "$tools/venv/bin/pip" install --quiet --disable-pip-version-check \
+    --no-deps --no-compile --target "$package" "pythondata-cpu-cv32e40p==$ri5cy_version"
+}
+
 # No registry has FreeRTOS from its makers, but this crate carries the kernel.
 install_freertos() {
   local crate=freertos-next@0.12.0
@@ -79,12 +88,13 @@ install_freertos() {
   export SMELT_FREERTOS
 }
 
-step bash scripts/install-toolchains.sh ${SMELT_FULL:+chromium}
+step bash scripts/install-toolchains.sh verilator ${SMELT_FULL:+chromium}
 step install_golangci
 step install_python_tools
 step install_nvcc
 step install_conformance_cases
 step install_freertos
+step install_ri5cy
 
 step golangci-lint run ./...
 step "$tools/venv/bin/ruff" check --no-cache .

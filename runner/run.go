@@ -69,6 +69,9 @@ func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOp
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // Close reports what cannot be removed.
+	if err := buildSimulator(ctx, command); err != nil {
+		return nil, err
+	}
 	ctx, cancel := im.limit(ctx, options)
 	defer cancel()
 	console, runErr := execute(ctx, dir, im.environment(), command)

@@ -26,6 +26,8 @@ type MissingError struct {
 	Tool string
 	// Package is the Debian package that has it, if the target names one.
 	Package string
+	// Problem, if set, says what is wrong with a tool that Debian's package does not mend, and what to do.
+	Problem string
 	// Device says that hardware is missing. Simulator is then the target that runs without it, if there is one.
 	Device    bool
 	Simulator string
@@ -41,6 +43,9 @@ func (e *MissingError) Error() string {
 			text += "; --target " + e.Simulator + " runs the same code without one"
 		}
 		return text
+	}
+	if e.Problem != "" {
+		return fmt.Sprintf("target %s needs %s: %s", e.Target, e.Tool, e.Problem)
 	}
 	text := fmt.Sprintf("target %s needs %s, which is not installed", e.Target, e.Tool)
 	if e.Package != "" {
@@ -145,6 +150,9 @@ func probeLibrary(platform *targets.Platform, compiler []string) error {
 func findEmulator(platform *targets.Platform) ([]string, error) {
 	if platform.Native() {
 		return []string{"{image}"}, nil
+	}
+	if runsOnRTL(platform) {
+		return findRTL(platform)
 	}
 	command := slices.Clone(platform.Run.Command)
 	if command[0] = locate(command[0]); command[0] == "" {

@@ -46,6 +46,9 @@ func Tools(platform *targets.Platform) []Tool {
 	if platform.Native() {
 		return []Tool{compiler, library}
 	}
+	if runsOnRTL(platform) {
+		return append([]Tool{compiler, library}, rtlTools()...)
+	}
 	program := platform.Run.Command[0]
 	run := Tool{Role: "run", Name: program, Path: locate(program), Package: platform.Run.Package}
 	if run.Path == "" {

@@ -15,7 +15,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-TARGETS = ["cortex-m0", "cortex-m4", "cortex-m7", "cortex-m55", "rv32", "mempool", "cortex-m3", "cortex-m33"]
+TARGETS = ["cortex-m0", "cortex-m4", "cortex-m7", "cortex-m55", "rv32", "mempool", "cortex-m3", "cortex-m33", "ri5cy"]
 UNARY = """acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log log10 log1p
 log2 lrint lround nearbyint rint round sin sinh sqrt tan tanh tgamma trunc"""
 BINARY = "atan2 copysign fmax fmin fmod hypot ldexp nextafter pow remainder scalbn"

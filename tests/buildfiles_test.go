@@ -13,6 +13,7 @@ import (
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )
@@ -76,10 +77,8 @@ func checkBuildFile(t *testing.T, target string, commands []string) {
 	if !canRun {
 		return
 	}
-	launch := []string{"{image}"}
-	if !d.Target.Native() {
-		launch = slices.Clone(d.Target.Run.Command)
-	}
+	launch, err := runner.Emulator(t.Context(), d.Target)
+	check(err)
 	for i, word := range launch {
 		launch[i] = strings.ReplaceAll(word, "{image}", "./net.elf")
 	}

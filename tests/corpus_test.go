@@ -71,15 +71,16 @@ func checkModels(t *testing.T, dir string, count int) {
 				reference = runCase(t, c, "generic", runner.BuildOptions{Strict: true, Sanitize: true})
 			})
 			for _, target := range builtin.Names() {
-				// MemPool's monitor is slow, so the short run tries it on the two least models.
-				sampled := target == "minpool" && (name == "int8" || name == "sww_int8")
+				// MemPool's monitor and RTL are slow, so the short run tries them on the two least models.
+				slow := strings.Contains(target, "pool") || target == "ri5cy"
+				sampled := (target == "minpool" || target == "ri5cy") && (name == "int8" || name == "sww_int8")
 				// These have the kernels of other cores, so the short run tries them on the least model.
 				if slices.Contains(borrowingTargets, target) && name != "int8" && !testenv.Full() {
 					continue
 				}
 				// The targets with a device have tests of their own.
 				if !integer && !slices.Contains(floatTargets, target) || strings.HasPrefix(target, "cuda") ||
-					strings.Contains(target, "pool") && !sampled && !testenv.Full() {
+					slow && !sampled && !testenv.Full() {
 					continue
 				}
 				t.Run(target, func(t *testing.T) {

@@ -8,10 +8,12 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/targets/internal/xpulp"
 	"github.com/smelt/smelt/tensor"
 )
 
 const (
+	word     = 4
 	itaUnits = 4
 	// itaWidth is the number of a unit's processing elements.
 	itaWidth = 16
@@ -52,7 +54,7 @@ func parseAttention(l *layers.Layer, plan *targets.Plan) error {
 	if err := p.checkExact(l); err != nil {
 		return err
 	}
-	if isAligned(q, 1) && isAligned(k, 1) {
+	if xpulp.IsAligned(q, 1) && xpulp.IsAligned(k, 1) {
 		p.Align = word
 	}
 	for i := range 3 {

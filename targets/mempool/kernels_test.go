@@ -14,12 +14,13 @@ import (
 const (
 	checked = "testdata/checked"
 	plain   = "testdata/plain"
+	rtl     = "testdata/rtl"
 )
 
-// check runs a generator with Xpulpimg, under all of the monitor's checks, and without Xpulpimg.
+// check runs a generator with Xpulpimg, under all of the monitor's checks, without Xpulpimg, and on RTL.
 func check(t *testing.T, cases int, generate kerneltest.Generator, kernel string) {
 	t.Helper()
-	for target, count := range map[string]int{checked: cases, plain: cases / 2} {
+	for target, count := range map[string]int{checked: cases, plain: cases / 2, rtl: cases / 2} {
 		t.Run(path.Base(target), func(t *testing.T) {
 			t.Parallel()
 			suite := kerneltest.Suite{Target: target, Generate: generate, Cases: count, Engine: "xpulp"}

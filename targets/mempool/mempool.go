@@ -1,20 +1,18 @@
-// Package mempool has the platforms, runtime and int8 kernels of the MemPool manycore and its ITA accelerator, and a
-// monitor that imitates them on QEMU.
+// Package mempool has the platforms and runtime of the MemPool manycore, the kernel for its ITA accelerator, and a
+// monitor that imitates them on QEMU. The cores' kernels are those of package xpulp.
 package mempool
 
 import (
 	"embed"
 
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/xpulp"
 )
 
-//go:embed mempool minpool mempool-ita board kernels runtime
+//go:embed mempool minpool mempool-ita board runtime
 var files embed.FS
 
 // Family holds the platforms "mempool", "minpool" and "mempool-ita".
-var Family = targets.Family{Files: files, Parsers: map[string]targets.Parser{
-	"conv":      parseConv,
-	"depthwise": parseDepthwise,
-	"matmul":    parseMatMul,
-	"attention": parseAttention,
-}}
+var Family = xpulp.Family{
+	Family: targets.Family{Files: files, Parsers: map[string]targets.Parser{"attention": parseAttention}},
+}

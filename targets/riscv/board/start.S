@@ -23,7 +23,7 @@ cpu_reset:
     tail board_start
 
     .text
-    .balign 4
+    .balign 256 /* as PULP's cores demand of mtvec */
 fault:
     csrr a0, mepc
     csrr a1, mcause

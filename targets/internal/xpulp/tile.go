@@ -1,4 +1,4 @@
-package mempool
+package xpulp
 
 import (
 	"cmp"
@@ -34,9 +34,9 @@ func checkConv(p gemm.Product) error {
 	return cmp.Or(gemm.RequirePlane(p.Filter.Window), p.RequireFilters())
 }
 
-// isAligned reports whether each run of v's bytes along an axis starts at a word. Before the graph is laid out, it is
+// IsAligned reports whether each run of v's bytes along an axis starts at a word. Before the graph is laid out, it is
 // taken to.
-func isAligned(v *layers.Value, inner int) bool {
+func IsAligned(v *layers.Value, inner int) bool {
 	for axis, stride := range v.Place.Strides {
 		if axis != inner && v.Shape[axis] > 1 && stride%word != 0 {
 			return false

@@ -1,4 +1,4 @@
-package mempool
+package xpulp
 
 import (
 	"bytes"
@@ -47,7 +47,7 @@ func parseConv(l *layers.Layer, plan *targets.Plan) error {
 	perPixel := p.Tile.Bytes()
 	if p.Inputs%word == 0 {
 		plan.In[0] = targets.Layout{Order: tensor.ChannelsLast(x.Rank()), Need: targets.Innermost}
-		if p.Direct = isAligned(x, 1); p.Direct {
+		if p.Direct = IsAligned(x, 1); p.Direct {
 			p.Tile.Words, perPixel = p.Inputs/word, word*p.Taps
 		}
 	}
