@@ -24,6 +24,8 @@ type Vector struct {
 	// OwnProducts says that the platform has its own kernels for convolutions, matrix products, pools and integer
 	// layers. Of the vector layer it gets only the last engine.
 	OwnProducts bool `yaml:"own_products"`
+	// Bfloat16 has the operands of float products rounded to bfloat16. Only Platform.InBfloat16 sets it.
+	Bfloat16 bool `yaml:"-"`
 }
 
 func (v Vector) check(at yamlfile.Node) error {

@@ -2,10 +2,10 @@ package generic
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/resample"
 	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
@@ -56,7 +56,7 @@ func parseResizeNearest(l *layers.Layer, plan *targets.Plan) error {
 	plan.Pack = func() (packed []targets.Packed, _ error) {
 		for axis, sources := range l.Op.(layers.ResizeNearest).Sources {
 			if sources != nil {
-				packed = append(packed, packStarts(axis, sources))
+				packed = append(packed, resample.Starts(axis, sources))
 			}
 		}
 		return packed, nil
@@ -75,27 +75,6 @@ func parseInterpolate(l *layers.Layer, plan *targets.Plan) error {
 		axes, weightType = op.Axes, tensor.Int32
 	}
 	plan.Params = planResize
-	plan.Pack = func() (packed []targets.Packed, _ error) {
-		for axis, runs := range axes {
-			if runs.Length == 0 {
-				continue
-			}
-			shape := tensor.Shape{len(runs.Starts), runs.Length}
-			packed = append(packed, packStarts(axis, runs.Starts), targets.Packed{
-				Name: fmt.Sprint("weights", axis), Reach: layers.Follow(axis),
-				Data: tensor.FromFloats(weightType, shape, runs.Weights...),
-			})
-		}
-		return packed, nil
-	}
+	plan.Pack = func() ([]targets.Packed, error) { return resample.Tables(axes, weightType), nil }
 	return nil
-}
-
-func packStarts(axis int, starts []int) targets.Packed {
-	narrow := tensor.Int16
-	if slices.Max(starts) > int(narrow.Max()) {
-		narrow = tensor.Int32
-	}
-	data := tensor.FromInts(narrow, tensor.Shape{len(starts)}, starts...)
-	return targets.Packed{Name: fmt.Sprint("starts", axis), Data: data, Reach: layers.Follow(axis)}
 }

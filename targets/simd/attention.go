@@ -18,14 +18,27 @@ type attentionTile struct {
 	Rows, KeyVectors, valueVectors, lanes int
 	// Packs tells that the keys are first transposed into scratch. Otherwise each score is a dot product.
 	Packs bool
+	// packsValues tells that the values are copied there too, in panels. Rows that lie far apart would compete for the
+	// same sets of the caches.
+	packsValues bool
+	// Pairs has all operands of the products rounded to bfloat16, two in the place of a float.
+	Pairs bool
 	// Depth and Pitch are the room for a query and for a row of scores.
 	Depth, Pitch int
-	// Scores and Keys follow the queries in scratch, which ends at end.
-	Scores, Keys, end int
+	// Scores, Keys and Values follow the queries in scratch, which ends at end.
+	Scores, Keys, Values, end int
 }
 
 // Panel is the keys that a tile meets at once.
 func (t attentionTile) Panel() int { return t.KeyVectors * t.lanes }
+
+// perFloat is how many elements of a product's operands take the place of a float.
+func (t attentionTile) perFloat() int {
+	if t.Pairs {
+		return 2
+	}
+	return 1
+}
 
 // cheapestSpan returns how many of some vectors a tile of rows had best sum at once, and its cycles for all of them.
 func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
@@ -41,9 +54,11 @@ func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
 }
 
 func (m machine) tileAttention(rows, columns, depth, width int) attentionTile {
-	const mostRows, leastPacked = 14, 4
+	const mostRows, leastPacked, manyRows = 14, 4, 24
 	vectors := func(n int) int { return gemm.CeilDiv(n, m.Lanes) }
-	t := attentionTile{Packs: rows >= leastPacked, lanes: m.Lanes, Depth: vectors(depth) * m.Lanes}
+	t := attentionTile{Packs: rows >= leastPacked, packsValues: rows >= manyRows && !m.OwnProducts, lanes: m.Lanes}
+	t.Pairs = t.packsValues && m.Bfloat16
+	t.Depth = gemm.RoundUp(gemm.CeilDiv(depth, t.perFloat()), m.Lanes)
 	valueVectors, least := 0, math.Inf(1)
 	for r := 1; r <= min(max(rows, 1), mostRows); r++ {
 		keys, keyCycles := m.cheapestSpan(r, vectors(columns))
@@ -59,6 +74,9 @@ func (m machine) tileAttention(rows, columns, depth, width int) attentionTile {
 	t.Keys = t.Scores + t.Rows*t.Pitch
 	if t.end = t.Keys; t.Packs {
 		t.end += t.Pitch * t.Depth
+	}
+	if t.Values = t.end; t.packsValues {
+		t.end += t.Pitch / t.perFloat() * gemm.RoundUp(vectors(width), t.valueVectors) * m.Lanes
 	}
 	return t
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
@@ -25,16 +26,29 @@ type attentionParams struct {
 	Mask                *attentionMask
 	// Depths leads along a Query, which is kept Scaled in the scratch. The scores of its row are at Line.
 	Depths       vec.Nest
-	Query        vec.Access
+	Query        attentionVector
 	Scaled, Line vec.Pointer
 	// Key is a vector of the key numbered KeyAt. Either the Squares are Transposed, or Dots leads along each key
 	// from its KeyStart.
-	Key                  vec.Access
+	Key                  attentionVector
 	KeyAt                symbolic.Int
 	Squares, Dots        vec.Nest
 	Transposed, KeyStart vec.Pointer
-	ByKeys               attentionProduct
-	ByValues             []attentionProduct
+	// Each round of the ValueRows stores the ValueCopies in their panels.
+	ValueRows   vec.Nest
+	ValueCopies []attentionCopy
+	ByKeys      attentionProduct
+	ByValues    []attentionProduct
+}
+
+// attentionVector is one vector, or two that are rounded to bfloat16 and fill one.
+type attentionVector []vec.Access
+
+// attentionCopy is a vector of the values of one key or, zipped, of two. The second is 0 unless it is Inside.
+type attentionCopy struct {
+	From   attentionVector
+	Inside vec.Inside
+	To     vec.Pointer
 }
 
 // attentionMask is the mask of row r: at the First and the Last key of the range, and for whole or partial vectors.
@@ -42,6 +56,7 @@ type attentionMask struct{ First, Last, Scores, LastScores vec.Access }
 
 // attentionProduct adds to the sums of each row, on each round of the Steps, the Vectors times that row's factor.
 type attentionProduct struct {
+	Pairs   bool
 	Steps   vec.Nest
 	Vectors []vec.Access
 	Rows    []attentionRow
@@ -89,9 +104,9 @@ func (m machine) attentionParams(c *targets.Call, t attentionTile) attentionPara
 		p.Mask = &attentionMask{at(first, nil), at(end.Plus(-1), nil), at(k, nil), at(k, &n)}
 	}
 
-	depth := symbolic.Const(keys.Full[3])
+	depth := symbolic.Const(gemm.CeilDiv(keys.Full[3], t.perFloat()))
 	d := p.Depths.Span("d", vec.Zero, depth, m.Lanes)
-	p.Query = vec.Along(c.X(), own.With(3, d), 3, vec.Left(d, depth, m.Lanes))
+	p.Query = t.along(c.X(), own, d)
 	p.Scaled = vec.Pointer{Name: "queries", Offset: r.Times(t.Depth).Add(d)}
 	p.Line = vec.Pointer{Name: "scores", Offset: r.Times(t.Pitch)}
 	if t.Packs {
@@ -100,12 +115,59 @@ func (m machine) attentionParams(c *targets.Call, t attentionTile) attentionPara
 		p.KeyAt, p.Dots = symbolic.Min(k.Add(vec.Variable("i")), end.Plus(-1)), slices.Clone(p.Depths)
 		p.Dots.Unroll(vec.Short)
 	}
-	p.Key = vec.Along(keys, group.With(2, p.KeyAt).With(3, d), 3, p.Query.Count)
-	if !t.Packs {
-		p.KeyStart, p.Key.At = vec.At(keys, group.With(2, p.KeyAt)), vec.Pointer{Name: "key", Offset: d.Times(p.Key.Stride)}
+	if p.Key = t.along(keys, group.With(2, p.KeyAt), d); !t.Packs {
+		p.KeyStart = vec.At(keys, group.With(2, p.KeyAt))
+		p.Key[0].At = vec.Pointer{Name: "key", Offset: d.Times(p.Key[0].Stride)}
 	}
-	p.ByValues = m.byValues(c, t, group, head.With(2, row))
+	if t.packsValues {
+		p.packValues(c.In(2), group)
+	}
+	p.ByValues = t.byValues(c, group, head.With(2, row))
 	return p
+}
+
+// along is what fills the vector at a place in the room of a query or a key.
+func (t attentionTile) along(o targets.Operand, index vec.Index, place symbolic.Int) (parts attentionVector) {
+	for i := range t.perFloat() {
+		at := place.Times(t.perFloat()).Plus(i * t.lanes)
+		var count *symbolic.Int
+		if depth := o.Full[3]; depth%(t.lanes*t.perFloat()) != 0 {
+			left := symbolic.Min(symbolic.Const(t.lanes), symbolic.Const(depth).Sub(at))
+			if i > 0 {
+				left = symbolic.Max(left, vec.Zero)
+			}
+			count = vec.Partial(left, t.lanes)
+		}
+		parts = append(parts, vec.Along(o, index.With(3, at), 3, count))
+	}
+	return parts
+}
+
+// across is a vector of a row of the values or of the output.
+func (t attentionTile) across(o targets.Operand, index vec.Index, vector int) vec.Access {
+	at := symbolic.Const(vector * t.lanes)
+	return vec.Along(o, index.With(3, at), 3, vec.Left(at, symbolic.Const(o.Full[3]), t.lanes))
+}
+
+// packedValue is where a vector of the values lies in their panels, for a key or a pair of keys.
+func (t attentionTile) packedValue(key symbolic.Int, vector int) vec.Pointer {
+	row := key.Plus(vector / t.valueVectors * t.Pitch / t.perFloat())
+	return vec.Pointer{Name: "values", Offset: row.Times(t.valueVectors).Plus(vector % t.valueVectors).Times(t.lanes)}
+}
+
+func (p *attentionParams) packValues(values targets.Operand, group vec.Index) {
+	n := p.perFloat()
+	k := p.ValueRows.Span("k", vec.Zero, p.Columns.Plus(n-1).Div(n), 1)
+	for v := range gemm.CeilDiv(values.Full[3], p.lanes) {
+		c := attentionCopy{To: p.packedValue(k, v)}
+		for i := range n {
+			c.From = append(c.From, p.across(values, group.With(2, k.Times(n).Plus(i)), v))
+		}
+		if !p.Columns.Mod(n).Is(0) {
+			c.Inside.Require(k.Times(n).Plus(1), p.Columns)
+		}
+		p.ValueCopies = append(p.ValueCopies, c)
+	}
 }
 
 // packKeys plans the transposition of the keys, in the loop over the depth d, and the product with their panels.
@@ -116,6 +178,7 @@ func (m machine) packKeys(p *attentionParams, d, depth symbolic.Int) {
 	line := first.Div(panel).Times(p.Depth).Add(d).Add(lane)
 	p.Transposed = vec.Pointer{Name: "panels", Offset: line.Times(panel).Add(first.Mod(panel))}
 
+	p.ByKeys.Pairs = p.Pairs
 	k, step := vec.Variable("k"), p.ByKeys.Steps.Span("d", vec.Zero, depth, 1)
 	for v := range p.KeyVectors {
 		at := vec.Pointer{Name: "panels", Offset: k.Times(p.Depth).Add(step.Times(panel)).Plus(v * m.Lanes)}
@@ -127,20 +190,20 @@ func (m machine) packKeys(p *attentionParams, d, depth symbolic.Int) {
 }
 
 // byValues plans the products of a tile's powers with a group's values, a few vectors of each at a time.
-func (m machine) byValues(c *targets.Call, t attentionTile, group, tile vec.Index) (products []attentionProduct) {
-	width := c.Y().Full[3]
-	for first := 0; first < width; first += t.valueVectors * m.Lanes {
-		along := func(o targets.Operand, index vec.Index, v int) vec.Access {
-			at := symbolic.Const(first + v*m.Lanes)
-			return vec.Along(o, index.With(3, at), 3, vec.Left(at, symbolic.Const(width), m.Lanes))
-		}
-		var p attentionProduct
-		k := p.Steps.Span("k", vec.Variable("first"), vec.Variable("end"), 1)
-		for v := 0; v < t.valueVectors && first+v*m.Lanes < width; v++ {
-			p.Vectors = append(p.Vectors, along(c.In(2), group.With(2, k), v))
+func (t attentionTile) byValues(c *targets.Call, group, tile vec.Index) (products []attentionProduct) {
+	vectors, n := gemm.CeilDiv(c.Y().Full[3], t.lanes), t.perFloat()
+	for first := 0; first < vectors; first += t.valueVectors {
+		p := attentionProduct{Pairs: t.Pairs}
+		k := p.Steps.Span("k", vec.Variable("first").Div(n), vec.Variable("end").Plus(n-1).Div(n), 1)
+		for v := first; v < min(first+t.valueVectors, vectors); v++ {
+			if t.packsValues {
+				p.Vectors = append(p.Vectors, vec.Floats(t.packedValue(k, v)))
+			} else {
+				p.Vectors = append(p.Vectors, t.across(c.In(2), group.With(2, k), v))
+			}
 		}
 		p.addRows(t.Rows, vec.Pointer{Name: "scores", Offset: k}, t.Pitch, func(r, v int) vec.Access {
-			return along(c.Y(), tile.With(2, tile[2].Plus(r)), v)
+			return t.across(c.Y(), tile.With(2, tile[2].Plus(r)), first+v)
 		})
 		products = append(products, p)
 	}

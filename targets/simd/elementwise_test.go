@@ -54,6 +54,8 @@ func steps() []operands {
 		})
 	}
 	return append(all,
+		func(g *kerneltest.Gen, a, _ *layers.Value) *layers.Value { return g.Gelu(a, false) },
+		func(g *kerneltest.Gen, a, _ *layers.Value) *layers.Value { return g.Mul(a, g.Apply(layers.Sigmoid, a)) },
 		func(g *kerneltest.Gen, a, _ *layers.Value) *layers.Value {
 			return g.Apply(layers.Min, layers.Like(a, 2), g.Apply(layers.Max, a, layers.Like(a, 0)))
 		},

@@ -151,6 +151,26 @@ func floatAveragePools(g *kerneltest.Gen) []*layers.Value {
 	return g.Layer(layers.AveragePool{Averaging: layers.Averaging{Pooling: pooling, CountPads: g.OneIn(2)}}, x)
 }
 
+// interpolations have rows of several vectors, and any axis innermost.
+func interpolations(g *kerneltest.Gen) []*layers.Value {
+	shape := tensor.Shape{g.Between(1, 2), someChannels(g), g.Between(1, 7), g.Between(2, 9)}
+	axes := make([]layers.Runs, len(shape))
+	for axis := kerneltest.Pick(g, 0, 2, 2, 2, 3); axis < len(shape); axis++ {
+		count, length := g.Between(4, 4+6*axis), g.Between(1, min(shape[axis], max(axis, 1)))
+		axes[axis] = layers.Runs{Length: length, Weights: g.Random(tensor.Float32, tensor.Shape{count, length}).Floats()}
+		for at := range count {
+			axes[axis].Starts = append(axes[axis].Starts, min(at*shape[axis]/count, shape[axis]-length))
+		}
+	}
+	return g.Layer(layers.Interpolate{Axes: axes}, g.Operand(kerneltest.Pick(g, laneFloats...), shape...))
+}
+
+func TestInterpolate(t *testing.T) {
+	onEachTarget(t, func() kerneltest.Suite {
+		return kerneltest.Suite{Cases: 6, Generate: interpolations, Kernels: []string{"float/float_interpolate"}}
+	})
+}
+
 func TestFloatKernels(t *testing.T) {
 	kinds := []struct {
 		generate kerneltest.Generator

@@ -53,9 +53,28 @@ func TestFoldsAndCopies(t *testing.T) {
 	}, helium)
 }
 
+// promptAttentions have so many queries that the values are packed.
+func promptAttentions(t tensor.Type) kerneltest.Generator {
+	return func(g *kerneltest.Gen) []*layers.Value {
+		l := trials.LongAttentions(g)[0].Producer
+		q, k, v := l.Inputs[0].Shape.With(2, g.Between(24, 40)), l.Inputs[1].Shape, l.Inputs[2].Shape
+		in := []*layers.Value{g.Operand(t, q...), g.Operand(t, k...), g.Operand(t, v...)}
+		if g.OneIn(2) {
+			in = append(in, g.Operand(kerneltest.Pick(g, t, tensor.Bool), g.Stretchable(q.With(3, k[2]))...))
+		}
+		if length := l.Inputs[1].Length(2); length != nil {
+			in = []*layers.Value{in[0], g.Limit(in[1], 2, length), g.Limit(in[2], 2, length)}
+		}
+		return g.Layer(l.Op, in...)
+	}
+}
+
 func TestAttention(t *testing.T) {
 	onEachTarget(t, func() kerneltest.Suite {
-		return kerneltest.Suite{Cases: 5, Generate: trials.LongAttentions, Kernels: []string{"vector/attention"}}
+		long := trials.LongAttentions
+		return kerneltest.Suite{
+			Cases: 6, Generate: inTurn(long, long, promptAttentions(tensor.Float32)), Kernels: []string{"vector/attention"},
+		}
 	}, helium)
 }
 

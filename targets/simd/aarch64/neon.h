@@ -143,3 +143,9 @@ static inline smelt_vf smelt_vf_exponent(smelt_vf a)
 {
     return vsubq_f32(vcvtq_f32_u32(vshrq_n_u32(vreinterpretq_u32_f32(a), 23)), vdupq_n_f32(127));
 }
+
+static inline smelt_vf smelt_vf_gate(smelt_vf a, smelt_vf b) { return smelt_vf_gate_by_division(a, b); }
+
+static inline smelt_vf smelt_vf_gelu(smelt_vf a) { return smelt_vf_gelu_by_exp(a); }
+
+static inline smelt_vf smelt_vf_exp_term(smelt_vf a) { return smelt_vf_exp_term_by_shift(a); }

@@ -190,6 +190,12 @@ engines:
         signatures: *floats
         parser: float_conv_transpose
         template: float_product.c.tmpl
+      - name: float_interpolate
+        kind: Interpolate
+        summary: vectors of channels, or rows that are resized once and then blended
+        signatures: ["(T: float32|float16|bfloat16) -> T"]
+        parser: float_interpolate
+        template: float_interpolate.c.tmpl
       - name: float_max_pool
         kind: MaxPool
         signatures: &pool ["(T: float32|float16|bfloat16) -> T"]

@@ -190,3 +190,9 @@ static inline smelt_vf smelt_vf_erf(smelt_vf a)
     }
     return smelt_vf_with_sign(p, a);
 }
+
+static inline smelt_vf smelt_vf_gate(smelt_vf a, smelt_vf b) { return smelt_vf_gate_by_division(a, b); }
+
+static inline smelt_vf smelt_vf_gelu(smelt_vf a) { return smelt_vf_gelu_by_exp(a); }
+
+static inline smelt_vf smelt_vf_exp_term(smelt_vf a) { return smelt_vf_exp_term_by_shift(a); }

@@ -193,3 +193,5 @@ static inline smelt_vf smelt_vf_exp2_negative(smelt_vf a)
     const smelt_vm matters = _mm512_cmp_ps_mask(a, smelt_vf_set(-125), _CMP_NLT_UQ);
     return _mm512_maskz_scalef_ps(matters, smelt_vf_exp2_fraction(_mm512_reduce_ps(a, _MM_FROUND_TO_NEG_INF)), a);
 }
+
+static inline smelt_vf smelt_vf_gate(smelt_vf a, smelt_vf b) { return smelt_vf_gate_by_division(a, b); }

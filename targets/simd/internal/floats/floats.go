@@ -24,6 +24,7 @@ func Parsers() map[string]targets.Parser {
 	add("float_dots", func(m Machine) targets.Parser { return m.parseDots })
 	add("float_depthwise", func(m Machine) targets.Parser { return m.parseDepthwise })
 	add("float_pool", func(m Machine) targets.Parser { return m.parsePool })
+	add("float_interpolate", func(m Machine) targets.Parser { return m.parseInterpolate })
 	add("float_conv_transpose", func(m Machine) targets.Parser { return m.parseConvTranspose(0) })
 	add("float_winograd", func(m Machine) targets.Parser { return m.parseWinograd(true) })
 	add("float_winograd_2", func(m Machine) targets.Parser { return m.parseWinograd(false) })

@@ -82,6 +82,7 @@ func (c *Computation) round(t tensor.Type, value string) string {
 }
 
 func (c *Computation) run(p layers.Program, input func(int) string) string {
+	p = fuseActivations(p)
 	values := make([]string, len(p))
 	for i, step := range p {
 		switch step.Op {
