@@ -34,11 +34,21 @@ func (op Attention) String() string {
 }
 
 func (op Attention) Infer(in []*Value) ([]Info, error) {
+	shape, err := attentionShape(in)
+	if err != nil {
+		return nil, err
+	} else if !in[0].Type.IsFloat() {
+		return nil, fmt.Errorf("attention takes floats, not %v", in[0].Type)
+	}
+	return single(in[0].Type, shape), nil
+}
+
+func attentionShape(in []*Value) (tensor.Shape, error) {
 	if len(in) != 3 && len(in) != 4 {
 		return nil, checkCount(in, 4)
 	}
 	q, k, v := in[0], in[1], in[2]
-	if q.Rank() != 4 || k.Rank() != 4 || v.Rank() != 4 || !q.Type.IsFloat() || !k.Shape[:3].Equal(v.Shape[:3]) ||
+	if q.Rank() != 4 || k.Rank() != 4 || v.Rank() != 4 || !k.Shape[:3].Equal(v.Shape[:3]) ||
 		q.Shape[0] != k.Shape[0] || q.Shape[3] != k.Shape[3] || k.Shape[1] == 0 || q.Shape[1]%k.Shape[1] != 0 {
 		return nil, fmt.Errorf("queries %s, keys %s and values %s do not go together",
 			q.Describe(), k.Describe(), v.Describe())
@@ -50,7 +60,7 @@ func (op Attention) Infer(in []*Value) ([]Info, error) {
 				in[3].Describe(), scores)
 		}
 	}
-	return single(q.Type, q.Shape.With(3, v.Shape[3])), cmp.Or(checkSameType(q, k, v), maskErr)
+	return q.Shape.With(3, v.Shape[3]), cmp.Or(checkSameType(q, k, v), maskErr)
 }
 
 // Footprint implements Local.

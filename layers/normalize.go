@@ -34,15 +34,20 @@ func (n Normalization) infer(in []*Value, count int) ([]Info, error) {
 	if !x.Type.IsFloat() {
 		return nil, fmt.Errorf("only floats can be normalised, not %v", x.Type)
 	}
+	return []Info{x.Info}, cmp.Or(n.checkShapes(in), checkSameType(in...))
+}
+
+func (n Normalization) checkShapes(in []*Value) error {
+	x := in[0]
 	if _, err := (Reduce{Add, n.Axes}).Infer(in); err != nil {
-		return nil, err
+		return err
 	}
 	for _, parameter := range in[1:] {
 		if out, err := broadcastInfo(x.Type, x.Info, parameter.Info); err != nil || out.Describe() != x.Describe() {
-			return nil, fmt.Errorf("the scale or bias %s does not broadcast to %s", parameter.Describe(), x.Describe())
+			return fmt.Errorf("the scale or bias %s does not broadcast to %s", parameter.Describe(), x.Describe())
 		}
 	}
-	return []Info{x.Info}, checkSameType(in...)
+	return nil
 }
 
 // rescale divides x, which is of an arithmetic type, by its root mean square, and multiplies it by scale.

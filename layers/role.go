@@ -50,6 +50,7 @@ func (AveragePool) Role() Role { return Combining }
 func (Interpolate) Role() Role { return Combining }
 func (Softmax) Role() Role     { return Combining }
 func (LayerNorm) Role() Role   { return Combining }
+func (RMSNorm) Role() Role     { return Combining }
 
 // Role is Moving for the reductions that pick an element.
 func (op Reduce) Role() Role {

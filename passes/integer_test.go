@@ -1,6 +1,7 @@
 package passes_test
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -71,6 +72,26 @@ var integerCases = []struct {
 	}},
 	{"softmax", "QSoftmax", false, func(m *model) *value {
 		return m.One(layers.Softmax{Axis: m.IntN(2)}, m.activation(m.Between(2, 12), m.Between(2, 40)))
+	}},
+	{"attention", "QAttention", false, func(m *model) *value { return m.someAttention() }},
+	{"masked attention", "QAttention", false, func(m *model) *value {
+		return m.someAttention(m.feed(m.Random(tensor.Bool, tensor.Shape{7, 37})))
+	}},
+	{"attention with a mask of floats", "QAttention", false, func(m *model) *value {
+		seen := m.feed(m.Random(tensor.Bool, tensor.Shape{37}))
+		return m.someAttention(m.Apply(layers.Select, seen, number(0), number(math.Inf(-1))))
+	}},
+	{"layer norm", "QNorm", false, func(m *model) *value {
+		length := kerneltest.Pick(m.Gen, 2, 5, 64, 777)
+		return m.LayerNorm(m.activation(6, length), m.constant(length), m.constant(length), 1e-5, 1)
+	}},
+	{"group norm", "QNorm", false, func(m *model) *value {
+		return m.LayerNorm(m.activation(2, 3, 4, 50), m.constant(3, 4, 1), m.constant(3, 4, 1), 1e-3, 2, 3)
+	}},
+	{"RMS norm", "QNorm", false, func(m *model) *value { return m.RMSNorm(m.activation(6, 48), m.constant(48), 1e-6, 1) }},
+	{"RMS norm in several nodes", "QNorm", false, func(m *model) *value {
+		x := m.activation(6, 48)
+		return m.Mul(m.Div(x, m.Apply(layers.Sqrt, m.Add(m.Mean(m.Mul(x, x), 1), number(1e-6)))), m.constant(48))
 	}},
 	{"sigmoid", "Lookup", true, func(m *model) *value { return m.Apply(layers.Sigmoid, m.activation(300)) }},
 	{"hard swish", "Lookup", true, func(m *model) *value { return m.hardSwish(m.activation(300)) }},
@@ -259,4 +280,11 @@ func TestLongSumsOfInt16DoNotWrap(t *testing.T) {
 			t.Errorf("with a scale of %g the layers are %s, and should be %s", c.outputScale, kernels(g), c.want)
 		}
 	}
+}
+
+func (m *model) someAttention(mask ...*value) *value {
+	depth := kerneltest.Pick(m.Gen, 3, 16, 40)
+	op := layers.Attention{Scale: kerneltest.Pick(m.Gen, 0.02, 0.25, 1), Causal: m.OneIn(2), Past: 20}
+	in := []*value{m.activation(1, 4, 7, depth), m.activation(1, 2, 37, depth), m.activation(1, 2, 37, 9)}
+	return m.One(op, append(in, mask...)...)
 }

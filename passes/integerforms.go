@@ -62,6 +62,12 @@ func (f *former) form(x *layers.Value, to affine) (*layers.Value, error) {
 		return f.interpolate(op, l.Inputs[0], to)
 	case layers.Softmax:
 		return f.softmax(op, l.Inputs[0], to)
+	case layers.Attention:
+		return f.attention(l, to)
+	case layers.LayerNorm:
+		return f.normalize(op.Normalization, l.Inputs, to)
+	case layers.RMSNorm:
+		return f.normalize(op.Normalization, l.Inputs, to)
 	case layers.Elementwise:
 		return f.elementwise(op, x, to)
 	case layers.Dequantize: // of too many values for a table

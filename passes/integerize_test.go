@@ -80,7 +80,14 @@ func TestFloatLayersAreNoted(t *testing.T) {
 		"scales are not constant": func(m *model) *value {
 			return product(m, m.One(layers.Dequantize{}, m.Constant(tensor.Int8, 5, 3), m.floats(), m.Constant(tensor.Int8)))
 		},
-		`float: "node"`: func(m *model) *value { return m.quantize(m.LayerNorm(m.activation(2, 9), nil, nil, 1e-5, 1)) },
+		`float: "node"`: func(m *model) *value { return m.quantize(m.Div(m.activation(2, 9), m.activation(2, 9))) },
+		"scale or its bias is not constant": func(m *model) *value {
+			return m.quantize(m.LayerNorm(m.activation(2, 9), m.floats(9), nil, 1e-5, 1))
+		},
+		"its mask may add more": func(m *model) *value {
+			x := m.activation(1, 2, 5, 4)
+			return m.quantize(m.One(layers.Attention{Scale: 0.5}, x, x, x, m.floats(5, 5)))
+		},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			m := newModel(t, 0)

@@ -50,7 +50,7 @@ func (p *plan) findSteps() {
 			continue
 		}
 		s := &step{Node: n, results: slices.DeleteFunc(slices.Clone(n.Outputs), func(y string) bool { return !p.varies(y) })}
-		if p.steps = append(p.steps, s); p.kept[n] || len(s.results) == 0 || p.classifyRecurrence(s) {
+		if p.steps = append(p.steps, s); p.kept[n] || len(s.results) == 0 || p.classifyRecurrence(s) || p.classifyAttention(s) {
 			continue
 		}
 		p.classify(s, sources)

@@ -73,6 +73,15 @@ func LongAttentions(g *Gen) []*layers.Value {
 }
 
 func attention(g *Gen, element tensor.Type, rows, columns, depth, width int) []*layers.Value {
+	in := attentionInputs(g, element, element, rows, columns, depth, width)
+	op := layers.Attention{
+		Scale: 0.25, Softcap: Pick(g, 0, 1.5), Causal: g.OneIn(2), Past: g.Between(-1, 3),
+	}
+	return g.Layer(op, in...)
+}
+
+// attentionInputs may have a mask, of bools or of another type.
+func attentionInputs(g *Gen, element, masks tensor.Type, rows, columns, depth, width int) []*layers.Value {
 	batch, groups := g.Between(1, 2), g.Between(1, 3)
 	heads := groups * g.Between(1, 3)
 	in := []*layers.Value{
@@ -80,7 +89,7 @@ func attention(g *Gen, element tensor.Type, rows, columns, depth, width int) []*
 		g.Operand(element, batch, groups, columns, width),
 	}
 	if !g.OneIn(3) {
-		mask := g.Random(Pick(g, element, tensor.Bool),
+		mask := g.Random(Pick(g, masks, tensor.Bool),
 			g.Stretchable(tensor.Shape{batch, heads, rows, columns}))
 		for i := range mask.Size() {
 			if mask.Type.IsFloat() && g.OneIn(3) {
@@ -96,10 +105,7 @@ func attention(g *Gen, element tensor.Type, rows, columns, depth, width int) []*
 			in[3] = g.Limit(mask, mask.Rank()-1, length)
 		}
 	}
-	op := layers.Attention{
-		Scale: 0.25, Softcap: Pick(g, 0, 1.5), Causal: g.OneIn(2), Past: g.Between(-1, 3),
-	}
-	return g.Layer(op, in...)
+	return in
 }
 
 func ArgMaxPools(g *Gen) []*layers.Value {

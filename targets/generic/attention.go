@@ -11,7 +11,7 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-// attention is what attention.c.tmpl sees.
+// attention is what attention.c.tmpl and qattention.c.tmpl see.
 type attention struct {
 	Rows    targets.Loops
 	Columns columns
@@ -52,7 +52,11 @@ func parseAttention(l *layers.Layer, plan *targets.Plan) error {
 	for i := range 3 {
 		plan.In[i] = targets.Layout{Order: tensor.RowMajor(4)}
 	}
-	plan.Scratch = func(tensor.Shape) int { return keys.Type.Arithmetic().Bytes(keys.Shape[2]) }
+	score := keys.Type.Arithmetic()
+	if score.IsInteger() {
+		score = tensor.Int32
+	}
+	plan.Scratch = func(tensor.Shape) int { return score.Bytes(keys.Shape[2]) }
 	plan.Params = func(c *targets.Call) any {
 		const mostHeld = 16
 		depth, width := keys.Shape[3], c.Y().Extent(3)
@@ -63,7 +67,7 @@ func parseAttention(l *layers.Layer, plan *targets.Plan) error {
 		if p.Holds {
 			p.Parts = min(p.Parts, 4)
 		}
-		if width.IsConst() && width.Mod(mostHeld).Is(0) {
+		if width.IsConst() && width.Mod(mostHeld).Is(0) && score.IsFloat() {
 			p.Columns = columnsOf(width, mostHeld)
 		}
 		p.Head = slices.Clone(p.Rows.Index[:2])

@@ -18,6 +18,7 @@ var Family = targets.Family{Files: files, Parsers: map[string]targets.Parser{
 	"determinant":   parseDeterminant,
 	"softmax":       parseSoftmax,
 	"normalization": parseNormalization,
+	"qnorm":         parseQNorm,
 
 	"attention":      parseAttention,
 	"fft":            parseFFT,

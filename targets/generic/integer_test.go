@@ -46,3 +46,7 @@ func TestInt16(t *testing.T) {
 			trials.Widened(trials.AnyQConvs), trials.ExactQConvs, trials.QAdds16, trials.QMuls16, trials.QPools16)(g)
 	}, "qconv", "qadd", "qmul", "qaverage_pool")
 }
+
+func TestQAttention(t *testing.T) { check(t, 10, trials.QAttentions, "qattention") }
+
+func TestQNorm(t *testing.T) { check(t, 12, trials.QNorms, "qnorm") }

@@ -56,6 +56,11 @@ func parseNormalization(l *layers.Layer, plan *targets.Plan) error {
 	return nil
 }
 
+func parseQNorm(l *layers.Layer, plan *targets.Plan) error {
+	keepWhole(l, plan, l.Op.(layers.QNorm).Axes...)
+	return nil
+}
+
 func parseCumulate(l *layers.Layer, plan *targets.Plan) error {
 	keepWhole(l, plan, l.Op.(layers.Cumulate).Axis)
 	return nil

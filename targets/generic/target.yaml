@@ -333,6 +333,18 @@ engines:
         in_place: true
         parser: powers
         template: qsoftmax.c.tmpl
+      - name: qnorm
+        kind: QNorm
+        signatures: ["(int8, int32, int32) -> int8"]
+        in_place: true
+        parser: qnorm
+        template: qnorm.c.tmpl
+      - name: qattention
+        kind: QAttention
+        summary: one row of scores at a time
+        signatures: ["(int8, int8, int8) -> int8", "(int8, int8, int8, bool) -> int8"]
+        parser: attention
+        template: qattention.c.tmpl
       - name: qgates
         kind: QGates
         summary: a step of a recurrent cell, from an interpolated table
