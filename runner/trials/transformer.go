@@ -35,3 +35,6 @@ func QNorms(g *Gen) []*layers.Value {
 	}
 	return []*layers.Value{g.QNorm(op, x, 0.02, Pick(g, 0, 1e-5, 0.5), parameter(gains), parameter(biases))}
 }
+
+// QTransformers generates either.
+func QTransformers(g *Gen) []*layers.Value { return Pick(g, QAttentions, QNorms)(g) }

@@ -14,6 +14,8 @@ var dspParsers = map[string]targets.Parser{
 	"dsp_matmul":           parseDSPMatMul,
 	"dsp_move":             parseScalarRows,
 	"dsp_add16":            parseDSPAdd16,
+	"dsp_qattention":       parseDSPAttention,
+	"dsp_qnorm":            dspSet.ParseNorm,
 	"dsp_mul":              parseDSPMul,
 	"fpu_conv":             fpu.parseConv,
 	"fpu_depthwise":        fpu.parseDepthwise,

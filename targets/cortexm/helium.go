@@ -16,6 +16,8 @@ var heliumParsers = map[string]targets.Parser{
 	"helium_move":             parseHeliumMove,
 	"helium_resize":           parseHeliumResize,
 	"helium_planar":           parseHeliumPlanar,
+	"helium_qattention":       parseHeliumAttention,
+	"helium_qnorm":            parseHeliumQNorm,
 	"helium_mul":              parseHeliumMul,
 	"helium_add":              parseHeliumAdd,
 	"helium_add16":            parseHeliumAdd16,

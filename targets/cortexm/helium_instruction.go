@@ -86,6 +86,9 @@ func describeHelium(line string) heliumInstruction {
 	switch verb := strings.TrimPrefix(mnemonic, "v"); {
 	case strings.HasPrefix(verb, "ldr") || strings.HasPrefix(verb, "str"):
 		i.describeAccess(verb != mnemonic, verb[0] == 's', operands)
+		if mnemonic == "ldrd" {
+			i.results, i.reads = append(i.results, i.reads[0]), i.reads[1:]
+		}
 		return i
 	case mnemonic == "cmp":
 		i.updates = []string{"flags"}

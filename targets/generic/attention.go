@@ -3,11 +3,10 @@ package generic
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/templates"
+	"github.com/smelt/smelt/targets/internal/rowwise"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -70,10 +69,7 @@ func parseAttention(l *layers.Layer, plan *targets.Plan) error {
 		if width.IsConst() && width.Mod(mostHeld).Is(0) && score.IsFloat() {
 			p.Columns = columnsOf(width, mostHeld)
 		}
-		p.Head = slices.Clone(p.Rows.Index[:2])
-		if sharing := c.X().Full[1] / keys.Shape[1]; sharing > 1 {
-			p.Head[1] = fmt.Sprintf("(%s) / %d", templates.Plus(c.Y().Origin[1].Mod(sharing), p.Head[1]), sharing)
-		}
+		p.Head, _ = rowwise.GroupOf(c, p.Rows)
 		return p
 	}
 	return nil

@@ -32,6 +32,8 @@ func parsers() map[string]targets.Parser {
 	add("byte_copy", machine.parseByteCopy)
 	add("qmax_pool", machine.parseQMaxPool)
 	add("qaverage_pool", machine.parseQAveragePool)
+	add("qattention", machine.parseQAttention)
+	all["qnorm"] = integerVectors.ParseNorm
 	add("qsoftmax", machine.parseQSoftmax)
 	add("packed_product", machine.parsePackedProduct)
 	add("packed_depthwise", machine.parsePackedDepthwise)

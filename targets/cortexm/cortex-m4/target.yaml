@@ -99,7 +99,7 @@ engines:
   - name: dsp
     needs: [unaligned]
     templates: [../kernels/common/*.tmpl, ../kernels/dsp/*.tmpl]
-    runtime: [../runtime/dsp.h]
+    runtime: [../runtime/dsp.h, ../runtime/dsp_transformer.h]
     bindings:
       - name: depthwise
         kind: QConv
@@ -210,6 +210,18 @@ engines:
         in_place: true
         parser: softmax
         template: dsp_softmax.c.tmpl
+      - name: qattention
+        kind: QAttention
+        summary: 3 rows by 2 keys, staged as int16
+        signatures: ["(int8, int8, int8) -> int8", "(int8, int8, int8, bool) -> int8"]
+        parser: dsp_qattention
+        template: qattention_tiles.c.tmpl
+      - name: qnorm
+        kind: QNorm
+        signatures: ["(int8, int32, int32) -> int8"]
+        in_place: true
+        parser: dsp_qnorm
+        template: qnorm_runs.c.tmpl
       - name: recenter
         kind: Recenter
         summary: where uint8 tensors enter or leave the int8 kernels

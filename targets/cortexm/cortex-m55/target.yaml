@@ -28,7 +28,7 @@ engines:
   - name: helium
     needs: [fpu, unaligned]
     templates: [../kernels/helium/*.tmpl]
-    runtime: [../runtime/helium.h, ../runtime/helium_vector.h]
+    runtime: [../runtime/helium.h, ../runtime/helium_transformer.h, ../runtime/helium_vector.h]
     bindings:
       - name: planar
         kind: QConv
@@ -147,6 +147,18 @@ engines:
         in_place: true
         parser: softmax
         template: helium_softmax.c.tmpl
+      - name: qattention
+        kind: QAttention
+        summary: 3 rows by 2 keys
+        signatures: ["(int8, int8, int8) -> int8", "(int8, int8, int8, bool) -> int8"]
+        parser: helium_qattention
+        template: qattention_tiles.c.tmpl
+      - name: qnorm
+        kind: QNorm
+        signatures: ["(int8, int32, int32) -> int8"]
+        in_place: true
+        parser: helium_qnorm
+        template: qnorm_runs.c.tmpl
 
       # Floats. Those of 16 bits are summed in 32.
       - name: float_depthwise

@@ -81,6 +81,18 @@ engines:
         splits: [{axis: 1, static: true}]
         parser: qaverage_pool
         template: qaverage_pool_vectors.c.tmpl
+      - name: qattention
+        kind: QAttention
+        summary: a few rows by two vectors of keys, staged as int16
+        signatures: ["(int8, int8, int8) -> int8", "(int8, int8, int8, bool) -> int8"]
+        parser: qattention
+        template: qattention_tiles.c.tmpl
+      - name: qnorm
+        kind: QNorm
+        signatures: ["(int8, int32, int32) -> int8"]
+        in_place: true
+        parser: qnorm
+        template: qnorm_runs.c.tmpl
       - name: qsoftmax
         kind: QSoftmax
         signatures: ["(int8) -> int8"]
