@@ -144,7 +144,11 @@ func (im *Image) Objects(ctx context.Context) ([]string, error) {
 
 func (im *Image) link(ctx context.Context, output string, inputs []string) error {
 	tools := im.deployment.Target.Toolchain
-	flags := slices.Concat(im.modelFlags(), tools.LinkFlags)
+	folders, err := borrow(im.deployment.Target)
+	if err != nil {
+		return err
+	}
+	flags := slices.Concat(im.modelFlags(), tools.LinkFlags, folders.libraries)
 	if script := im.project.LinkerScript; script != "" {
 		flags = append(flags, "-T", script)
 	}

@@ -47,7 +47,10 @@ func (im *Image) digest() []byte {
 	if im.options.Cache == nil || len(tools.Probe) > 0 {
 		return nil
 	}
-	flags := slices.Concat(im.compiler[1:], im.modelFlags(), im.boardFlags(), tools.SourceFlags, tools.LinkFlags,
+	// Borrowed folders belong to the toolchain, and the identity has the version of their library.
+	folders, _ := borrow(im.deployment.Target) // The compiler was found, so this has succeeded.
+	own := im.compiler[1 : len(im.compiler)-len(folders.headers)]
+	flags := slices.Concat(own, im.modelFlags(), im.boardFlags(), tools.SourceFlags, tools.LinkFlags,
 		tools.Libraries)
 	identity, err := identify(im.compiler)
 	isSet := func(variable string) bool { return os.Getenv(variable) != "" }
@@ -55,7 +58,7 @@ func (im *Image) digest() []byte {
 		return nil
 	}
 	sum := sha256.New()
-	sum.Write(fmt.Appendf(nil, "%q %q %q", im.compiler[0], identity, flags))
+	sum.Write(fmt.Appendf(nil, "%q %q %q %q", im.compiler[0], identity, flags, folders))
 	for _, name := range im.project.Paths() {
 		content := im.project.Files[name]
 		if !strings.HasSuffix(name, ".bin") && outsideInclude.Match(content) {

@@ -113,7 +113,10 @@ func findCompiler(platform *targets.Platform) ([]string, error) {
 			return native, nil
 		}
 	}
-	command = slices.Concat(command, tools.CPUFlags, tools.Flags)
+	folders, err := borrow(platform)
+	if command = slices.Concat(command, tools.CPUFlags, tools.Flags, folders.headers); err != nil {
+		return command, err
+	}
 	return command, probeOnce(platform, command)
 }
 

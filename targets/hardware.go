@@ -48,7 +48,7 @@ func (h *Hardware) BareMetal() bool {
 // forgetPackages drops the Debian packages of the programs that a child replaces.
 func (h *Hardware) forgetPackages(child Hardware) {
 	if compiler := child.Toolchain.Compiler; compiler != "" && compiler != h.Toolchain.Compiler {
-		h.Toolchain.CompilerPackage, h.Toolchain.LibraryPackage = "", ""
+		h.Toolchain.CompilerPackage, h.Toolchain.LibraryPackage, h.Toolchain.LibraryCompiler = "", "", nil
 	}
 	if !child.Native() && (h.Native() || child.Run.Command[0] != h.Run.Command[0]) {
 		h.Run.Package = ""
@@ -76,6 +76,9 @@ func (h *Hardware) anchor(folder string) {
 	if tools.Compiler = program(tools.Compiler); !h.Native() {
 		h.Run.Command[0] = program(h.Run.Command[0])
 	}
+	if tools.LibraryCompiler = slices.Clone(tools.LibraryCompiler); len(tools.LibraryCompiler) > 0 {
+		tools.LibraryCompiler[0] = program(tools.LibraryCompiler[0])
+	}
 	if len(h.Run.Identify) > 0 {
 		h.Run.Identify[0] = program(h.Run.Identify[0])
 	}
@@ -87,6 +90,9 @@ type Toolchain struct {
 	// CompilerPackage and LibraryPackage are the Debian packages of the compiler and of its C library.
 	CompilerPackage string `yaml:"compiler_package"`
 	LibraryPackage  string `yaml:"library_package"`
+	// LibraryCompiler, if set, is a GCC and its flags. The compiler has no C library of its own, and takes the folders
+	// of headers and libraries that this one names.
+	LibraryCompiler []string `yaml:"library_compiler"`
 	// CPUFlags choose the instruction set and the ABI. They and Flags are given to every compilation and link.
 	CPUFlags  []string `yaml:"cpu_flags"`
 	Flags     []string `yaml:"flags"`
