@@ -1,5 +1,7 @@
 /* Start-up, faults and semihosting on RISC-V. */
 #define PMP_LOCKED_READ_EXECUTE_RANGE 0x8d
+#define FLOATS_ON 0x2000
+#define VECTORS_ON 0x200
 
     .option arch, +zicsr
 
@@ -10,6 +12,15 @@ cpu_reset:
     la tp, link_thread_data
     la t0, fault
     csrw mtvec, t0
+#ifdef __riscv_flen
+    li t0, FLOATS_ON
+    csrs mstatus, t0
+    csrw fcsr, zero
+#endif
+#ifdef __riscv_vector
+    li t0, VECTORS_ON
+    csrs mstatus, t0
+#endif
 
     /* Flash becomes read-only. The stack lies just above it, so that an overflow faults. */
     la t0, link_flash_start
