@@ -1,6 +1,8 @@
 package gemm
 
 import (
+	"slices"
+
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
@@ -62,6 +64,16 @@ var (
 
 // Filters reads the filter of an output channel. Each call makes it anew, so a large layer is never held unpacked.
 type Filters func(channel int) Filter
+
+// Bits is the width, 8 or 16, that holds the integer weights of so many channels.
+func (f Filters) Bits(channels int) int {
+	for channel := range channels {
+		if slices.ContainsFunc(f(channel).Weights, func(w int) bool { return w != int(int8(w)) }) {
+			return 16
+		}
+	}
+	return 8
+}
 
 // Weights returns Filters that have only Weights and Zero. It needs RequireWeights, and a layer with one matrix of
 // weights that is not packed.

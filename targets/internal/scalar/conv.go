@@ -3,7 +3,6 @@ package scalar
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
@@ -94,12 +93,8 @@ func packCentered(p gemm.Product, panels gemm.Panels) (*tensor.Tensor, error) {
 	}
 	t := p.Layer.Inputs[1].Type
 	if p.Quantized {
-		t = tensor.Int8
-		for channel := range p.Channels() {
-			if slices.ContainsFunc(weights(channel).Weights, func(w int) bool { return w != int(int8(w)) }) {
-				t = tensor.Int16
-				break
-			}
+		if t = tensor.Int8; weights.Bits(p.Channels()) > t.Bits() {
+			t = tensor.Int16
 		}
 	}
 	return gemm.Layout{NR: panels.Width, KR: 1, Bits: t.Bits()}.Pack(t, panels, weights), nil
