@@ -38,8 +38,12 @@ type EstimateOptions struct {
 
 // EstimatesCycles reports whether a target has a model of its core, and runs on the emulator that the model needs.
 func EstimatesCycles(target *targets.Platform) bool {
+	emulator := "qemu-system-arm"
+	if target.Timing.Core == targets.RVV {
+		emulator = "qemu-system-riscv32"
+	}
 	return target.Timing.IsModelled() && target.CountsExactly() && !target.Native() &&
-		strings.HasPrefix(filepath.Base(target.Run.Command[0]), "qemu-system-arm")
+		strings.HasPrefix(filepath.Base(target.Run.Command[0]), emulator)
 }
 
 // EstimateRun gives a result its estimated cycles, if the target has any. Where the means are missing, it returns a notice
@@ -90,6 +94,9 @@ func (im *Image) timingJob(options EstimateOptions) (cycles.Job, error) {
 	if !EstimatesCycles(target) {
 		return job, fmt.Errorf("target %s has no model of its cycles", target.Name)
 	}
+	if job.Core == targets.RVV {
+		job.RegisterBits = max(target.Vector.RegisterBits, leastRegisterBits)
+	}
 	if job.Timings == nil {
 		job.Timings = []targets.FlashTiming{target.Timing.Flash}
 	}
@@ -126,11 +133,7 @@ func (im *Image) simulate(ctx context.Context, job cycles.Job, inputs []*tensor.
 	if err != nil {
 		return nil, err
 	}
-	listing, err := im.disassemble(ctx, job.Core)
-	if err != nil {
-		return nil, err
-	}
-	encoded, err := job.Encode(listing)
+	encoded, err := im.encode(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -147,6 +150,20 @@ func (im *Image) simulate(ctx context.Context, job cycles.Job, inputs []*tensor.
 		return nil, fmt.Errorf("%s failed with the plugin that times it (%w)%s", filepath.Base(command[0]), err, quote(console))
 	}
 	return fileio.Read(filepath.Join(dir, cycles.TotalsFile), fileio.MaxTextBytes)
+}
+
+// leastRegisterBits is the shortest vector register of an application processor with RVV.
+const leastRegisterBits = 128
+
+func (im *Image) encode(ctx context.Context, job cycles.Job) ([]byte, error) {
+	if job.Core == targets.RVV {
+		return job.EncodeRISCV(im.path(imageName))
+	}
+	listing, err := im.disassemble(ctx, job.Core)
+	if err != nil {
+		return nil, err
+	}
+	return job.Encode(listing)
 }
 
 func (im *Image) disassemble(ctx context.Context, core string) (string, error) {

@@ -3,6 +3,7 @@ package targets
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,17 +19,19 @@ const (
 	FPU Feature = "fpu"
 	// Unaligned is loads and stores at addresses that are no multiple of their size.
 	Unaligned Feature = "unaligned"
+	// Vectors is the unit that the platform's Vector describes. The parsers of an engine that needs it get its traits.
+	Vectors Feature = "vector"
 )
 
 // Demands reports whether the engine's kernels need a feature.
 func (e *Engine) Demands(feature Feature) bool {
-	return slices.Contains(e.Needs, feature) || feature == FPU && e.vector != Vector{}
+	return slices.Contains(e.Needs, feature) || feature == FPU && e.vector != Vector{} && !e.vector.OwnRegisters
 }
 
 func (e *Engine) checkNeeds(at yamlfile.Node) error {
 	for i, feature := range e.Needs {
-		if feature != FPU && feature != Unaligned {
-			return at.At("needs", i).Errorf("an engine cannot need %q; use fpu or unaligned", feature)
+		if feature != FPU && feature != Unaligned && feature != Vectors {
+			return at.At("needs", i).Errorf("an engine cannot need %q; use fpu, unaligned or vector", feature)
 		}
 	}
 	return nil
@@ -42,6 +45,10 @@ func (p *Platform) Without(feature Feature) (*Platform, error) {
 	lesser := *p
 	lesser.lacks = append(slices.Clip(p.lacks), feature)
 	lesser.Toolchain.CPUFlags = flagsWithout(feature, p.Toolchain.CPUFlags)
+	if feature == FPU && p.Vector.OwnRegisters {
+		lesser.Toolchain.CPUFlags = withoutRISCVFloats(lesser.Toolchain.CPUFlags)
+		lesser.Toolchain.LibraryCompiler = withoutRISCVFloats(p.Toolchain.LibraryCompiler)
+	}
 	lesser.Engines, lesser.runtime = nil, maps.Clone(p.runtime)
 	for _, engine := range slices.Backward(p.Engines) {
 		if engine.Demands(feature) {
@@ -70,6 +77,27 @@ func flagsWithout(feature Feature, flags []string) []string {
 	}
 	flags[abi] = "-mfloat-abi=soft"
 	return slices.DeleteFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "-mfpu=") })
+}
+
+var (
+	riscvArchitecture = regexp.MustCompile(`^(-march=rv\d+)([a-y]+)(.*)`)
+	riscvFloatABI     = regexp.MustCompile(`^(-mabi=(?:ilp32|lp64))[fd]$`)
+	riscvFloatLetters = strings.NewReplacer("g", "ima", "f", "", "d", "", "v", "")
+	riscvFloatVectors = regexp.MustCompile(`(_zve\d\d)[fd]`)
+)
+
+// withoutRISCVFloats takes the extensions F and D out of RISC-V's flags, and leaves the vectors of integers.
+func withoutRISCVFloats(flags []string) (lesser []string) {
+	for _, flag := range flags {
+		if parts := riscvArchitecture.FindStringSubmatch(flag); parts != nil {
+			flag = parts[1] + riscvFloatLetters.Replace(parts[2]) + riscvFloatVectors.ReplaceAllString(parts[3], "${1}x")
+			if strings.Contains(parts[2], "v") {
+				flag += "_zve64x_zvl128b"
+			}
+		}
+		lesser = append(lesser, riscvFloatABI.ReplaceAllString(flag, "$1"))
+	}
+	return lesser
 }
 
 // Lacks reports whether the platform was made to do without a feature.

@@ -138,6 +138,9 @@ func (l loader) prepare(m manifest, file yamlfile.Node) error {
 			return err
 		}
 	}
+	if err := p.shareTraits(len(m.Engines), file.At("engines")); err != nil {
+		return err
+	}
 	if l.Folder != "" {
 		folder, err := filepath.Abs(filepath.Join(l.Folder, l.dir))
 		if err != nil {

@@ -32,10 +32,12 @@ type FlashTiming struct {
 const (
 	CortexM4  = "cortex-m4"
 	CortexM55 = "cortex-m55"
+	// RVV is no core, but counts beats: one for a scalar instruction, and one for each register of a vector one.
+	RVV = "rvv"
 )
 
 // TimedCores lists them.
-var TimedCores = []string{CortexM4, CortexM55}
+var TimedCores = []string{CortexM4, CortexM55, RVV}
 
 // IsModelled reports whether cycles can be estimated.
 func (t Timing) IsModelled() bool { return slices.Contains(TimedCores, t.Core) }
@@ -45,8 +47,11 @@ func (t Timing) IsCalibrated() bool { return t.Core == CortexM4 }
 
 // CyclesPerMAC is roughly what the tuned int8 kernels take. It is that of a Cortex-M4 for a core that is not modelled.
 func (t Timing) CyclesPerMAC() float64 {
-	if t.Core == CortexM55 {
+	switch t.Core {
+	case CortexM55:
 		return 0.2
+	case RVV:
+		return 0.45
 	}
 	return 1.1
 }
@@ -55,7 +60,7 @@ func (t Timing) CyclesPerMAC() float64 {
 func (t *Timing) forgetUnlessNamed(cpuFlags []string) {
 	if !slices.ContainsFunc(cpuFlags, func(flag string) bool {
 		cpu, _, _ := strings.Cut(flag, "+")
-		return cpu == "-mcpu="+t.Core
+		return cpu == "-mcpu="+t.Core || t.Core == RVV && strings.HasPrefix(flag, "-march=rv32")
 	}) {
 		*t = Timing{}
 	}
@@ -74,7 +79,7 @@ func (t Timing) check(at yamlfile.Node) error {
 		return at.At("flash").Errorf("wait_states must be from 0 to %d", mostWaitStates)
 	case f.WaitStates == 0:
 		return nil
-	case t.Core == CortexM55:
+	case t.Core != CortexM4 && t.IsModelled():
 		return at.At("flash").Errorf("the model of %s has all code and data in TCM; give wait_states: 0", t.Core)
 	case f.Line < 4 || f.Line > longestLine || f.Line&(f.Line-1) != 0:
 		return at.At("flash").Errorf("line must be a power of two from 4 to %d bytes", longestLine)

@@ -26,6 +26,10 @@ type Vector struct {
 	OwnProducts bool `yaml:"own_products"`
 	// Bfloat16 has the operands of float products rounded to bfloat16. Only Platform.InBfloat16 sets it.
 	Bfloat16 bool `yaml:"-"`
+	// RegisterBits is the least length of a register, where the instruction set leaves that to the processor.
+	RegisterBits int `yaml:"register_bits"`
+	// OwnRegisters says that the vector unit does not share the FPU's, so that integer kernels run without one.
+	OwnRegisters bool `yaml:"own_registers"`
 }
 
 func (v Vector) check(at yamlfile.Node) error {
@@ -39,6 +43,8 @@ func (v Vector) check(at yamlfile.Node) error {
 		return at.At("dot_product").Errorf("a vector needs a dot_product of int8 or int16")
 	case v.InputFlip != 0 && v.InputFlip != 128:
 		return at.At("input_flip").Errorf("input_flip is %d; use 128 for unsigned inputs, or 0", v.InputFlip)
+	case !slices.Contains([]int{0, 128, 256, 512, 1024}, v.RegisterBits):
+		return at.At("register_bits").Errorf("register_bits is %d; use 128, 256, 512 or 1024", v.RegisterBits)
 	}
 	return nil
 }
@@ -74,6 +80,19 @@ func (f Family) vectorized(parent *Platform, v Vector, name string, at yamlfile.
 	p.runtime = maps.Clone(p.runtime)
 	p.runtime.Add(fmt.Sprintf("#define SMELT_VECTOR_LANES %d\n\n#define SMELT_FLIP %d\n", v.Lanes, v.InputFlip))
 	return &p, nil
+}
+
+// shareTraits gives the platform's traits to those of its own engines that need the vector unit.
+func (p *Platform) shareTraits(own int, at yamlfile.Node) error {
+	for i, engine := range p.Engines[:own] {
+		if !engine.Demands(Vectors) {
+			continue
+		} else if p.Vector == (Vector{}) {
+			return at.At(i, "needs").Errorf("the engine needs vectors, but the target has no key vector")
+		}
+		p.Engines[i] = engine.suitedTo(p.Vector, p.Name)
+	}
+	return nil
 }
 
 func (e Engine) suitedTo(v Vector, platform string) *Engine {

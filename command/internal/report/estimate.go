@@ -37,6 +37,9 @@ func (e *estimate) time() string {
 }
 
 func (m cycleModel) String() string {
+	if m.Core == targets.RVV {
+		return "register-wide beats: one for a scalar instruction, and one for each register of a vector instruction"
+	}
 	calibration := "not calibrated on silicon"
 	if m.Calibrated {
 		calibration = "calibrated on an STM32L4R5"

@@ -1,4 +1,4 @@
-// Package cycles estimates the cycles of a Cortex-M firmware. It gives each instruction its timing, for a QEMU plugin
+// Package cycles estimates the cycles of a Cortex-M firmware, and the beats of one with RISC-V's vectors. It gives each instruction its timing, for a QEMU plugin
 // that follows the execution through the pipeline, the caches and the flash. docs/cycles.md describes the model.
 package cycles
 
@@ -32,6 +32,8 @@ const (
 // Job asks for the cycles of the first call of a function.
 type Job struct {
 	Core string
+	// RegisterBits is the length of RISC-V's vector registers.
+	RegisterBits int
 	// Flash is the memory whose timing is each of Timings in turn. All others have no wait states.
 	Flash   targets.Memory
 	Timings []targets.FlashTiming
@@ -56,11 +58,13 @@ type Estimate struct {
 
 // Encode returns the content of JobFile, given objdump's disassembly of the firmware.
 func (j Job) Encode(listing string) ([]byte, error) {
-	isM55 := j.Core == targets.CortexM55
-	instructions := decodeListing(listing, isM55, j.Accounts.Untimed)
+	return j.encode(decodeListing(listing, j.Core == targets.CortexM55, j.Accounts.Untimed))
+}
+
+func (j Job) encode(instructions []instruction) ([]byte, error) {
 	slices.SortFunc(instructions, func(a, b instruction) int { return cmp.Compare(a.PC, b.PC) })
 	words := []uint32{
-		bit(isM55), j.Start, uint32(j.Flash.Origin), uint32(j.Flash.Size),
+		bit(j.Core == targets.CortexM55), uint32(j.RegisterBits), j.Start, uint32(j.Flash.Origin), uint32(j.Flash.Size),
 		j.Accounts.Address, max(j.Accounts.ElementBytes, 1), j.Accounts.Count,
 		uint32(len(j.Timings)), uint32(len(instructions)),
 	}

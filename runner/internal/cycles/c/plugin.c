@@ -1,4 +1,5 @@
-/* A QEMU TCG plugin that times one call of a function as a Cortex-M4 or M55 would execute it.
+/* A QEMU TCG plugin that times one call of a function as a Cortex-M4 or M55 would execute it, or counts its
+ * beats on RISC-V with vectors.
  * It reads the job from cycles.in and writes the totals to cycles.out; job.go has their formats. */
 #include <inttypes.h>
 #include <stdbool.h>
@@ -21,6 +22,7 @@ enum { NO_REGISTERS = 0, READS_AND_WRITES = 3, MOST_ACCESSES = 32, QUEUE_WORDS =
 
 /* As in decode.go. */
 enum { OTHER, LOAD, STORE, MULTIPLE, BRANCH, JUMP, LOOP_END, IT, UNTIMED };
+enum { SETS_TYPE = UNTIMED + 1, ON_GROUP, TRANSFERS_GROUP, ON_ELEMENTS }; /* riscv.go */
 enum { SCALAR, LOAD_STORE, VECTOR_INTEGER, VECTOR_MULTIPLY, PIPES };
 
 typedef int64_t cycle;
@@ -56,7 +58,7 @@ struct core {
 };
 
 static struct {
-    uint32_t is_m55, start, flash_origin, flash_bytes;
+    uint32_t is_m55, register_bits, start, flash_origin, flash_bytes;
     uint32_t accounts_address, account_bytes, account_count;
     uint32_t core_count, instruction_count;
 } job;
@@ -209,6 +211,28 @@ static void time_m55(struct core *core, const struct instruction *in, uint32_t n
     core->now = issue + held + (taken ? 2 : 0);
 }
 
+/* The last vsetvli gives the size of a group. The vector length is taken to be the greatest, unless it was immediate. */
+static void count_beats(struct core *core, const struct instruction *in, uint32_t next)
+{
+    static uint32_t element_bits = 8, eighths = 8, elements = 1;
+    uint32_t beats = in->cost;
+
+    (void)next;
+    if (in->kind == SETS_TYPE) {
+        element_bits = 8u << (in->cost >> 3 & 7);
+        eighths = 1u << (((in->cost & 7) + 3) & 7);
+        elements = in->latency > 0 ? in->latency : eighths * job.register_bits / 8 / element_bits;
+        beats = 1;
+    } else if (in->kind == ON_GROUP) {
+        beats = eighths * in->cost / 64;
+    } else if (in->kind == TRANSFERS_GROUP) {
+        beats = eighths * in->cost / 8 / element_bits;
+    } else if (in->kind == ON_ELEMENTS) {
+        beats = elements * in->cost;
+    }
+    core->now += later(beats, 1);
+}
+
 static void finish(void)
 {
     FILE *file = fopen("cycles.out", "w");
@@ -234,7 +258,7 @@ static void executed(unsigned cpu, void *data)
     (void)cpu;
     if (timing) {
         for (struct core *core = cores; core < cores + job.core_count; core++) {
-            (job.is_m55 ? time_m55 : time_m4)(core, running, in->pc);
+            (job.register_bits > 0 ? count_beats : job.is_m55 ? time_m55 : time_m4)(core, running, in->pc);
         }
         unknown_count += running == &unknown;
         previous = running;
@@ -295,7 +319,9 @@ static void translated(uint64_t id, void *block)
             continue;
         }
         qemu_plugin_register_vcpu_insn_exec_cb(insn, executed, NO_REGISTERS, in != NULL ? in : &unknown);
-        qemu_plugin_register_vcpu_mem_cb(insn, accessed, NO_REGISTERS, READS_AND_WRITES, NULL);
+        if (job.register_bits == 0) {
+            qemu_plugin_register_vcpu_mem_cb(insn, accessed, NO_REGISTERS, READS_AND_WRITES, NULL);
+        }
     }
 }
 

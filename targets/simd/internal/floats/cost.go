@@ -96,6 +96,9 @@ func (m Machine) tileCycles(p problem, k packing, t shape) float64 {
 	}
 	multiplies, loads := float64(pixels*k.vectors*taps), float64(k.vectors*taps+t.height*reads)
 	steps := p.taps / taps * p.channels / k.fold
+	if m.RegisterBits > 0 {
+		return m.tileBeats(k, pixels, taps, t.height*reads, steps)
+	}
 	chains := chainCount(m.unrolling(p.channels/k.fold, pixels*k.vectors*taps), pixels*k.vectors)
 	cycles := max(multiplies/2, loads*loadCycles, (multiplies+loads+2)*issueCycles, latency*float64(taps)/float64(chains))
 	// Even loads that hide behind the multiplications cost a little, and more so from further away.
