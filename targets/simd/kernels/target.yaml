@@ -101,6 +101,7 @@ engines:
         template: qsoftmax_rows.c.tmpl
 
   - name: packed
+    needs: [fpu]
     templates: [packed/*.tmpl]
     runtime: [runtime/packed.h]
     bindings:
@@ -148,6 +149,7 @@ engines:
         template: forest_walks.c.tmpl
 
   - name: float
+    needs: [fpu]
     templates: [float/*.tmpl]
     runtime: [runtime/float.h]
     bindings:
@@ -220,6 +222,7 @@ engines:
         template: float_channelwise.c.tmpl
 
   - name: vector
+    needs: [fpu]
     templates: [vector/*.tmpl]
     runtime: [runtime/vector*.h, runtime/plain*.h]
     bindings:
