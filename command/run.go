@@ -26,6 +26,7 @@ type runFlags struct {
 	timeout timeout
 	probes  probeFlags
 	html    htmlFlag
+	cache   cacheFlag
 }
 
 func (a *app) run() *cobra.Command {
@@ -57,12 +58,14 @@ func (a *app) run() *cobra.Command {
 	flags.probes.register(command)
 	flags.html.register(command)
 	flags.timeout.register(command)
+	flags.cache.register(command)
 	flags.register(command, "host")
 	return command
 }
 
 func (a *app) runModel(ctx context.Context, path string, options deployer.Options, flags runFlags) (err error) {
 	a.progress.Set("compiling " + path)
+	defer runner.Prepare(ctx, options.Target)()
 	deployment, inputs, err := deployOnData(path, options, flags.inputs)
 	if err != nil {
 		return err
@@ -75,8 +78,13 @@ func (a *app) runModel(ctx context.Context, path string, options deployer.Option
 	if err := runner.Check(options.Target); err != nil {
 		return err
 	}
+	images, err := flags.cache.open()
+	if err != nil {
+		return err
+	}
+	defer images.Close()
 	a.progress.Set("building for " + options.Target.Name)
-	image, err := runner.Build(ctx, deployment, runner.BuildOptions{KeepObjects: true})
+	image, err := runner.Build(ctx, deployment, runner.BuildOptions{KeepObjects: true, Quick: true, Cache: images})
 	if err != nil {
 		return about(path, err)
 	}

@@ -133,7 +133,7 @@ func (t *testRun) readRecords() (err error) {
 
 // runJobs prints each outcome as it comes, and stops if nobody is reading any more.
 func (t *testRun) runJobs(ctx context.Context) error {
-	images, err := t.flags.openCache()
+	images, err := t.flags.cache.open()
 	if err != nil {
 		return err
 	}

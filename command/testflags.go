@@ -2,10 +2,8 @@ package command
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -19,13 +17,11 @@ import (
 	"github.com/smelt/smelt/runner/cases"
 )
 
-const cacheBytes = 512 << 20
-
 type testFlags struct {
 	compileFlags
 	targets                                  targetList
 	filter, shard, junit, expected, baseline string
-	cache                                    string
+	cache                                    cacheFlag
 	sanitize, update, allowSkips             bool
 	jobs                                     int
 	threshold, noise                         float64
@@ -45,8 +41,7 @@ func (f *testFlags) register(command *cobra.Command) {
 	flags.Float64Var(&f.noise, "noise", 0, "the further growth allowed in measured cycles and times, in `percent` "+
 		"(default: the target's)")
 	flags.BoolVar(&f.update, "update-baseline", false, "record the costs in the --baseline file")
-	flags.StringVar(&f.cache, "cache", "", "keep built images in this `folder`, or 'off' (default: $SMELT_CACHE, or "+
-		"smelt in the user's cache folder)")
+	f.cache.register(command)
 	flags.BoolVar(&f.sanitize, "sanitize", false,
 		"build with AddressSanitizer and UBSan, as ISO C99 with warnings as errors")
 	f.timeout.register(command)
@@ -147,24 +142,4 @@ func (f *testFlags) optionsByTarget(command *cobra.Command) ([]cases.Options, er
 		})
 	}
 	return all, nil
-}
-
-// openCache returns nil where there is to be none, or the default one cannot be had.
-func (f *testFlags) openCache() (*runner.Cache, error) {
-	switch dir := cmp.Or(f.cache, os.Getenv("SMELT_CACHE")); dir {
-	case "off":
-		return nil, nil
-	case "":
-		var opened *runner.Cache
-		if home, err := os.UserCacheDir(); err == nil {
-			opened, _ = runner.OpenCache(filepath.Join(home, "smelt"), cacheBytes)
-		}
-		return opened, nil
-	default:
-		opened, err := runner.OpenCache(dir, cacheBytes)
-		if err != nil {
-			err = fmt.Errorf("cannot keep a build cache there; give another --cache, or off: %w", err)
-		}
-		return opened, err
-	}
 }

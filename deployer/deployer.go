@@ -117,7 +117,7 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 		return nil, err
 	}
 	d.Files, d.Steps, d.Bounds = output.Files, describeSteps(graph, program, output), output.Bounds
-	d.Fit = o.fitOf(d)
+	d.Fit, d.pieces = o.fitOf(d), output.Pieces
 	if len(parsed.Exchanges) > 0 {
 		d.provideForExchanges()
 	}

@@ -86,6 +86,7 @@ type Deployment struct {
 	Graph *layers.Graph
 
 	emitted emit.Model
+	pieces  func(compilers int) (emit.Pieces, error)
 }
 
 // Step describes one layer that runs as a kernel, in the order of execution.

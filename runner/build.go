@@ -33,6 +33,9 @@ type BuildOptions struct {
 	Strict bool
 	// KeepObjects saves a second compilation where Objects or Sizes will be called.
 	KeepObjects bool
+	// Quick is for one build that has the machine to itself: a large model's kernels are compiled on all processors.
+	// Each part repeats a few helpers, which Sizes counts.
+	Quick bool
 	// Cache, if set, keeps images and their sizes.
 	Cache *Cache
 }
@@ -48,6 +51,8 @@ type Image struct {
 	dir        string
 	// compiler is the target's compiler and flags.
 	compiler []string
+	// sources are the model's, or pieces that stand for them. The flags in includes and linkFlags only save time.
+	sources, includes, linkFlags []string
 	// objects are the model's, once Objects has made them.
 	objects []string
 	// key is nil unless the image may be cached.
@@ -59,6 +64,18 @@ func Build(ctx context.Context, d *deployer.Deployment, options BuildOptions) (*
 	if options.Sanitize && !d.Target.Sanitizes() {
 		return nil, fmt.Errorf("target %s does not run on this machine's processor, so it has no sanitizers", d.Target.Name)
 	}
+	image, err := newImage(d, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := image.obtain(ctx); err != nil {
+		return nil, errors.Join(err, image.Close())
+	}
+	return image, nil
+}
+
+// newImage writes the sources into a new folder.
+func newImage(d *deployer.Deployment, options BuildOptions) (*Image, error) {
 	image := &Image{deployment: d, options: options}
 	var err error
 	if image.compiler, err = findCompiler(d.Target); err != nil {
@@ -78,7 +95,7 @@ func Build(ctx context.Context, d *deployer.Deployment, options BuildOptions) (*
 		return nil, fmt.Errorf("cannot make a folder to build in; set TMPDIR to a writable one: %w", err)
 	}
 	openImages.Store(image, nil)
-	if err := image.build(ctx); err != nil {
+	if err := image.write(image.project.Files); err != nil {
 		return nil, errors.Join(err, image.Close())
 	}
 	return image, nil
@@ -99,47 +116,24 @@ func RemoveImages() {
 	}
 }
 
-func (im *Image) build(ctx context.Context) error {
-	if err := os.Mkdir(im.path(deployer.BoardDir), 0o777); err != nil {
-		return err
-	}
-	for name, content := range im.project.Files {
-		if err := os.WriteFile(im.path(name), content, 0o666); err != nil {
-			return err
-		}
-	}
-	return im.obtain(ctx)
-}
-
 func (im *Image) compile(ctx context.Context) error {
-	board, err := im.boardInputs(ctx)
-	if err != nil {
-		return err
-	}
-	model := im.project.ModelSources
-	if im.options.KeepObjects || len(im.deployment.Target.Toolchain.SourceFlags) > 0 {
-		if _, err := im.Objects(ctx); err != nil {
+	return im.withShortcuts(ctx, func() error {
+		var board []string
+		compileBoard := func() (err error) {
+			board, err = im.boardInputs(ctx)
 			return err
 		}
-		model = im.objects
-	}
-	return im.link(ctx, imageName, slices.Concat(im.boardFlags(), model, board))
-}
-
-// Objects returns the paths of the model's object files, without the board's.
-func (im *Image) Objects(ctx context.Context) ([]string, error) {
-	var paths []string
-	for i, source := range im.project.ModelSources {
-		object := source + ".o"
-		if i == len(im.objects) {
-			if err := im.cc(ctx, im.modelFlags(), im.sourceFlags(source), []string{"-c", source, "-o", object}); err != nil {
-				return nil, err
+		model := slices.Concat(im.includes, im.sources)
+		if im.options.KeepObjects || im.options.Quick || len(im.deployment.Target.Toolchain.SourceFlags) > 0 {
+			if err := im.compileObjects(ctx, compileBoard); err != nil {
+				return err
 			}
-			im.objects = append(im.objects, object)
+			model = im.objects
+		} else if err := compileBoard(); err != nil {
+			return err
 		}
-		paths = append(paths, im.path(object))
-	}
-	return paths, nil
+		return im.link(ctx, imageName, slices.Concat(im.linkFlags, im.boardFlags(), model, board))
+	})
 }
 
 func (im *Image) link(ctx context.Context, output string, inputs []string) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -69,10 +70,10 @@ func (c *Cache) Put(key CacheKey, content []byte) {
 		return
 	}
 	sum := sha256.Sum256(content)
-	written, err := file.Write(slices.Concat(sum[:], content))
+	written, err := io.Copy(file, io.MultiReader(bytes.NewReader(sum[:]), bytes.NewReader(content)))
 	if closeErr := file.Close(); err != nil || closeErr != nil || os.Rename(file.Name(), c.path(key)) != nil {
 		_ = os.Remove(file.Name())
-	} else if c.added.Add(int64(written)) > c.limit/slack {
+	} else if c.added.Add(written) > c.limit/slack {
 		c.trim()
 	}
 }

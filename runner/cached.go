@@ -1,12 +1,14 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -18,8 +20,20 @@ var compilerVariables = []string{"CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "COM
 // outsideFlag and outsideInclude find the use of files that lie outside the image's folder and the toolchain.
 var (
 	outsideFlag    = regexp.MustCompile(`[/\\]`)
-	outsideInclude = regexp.MustCompile(`(include|incbin|INCLUDE)\s*["<](/|\.\./\.\.|[A-Za-z]:)`)
+	outsideInclude = regexp.MustCompile(`^(lude|bin|)\s*["<](/|\.\./\.\.|[A-Za-z]:)`)
 )
+
+// includesOutside looks only after include, incbin and INCLUDE, since a pattern is slow to search megabytes.
+func includesOutside(source []byte) bool {
+	for _, word := range []string{"inc", "INCLUDE"} {
+		for _, rest := range bytes.Split(source, []byte(word))[1:] {
+			if outsideInclude.Match(rest) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // identities holds a once-only function for each compiler command.
 var identities sync.Map
@@ -59,9 +73,12 @@ func (im *Image) digest() []byte {
 	}
 	sum := sha256.New()
 	sum.Write(fmt.Appendf(nil, "%q %q %q %q", im.compiler[0], identity, flags, folders))
+	if im.options.Quick {
+		sum.Write(fmt.Appendf(nil, " in %d pieces", runtime.GOMAXPROCS(0)))
+	}
 	for _, name := range im.project.Paths() {
 		content := im.project.Files[name]
-		if !strings.HasSuffix(name, ".bin") && outsideInclude.Match(content) {
+		if !strings.HasSuffix(name, ".bin") && includesOutside(content) {
 			return nil
 		}
 		sum.Write(fmt.Appendf(nil, "%q %d\n", name, len(content)))

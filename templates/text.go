@@ -7,9 +7,8 @@ import (
 )
 
 var (
-	identifierPattern = regexp.MustCompile(`[A-Za-z_]\w*`)
-	commentPattern    = regexp.MustCompile(`(?s)/\*.*?\*/`)
-	notAlphanumeric   = regexp.MustCompile(`[^A-Za-z0-9]+`)
+	commentPattern  = regexp.MustCompile(`(?s)/\*.*?\*/`)
+	notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]+`)
 )
 
 const longestWord = 40
@@ -74,8 +73,15 @@ func Comment(text string) string {
 }
 
 // Identifiers lists the names that C source uses outside comments, in order and with repeats.
-func Identifiers(source string) []string {
-	return identifierPattern.FindAllString(WithoutComments(source), -1)
+func Identifiers(source string) (names []string) {
+	for word := range strings.FieldsFuncSeq(WithoutComments(source), func(r rune) bool {
+		return r > 'z' || !isWordPart(byte(r))
+	}) {
+		if word = strings.TrimLeft(word, "0123456789"); word != "" {
+			names = append(names, word)
+		}
+	}
+	return names
 }
 
 // WithoutComments puts a space in the place of each comment.

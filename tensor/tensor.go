@@ -95,7 +95,12 @@ func (t *Tensor) Set(i int, s Scalar) {
 }
 
 // Float returns element i as Scalar.Float does.
-func (t *Tensor) Float(i int) float64 { return t.At(i).Float() }
+func (t *Tensor) Float(i int) float64 {
+	if t.Type == Float32 {
+		return float64(math.Float32frombits(binary.LittleEndian.Uint32(t.Data[4*i:])))
+	}
+	return t.At(i).Float()
+}
 
 // Int returns element i as Scalar.Int does.
 func (t *Tensor) Int(i int) int64 { return t.At(i).Int() }

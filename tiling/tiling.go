@@ -9,9 +9,10 @@
 package tiling
 
 import (
+	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 
@@ -60,8 +61,9 @@ type scheduler struct {
 }
 
 type constantKey struct {
-	t   tensor.Type
-	sum [sha256.Size]byte
+	t tensor.Type
+	// sum is a checksum of the data, and in its upper half counts the other constants that have the same.
+	sum uint64
 }
 
 func newScheduler(target *targets.Platform, o Options) *scheduler {
@@ -152,7 +154,10 @@ func newBuffer(name string, t tensor.Type, elements int) *schedule.Buffer {
 
 // constant returns a buffer for data, which equal data shares.
 func (s *scheduler) constant(name string, data *tensor.Tensor) *schedule.Buffer {
-	key := constantKey{data.Type, sha256.Sum256(data.Data)}
+	key := constantKey{data.Type, uint64(crc32.ChecksumIEEE(data.Data))}
+	for s.constants[key] != nil && !bytes.Equal(s.constants[key].Data.Data, data.Data) {
+		key.sum += 1 << 32
+	}
 	if s.constants[key] == nil {
 		s.constants[key] = &schedule.Buffer{Name: name, Memory: schedule.Flash, Bytes: len(data.Data), Data: data}
 	}

@@ -55,7 +55,7 @@ func (e *Evaluation) Run(ctx context.Context) (result *Result, err error) {
 			return nil, err
 		}
 		e.Progress("building for " + s.Deployment.Target.Name)
-		if s.image, err = runner.Build(ctx, s.Deployment, runner.BuildOptions{}); err != nil {
+		if s.image, err = runner.Build(ctx, s.Deployment, runner.BuildOptions{Quick: true}); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.Path, err)
 		}
 		defer func() { err = errors.Join(err, s.image.Close()) }()

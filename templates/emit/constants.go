@@ -38,14 +38,14 @@ func (e *emitter) constant(b *schedule.Buffer) *constant {
 }
 
 // packBlob returns the constants as one file, or nil if they are few enough to be spelled as C.
-func (e *emitter) packBlob() []byte {
+func (e *emitter) packBlob(literalBytes int) []byte {
 	size := 0
 	parts := make([][]byte, len(e.Constants))
 	for i, c := range e.Constants {
 		c.BlobOffset, parts[i] = size, c.Data.Data
 		size += len(c.Data.Data)
 	}
-	if size <= maxLiteralBytes {
+	if size <= literalBytes {
 		return nil
 	}
 	return slices.Concat(parts...)

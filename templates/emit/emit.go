@@ -43,6 +43,8 @@ type Output struct {
 	Functions map[*schedule.Call]string
 	// Bounds count the constants too, unless they are external. A target with a device has none.
 	Bounds bounds.Bounds
+	// Pieces makes sources that so many compilers build sooner than Files.
+	Pieces func(compilers int) (Pieces, error)
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
@@ -88,7 +90,11 @@ type emitter struct {
 	// Threads says whether the target has a file with a function that starts tasks.
 	Threads bool
 	Bounds  bounds.Bounds
+	// Piece says that the file has only kernels, for another that has them as Elsewhere.
+	Piece     bool
+	Elsewhere []*kernel
 
+	needs *demands
 	// scope has the variables that the statement being printed can see.
 	scope     []string
 	mostCores int
@@ -108,7 +114,7 @@ func Emit(m Model) (*Output, error) {
 		return nil, err
 	}
 	files, err := e.files()
-	return &Output{files, e.functions, e.Bounds}, err
+	return &Output{files, e.functions, e.Bounds, e.pieces}, err
 }
 
 // newEmitter prints the statements of a run, and so gathers the kernels and the constants.
@@ -161,7 +167,7 @@ func (e *emitter) files() (map[string][]byte, error) {
 	}
 	if e.ExternalWeights {
 		e.layOutBlob()
-	} else if blob := e.packBlob(); blob != nil {
+	} else if blob := e.packBlob(maxLiteralBytes); blob != nil {
 		e.Blob, files[e.Name+"_weights.bin"], wanted["_weights.S"] = true, blob, "weights.S.tmpl"
 	} else if len(e.Constants) > 0 {
 		wanted["_weights.c"] = "weights.c.tmpl"

@@ -19,6 +19,8 @@ type kernel struct {
 	// Shapes and Nodes head the function.
 	Shapes string
 	Nodes  []string
+
+	builtIn bool
 }
 
 func (e *emitter) kernel(call *schedule.Call) *kernel {
@@ -29,7 +31,7 @@ func (e *emitter) kernel(call *schedule.Call) *kernel {
 		k = &kernel{
 			Symbol:     e.innerSymbol(templates.After(call.Layer.Nodes, call.Match.Binding.Name)),
 			Parameters: parameters, Body: e.linkRoutines(call),
-			Fallible: call.Kernel.Fallible, OnHost: e.Device != nil && e.Device.entry == nil,
+			builtIn: call.Match.Engine.Simplified, Fallible: call.Kernel.Fallible, OnHost: e.Device != nil && e.Device.entry == nil,
 			Shapes: fmt.Sprintf("%s (%s) -> %s",
 				call.Layer.Op.Kind(), describe(call.Layer.Inputs), describe(call.Layer.Outputs)),
 		}

@@ -3,6 +3,7 @@ package emit
 import (
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/templates"
@@ -11,11 +12,16 @@ import (
 // demands is what the code asks of a firmware's build. It is read from the finished text, so no kernel declares it.
 type demands struct {
 	Target *targets.Platform
-	// Assembly says that there is any, Registers that it touches the FPU's, and Floats that it computes with floats.
-	Assembly, Registers, Floats bool
 	// Unaligned says that a kernel may load or store at any address.
 	Unaligned bool
+	// assembly is read only for a target that asks, since that takes long.
+	assembly func() string
 }
+
+// Assembly says that there is any, Registers that it touches the FPU's, and Floats that it computes with floats.
+func (d demands) Assembly() bool  { return d.assembly() != "" }
+func (d demands) Registers() bool { return floatRegisters.MatchString(d.assembly()) }
+func (d demands) Floats() bool    { return floatArithmetic.MatchString(d.assembly()) }
 
 var (
 	// A helper with a conditional has its own answer to what a build lacks.
@@ -27,6 +33,16 @@ var (
 )
 
 func (e *emitter) demands() demands {
+	if e.needs == nil {
+		e.needs = &demands{Target: e.Target, assembly: sync.OnceValue(e.assembly)}
+		for call := range e.functions {
+			e.needs.Unaligned = e.needs.Unaligned || call.Match.Engine.Demands(targets.Unaligned)
+		}
+	}
+	return *e.needs
+}
+
+func (e *emitter) assembly() string {
 	var code, assembly strings.Builder
 	for _, helper := range e.Helpers {
 		code.WriteString(helper + "\n")
@@ -41,15 +57,7 @@ func (e *emitter) demands() demands {
 	for _, r := range e.Routines {
 		assembly.WriteString(templates.WithoutComments(r.Source))
 	}
-	text := assembly.String()
-	d := demands{
-		Target: e.Target, Assembly: text != "",
-		Registers: floatRegisters.MatchString(text), Floats: floatArithmetic.MatchString(text),
-	}
-	for call := range e.functions {
-		d.Unaligned = d.Unaligned || call.Match.Engine.Demands(targets.Unaligned)
-	}
-	return d
+	return assembly.String()
 }
 
 // Directives is what the target has the preprocessor do at one place of the C file, or nothing.

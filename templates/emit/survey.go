@@ -26,16 +26,23 @@ var (
 	linkageBrace = regexp.MustCompile(`#ifdef __cplusplus\n.*[{}]\n#endif`)
 )
 
+// findHelpers notes what the code needs before it, and returns both.
+func (e *emitter) findHelpers() (string, error) {
+	code, err := templates.Execute(sources, "code", e)
+	e.Helpers = e.Target.Helpers(code)
+	code = strings.Join(e.Helpers, "\n") + "\n" + code
+	e.Math = mathPattern.MatchString(code)
+	return code, err
+}
+
 // survey finds what is known only once the code is printed: the helpers that it needs, and its bounds.
 func (e *emitter) survey() error {
 	const loaderBytes, loaderStaticBytes = 768, 8
-	code, err := templates.Execute(sources, "code", e)
+	code, err := e.findHelpers()
 	if err != nil {
 		return err
 	}
-	e.Helpers = e.Target.Helpers(code)
-	code = strings.Join(e.Helpers, "\n") + "\n" + linkageBrace.ReplaceAllString(code, "")
-	e.Math, e.Bounds = mathPattern.MatchString(code), bounds.Of(e.Target, code, e.Routines)
+	e.Bounds = bounds.Of(e.Target, linkageBrace.ReplaceAllString(code, ""), e.Routines)
 	for _, f := range e.Fills() {
 		if f.Period > 1 {
 			e.Bounds.Flash += f.Period

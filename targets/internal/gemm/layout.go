@@ -49,6 +49,12 @@ func (l Layout) Append(w *Writer, panel []Filter) {
 		if l.Shift != nil {
 			shift = l.Shift(f)
 		}
+		if l.Bits == 32 && l.KR == 1 { // as most weights of large models are
+			for k, weight := range f.Weights {
+				binary.LittleEndian.PutUint32(to[4*(k*l.NR+lane):], uint32(weight+shift))
+			}
+			continue
+		}
 		for k, at := 0, lane*l.KR; k < len(f.Weights); k, at = k+l.KR, at+l.NR*l.KR {
 			for i, weight := range f.Weights[k:min(k+l.KR, len(f.Weights))] {
 				put(to, (at+i)*l.Bits, l.Bits, weight+shift)
