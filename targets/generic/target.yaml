@@ -232,7 +232,7 @@ engines:
         template: random.c.tmpl
       - name: forest
         kind: Forest
-        summary: tables of the narrowest types, and one comparison for each decision
+        summary: trees in preorder without links, in tables of the narrowest types
         signatures: ["(T: float32|float64) -> T"]
         parser: forest
         template: forest.c.tmpl
