@@ -53,6 +53,8 @@ type Options struct {
 	States map[string]string
 	// Optimize is what to favour, as for --optimize. The default is "speed".
 	Optimize string
+	// Math is "bfloat16" to let CPUs round the operands of float products, as for --math. The default is "float32".
+	Math string
 	// Cores is how many to use, or 0 for the target's default.
 	Cores int
 	// ExternalWeights keeps the weights in one checksummed blob, outside the code.

@@ -39,6 +39,8 @@ func (f *compileFlags) register(command *cobra.Command, defaultTarget string) {
 	flags.StringArrayVar(&f.types, "type", nil, "declare an input of a Deeploy model, as `INPUT=int8` (repeatable)")
 	flags.StringArrayVar(&f.memories, "memory", nil, "set a capacity, as `LEVEL=SIZE`, such as ram=64K (repeatable)")
 	flags.StringVar(&f.given.Optimize, "optimize", "speed", "what to favour: `speed|ram|flash`")
+	flags.StringVar(&f.given.Math, "math", "float32",
+		"the precision of the operands of float products on a CPU: `float32|bfloat16`")
 	flags.IntVar(&f.given.Cores, "cores", 0, "use `N` cores (default: one of a CPU, and all of a manycore)")
 	flags.StringArrayVar(&f.states, "state", nil,
 		"keep an input in the arena and update it from an output, as `IN=OUT` or past.*=present.* (repeatable)")

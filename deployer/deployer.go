@@ -121,6 +121,10 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 	if len(parsed.Exchanges) > 0 {
 		d.provideForExchanges()
 	}
+	if o.Target.LacksBfloat16() {
+		d.Notices = append(d.Notices, fmt.Sprintf(
+			"target %s has no bfloat16 instructions here, so --math bfloat16 leaves its products in float32", o.Target.Name))
+	}
 	d.Notices = append(d.Notices, slowLayers(graph, o.Target)...)
 	return d, nil
 }

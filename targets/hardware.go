@@ -23,6 +23,7 @@ type Hardware struct {
 	Memories  []Memory  `yaml:"memories"`
 	Timing    Timing    `yaml:"timing"`
 	Vector    Vector    `yaml:"vector"`
+	Bfloat16  Bfloat16  `yaml:"bfloat16"`
 	Device    Device    `yaml:"device"`
 	Toolchain Toolchain `yaml:"toolchain"`
 	Board     Board     `yaml:"board"`

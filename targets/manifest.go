@@ -88,7 +88,7 @@ func (f Family) Load(dir string, extend func(name string) (*Platform, error)) (*
 	m = manifest{Hardware: parent.Hardware}
 	m.Hardware.forgetPackages(own)
 	if hasCPUFlags {
-		m.Hardware.Device.NativeFlags = nil
+		m.Hardware.Device.NativeFlags, m.Hardware.Bfloat16 = nil, Bfloat16{}
 		m.Hardware.Timing.forgetUnlessNamed(own.Toolchain.CPUFlags)
 	}
 	m.Hardware.Board.Files = nil

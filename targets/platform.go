@@ -32,6 +32,8 @@ type Platform struct {
 	templates *template.Template
 	runtime   templates.Runtime
 	lacks     []Feature
+	// asksBfloat16 is set by InBfloat16.
+	asksBfloat16 bool
 }
 
 // Engine is a set of kernels: for an instruction set, an accelerator, or plain C.

@@ -27,6 +27,7 @@ type Settings struct {
 	Types                        map[string]tensor.Type
 	States                       map[string]string
 	Optimize                     string
+	Math                         string
 	Cores                        int
 	ExternalWeights              bool
 	WeightsSection, ArenaSection string
@@ -64,6 +65,8 @@ func (s Settings) Check() error {
 		return fmt.Errorf("--name %q must be a letter followed by letters, digits and underscores", s.Name)
 	case s.Optimize != "speed" && s.Optimize != "ram" && s.Optimize != "flash":
 		return fmt.Errorf("--optimize must be speed, ram or flash, not %q", s.Optimize)
+	case !slices.Contains([]string{"", "float32", "bfloat16"}, s.Math):
+		return fmt.Errorf("--math must be float32 or bfloat16, not %q", s.Math)
 	case s.Cores < 0:
 		return fmt.Errorf("--cores must be 1 or more, not %d", s.Cores)
 	}

@@ -26,6 +26,9 @@ func (s *Settings) settleTarget() (err error) {
 	if s.Target == nil {
 		s.Target, err = builtin.Lookup(name)
 	}
+	if err == nil && s.Math == "bfloat16" {
+		s.Target = s.Target.InBfloat16()
+	}
 	if err == nil && s.NoFPU {
 		s.Target, err = s.Target.Without(targets.FPU)
 	}

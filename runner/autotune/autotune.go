@@ -77,7 +77,9 @@ func (t *tuner) settle(ctx context.Context, plain *trial, file string) error {
 	if err != nil {
 		return explainAbsence(target, err)
 	}
-	device = target.Name + " on " + device
+	if device = target.Name + " on " + device; target.Vector.Bfloat16 {
+		device += ", in bfloat16"
+	}
 	// Winners by cycles hold for one flash. Those by instructions serve until there are some.
 	byInstructions := device
 	if t.inCycles = runner.EstimatesCycles(target); t.inCycles {

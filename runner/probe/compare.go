@@ -40,7 +40,8 @@ func compareOutput(name string, got, want *tensor.Tensor) *Difference {
 
 // compareLayer holds integer layers to every bit. One that computes in floats may also stray about as far as its own
 // result does when the inputs move in their last bits: that covers sums that cancel, and ties in rounding.
-func compareLayer(l *layers.Layer, in, got, want []*tensor.Tensor) *Difference {
+// Any room is added to what it may be off.
+func compareLayer(l *layers.Layer, in, got, want []*tensor.Tensor, room float64) *Difference {
 	var nudged tolerance.Nudged
 	for k, v := range l.Outputs {
 		work := l.MACs()
@@ -48,7 +49,7 @@ func compareLayer(l *layers.Layer, in, got, want []*tensor.Tensor) *Difference {
 			work = max(work, t.Size())
 		}
 		a := allowanceFor(l.Op, want[k], work/max(want[k].Size(), 1))
-		if roundsUnseenFloats(l) {
+		if a.Absolute += room; roundsUnseenFloats(l) {
 			a.Absolute = 1
 		}
 		difference := firstDifference(v.Name, got[k], want[k], func(i int) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/parser"
@@ -16,12 +17,13 @@ const unstable = math.MaxFloat64
 
 // spreadsOf says how far rounding may move each output: as far as any of its elements moves when every layer of the
 // model errs a little more than a kernel may.
-func spreadsOf(ctx context.Context, m *parser.Model, inputs, exact []*tensor.Tensor) []float64 {
+func spreadsOf(ctx context.Context, m *parser.Model, inputs, exact []*tensor.Tensor, bfloat16 bool) []float64 {
 	const evaluations = 6
 	spreads := make([]float64, len(exact))
 	for run := range evaluations {
 		// Each noise is used again with the other sign, so that one of the two tips a tie.
 		n := &noise{Rand: rand.New(rand.NewPCG(1, uint64(run/2))), sign: float64(1 - run%2*2), stop: ctx.Err}
+		n.bfloat16 = bfloat16
 		moved := make([]*tensor.Tensor, len(inputs))
 		for i, x := range inputs {
 			moved[i] = x.Select(tensor.Contiguous(x.Shape))
@@ -62,6 +64,8 @@ type noise struct {
 	*rand.Rand
 	sign float64
 	stop func() error
+	// bfloat16 has the operands of products err as that type does.
+	bfloat16 bool
 }
 
 // added returns a graph of the same values, whose layers err.
@@ -110,6 +114,13 @@ func (op noisyOp) Eval(in, out []*tensor.Tensor) error {
 	if err := op.noise.stop(); err != nil {
 		return err
 	}
+	if op.noise.bfloat16 {
+		in = slices.Clone(in)
+		for k, x := range in[:roundedOperands(op.Op)] {
+			in[k] = x.Select(tensor.Contiguous(x.Shape))
+			op.noise.nudgeAs(tensor.BFloat16, in[k])
+		}
+	}
 	results, err := evaluate(op.Op, in, out)
 	if err != nil {
 		return err
@@ -126,8 +137,11 @@ func (op noisyOp) Eval(in, out []*tensor.Tensor) error {
 }
 
 // nudge moves floats in their last bits. Whole numbers stay, since they are counts, lengths and masks.
-func (n *noise) nudge(t *tensor.Tensor) {
-	most := tolerance.Relative(t.Type) / 2
+func (n *noise) nudge(t *tensor.Tensor) { n.nudgeAs(t.Type, t) }
+
+// nudgeAs moves them as far as if they were of another type.
+func (n *noise) nudgeAs(precision tensor.Type, t *tensor.Tensor) {
+	most := tolerance.Relative(precision) / 2
 	for i := 0; most > 0 && i < t.Size(); i++ {
 		if x, change := t.Float(i), n.sign*most*(2*n.Float64()-1); x != math.Trunc(x) {
 			t.SetFloat(i, x*(1+change))

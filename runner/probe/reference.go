@@ -29,7 +29,8 @@ type Comparison struct {
 }
 
 // compareWithModel stops at the first difference.
-func compareWithModel(ctx context.Context, m *parser.Model, inputs, got []*tensor.Tensor) ([]Comparison, *Difference) {
+func compareWithModel(ctx context.Context, m *parser.Model, inputs, got []*tensor.Tensor, bfloat16 bool,
+) ([]Comparison, *Difference) {
 	draws, hasLengths := false, false
 	m.Graph.Walk(func(l *layers.Layer) {
 		_, limits := l.Op.(layers.Limit)
@@ -43,7 +44,7 @@ func compareWithModel(ctx context.Context, m *parser.Model, inputs, got []*tenso
 		return []Comparison{{AsParsed, err}}, nil
 	}
 	want = want[:len(want)-len(m.Variables)]
-	j := &judge{ctx: ctx, model: m, inputs: inputs, parsed: filledParts(m.Outputs, want)}
+	j := &judge{ctx: ctx, model: m, inputs: inputs, parsed: filledParts(m.Outputs, want), bfloat16: bfloat16}
 	got = filledParts(m.Outputs, got)
 	difference, skipped := j.compare(got, j.parsed)
 	comparisons := []Comparison{{AsParsed, skipped}}
@@ -77,6 +78,8 @@ type judge struct {
 	inputs, parsed []*tensor.Tensor
 	// spreads is nil until an output is further off than one rounding explains.
 	spreads []float64
+	// bfloat16 tells that products may round their operands.
+	bfloat16 bool
 }
 
 const (
@@ -99,7 +102,7 @@ func (j *judge) compare(got, want []*tensor.Tensor) (*Difference, error) {
 			continue
 		}
 		if j.spreads == nil {
-			j.spreads = spreadsOf(j.ctx, j.model, j.inputs, j.parsed)
+			j.spreads = spreadsOf(j.ctx, j.model, j.inputs, j.parsed, j.bfloat16)
 		}
 		if spread := j.spreads[i]; spread == unstable {
 			skipped = errors.New("rounding alone can change the shape of an output, or make it infinite")

@@ -50,13 +50,13 @@ func TestAGraphThatHasChangedItsMeaningIsFound(t *testing.T) {
 func TestQuantisedOutputsMayStrayByStepsButNoFurther(t *testing.T) {
 	s := digits(deployer.Options{Target: plugIn(t, "generic", unoptimised, "")})
 	outputs := must(s.Deployment.Graph.Evaluate(s.Inputs...))
-	comparisons, difference := compareWithModel(t.Context(), s.Deployment.Parsed, s.Inputs, outputs)
+	comparisons, difference := compareWithModel(t.Context(), s.Deployment.Parsed, s.Inputs, outputs, false)
 	if difference != nil || !slices.Equal(comparisons, []Comparison{{Reference: AsParsed}}) {
 		t.Errorf("the comparisons %v find %+v", comparisons, difference)
 	}
 	scores := outputs[0].Floats()
 	outputs[0].SetFloat(slices.Index(scores, slices.Max(scores)), slices.Min(scores))
-	if _, difference := compareWithModel(t.Context(), s.Deployment.Parsed, s.Inputs, outputs); difference == nil {
+	if _, difference := compareWithModel(t.Context(), s.Deployment.Parsed, s.Inputs, outputs, false); difference == nil {
 		t.Error("the best score may become the worst")
 	}
 }

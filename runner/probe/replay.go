@@ -42,6 +42,7 @@ func (s Subject) Trace(ctx context.Context, goals Goals) (*Findings, error) {
 	r := &replay{
 		Goals: goals, trace: trace{boxes: map[*layers.Value][]box{}}, agrees: map[*layers.Layer]bool{},
 		hasKernel: map[*layers.Layer]bool{}, undefined: map[*layers.Value]bool{}, stop: ctx.Err,
+		bfloat16: s.Deployment.Target.Vector.Bfloat16,
 	}
 	for _, step := range s.Deployment.Steps {
 		r.hasKernel[step.Layer] = true
@@ -67,7 +68,7 @@ func (s Subject) Trace(ctx context.Context, goals Goals) (*Findings, error) {
 	r.checkOutputs(s.Deployment.Outputs, result.Outputs, outputs)
 	r.checkOutputs(s.Deployment.Outputs, goals.Outputs, outputs)
 	if goals.Verify && r.Difference == nil {
-		r.Comparisons, r.Difference = compareWithModel(ctx, s.Deployment.Parsed, inputs, result.Outputs)
+		r.Comparisons, r.Difference = compareWithModel(ctx, s.Deployment.Parsed, inputs, result.Outputs, r.bfloat16)
 	}
 	return &r.Findings, ctx.Err()
 }
@@ -79,6 +80,8 @@ type replay struct {
 	hasKernel, agrees map[*layers.Layer]bool
 	// undefined has the values some of whose elements may hold anything on the target, where Go has zeros.
 	undefined map[*layers.Value]bool
+	// bfloat16 tells that products may round their operands.
+	bfloat16 bool
 	// cutShort tells that the run failed, so that boxes may be missing.
 	cutShort bool
 	stop     func() error
@@ -203,7 +206,12 @@ func (s standIn) Eval(in, out []*tensor.Tensor) error {
 		return nil
 	}
 	if difference == nil && !unknown {
-		difference = compareLayer(l, in, out, want)
+		difference = compareLayer(l, in, out, want, 0)
+		if difference != nil && r.bfloat16 && roundedOperands(l.Op) > 0 {
+			if difference, err = compareInBfloat16(l, in, out); err != nil {
+				return err
+			}
+		}
 	}
 	if difference != nil && !layers.IsRandom(l.Op) && !r.anyUndefined(l.Inputs) {
 		r.Difference = difference

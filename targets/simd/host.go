@@ -1,8 +1,10 @@
 package simd
 
 import (
+	"os"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/cpu"
 
@@ -16,6 +18,8 @@ type host struct {
 	present, dotProducts bool
 	// plainFlags are for a processor without the dot products.
 	plainFlags []string
+	// bfloat16 tells that it has the dot products of those.
+	bfloat16 bool
 }
 
 var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasFMA
@@ -26,12 +30,22 @@ var hosts = []host{
 		platform: "x86-avx512", processor: "a processor with AVX-512",
 		present:     hasAVX2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512DQ,
 		dotProducts: cpu.X86.HasAVX512VNNI, plainFlags: []string{"-march=skylake-avx512"},
+		bfloat16: cpu.X86.HasAVX512BF16,
 	},
 	{platform: "x86-avx2", processor: "a processor with AVX2", present: hasAVX2, dotProducts: true},
 	{
 		platform: "aarch64", processor: "an AArch64 processor", present: runtime.GOARCH == "arm64",
-		dotProducts: cpu.ARM64.HasASIMDDP, plainFlags: []string{"-march=armv8-a"},
+		dotProducts: cpu.ARM64.HasASIMDDP, plainFlags: []string{"-march=armv8-a"}, bfloat16: hasArmBfloat16(),
 	},
+}
+
+// hasArmBfloat16 asks Linux, since the package cpu does not tell.
+func hasArmBfloat16() bool {
+	if runtime.GOARCH != "arm64" {
+		return false
+	}
+	info, err := os.ReadFile("/proc/cpuinfo")
+	return err == nil && slices.Contains(strings.Fields(string(info)), "bf16")
 }
 
 // Best names the fastest platform that this machine runs, if any.
@@ -57,5 +71,8 @@ func suitToHost(p *targets.Platform) {
 	tools.LinkFlags, p.Run = nil, targets.Run{}
 	if !h.dotProducts {
 		tools.CPUFlags = h.plainFlags
+	}
+	if !h.bfloat16 {
+		p.Bfloat16 = targets.Bfloat16{}
 	}
 }

@@ -16,6 +16,10 @@ run:
   command: [qemu-aarch64, -cpu, cortex-a76, "{image}"]
   package: qemu-user
 
+bfloat16:
+  cpu_flags: [-march=armv8.2-a+dotprod+bf16]
+  command: [qemu-aarch64, -cpu, max, "{image}"]
+
 engines:
   - name: neon
     runtime: [neon*.h]

@@ -8,6 +8,9 @@ vector: {lanes: 16, registers: 32, dot_product: int8, input_flip: 128}
 toolchain:
   cpu_flags: [-march=skylake-avx512, -mavx512vnni]
 
+bfloat16:
+  cpu_flags: [-mavx512bf16]
+
 engines:
   - name: avx512
     runtime: [avx512*.h]

@@ -26,6 +26,8 @@ type problem struct {
 	stride, dilation          int
 	// across is the floats between neighbouring pixels' rows.
 	across int
+	// pairs of bfloat16 take longer to multiply than floats.
+	pairs bool
 }
 
 // shape is the pixels of a tile or of a block.
@@ -83,10 +85,14 @@ func (m Machine) chooseTile(p problem, k packing, limit shape) (best shape, leas
 // tileCycles estimates one tile on a core that starts two multiplications and two loads in a cycle.
 func (m Machine) tileCycles(p problem, k packing, t shape) float64 {
 	const (
-		loadCycles, issueCycles, latency = 0.6, 0.25, 4.4 // Sums that only just hide the latency stall at each late load.
-		farBytesPerCycle                 = 28
-		loopCycles, startCycles          = 2, 16
+		loadCycles, issueCycles = 0.6, 0.25
+		farBytesPerCycle        = 28
+		loopCycles, startCycles = 2, 16
 	)
+	latency := 4.4 // Sums that only just hide the latency stall at each late load.
+	if p.pairs {
+		latency = 6.6
+	}
 	pixels, taps, reads := t.height*t.width, 1, t.width
 	if k.slides {
 		taps = p.widthTaps

@@ -51,11 +51,14 @@ func (m Machine) packPanels(
 // pack has the depth in the order in which tiles read it, phase after phase.
 func (p *product) pack() ([]targets.Packed, error) {
 	read, err := gemm.Of(p.layer).FloatBits()
+	if p.paired > 0 {
+		read, err = readPairs(p.layer)
+	}
 	if err != nil {
 		return nil, err
 	}
 	rows, filter := p.depthOffsets(), make([]int, p.allTaps()*p.channels)
-	return p.packPanels(p.layer, p.packing, p.layer.Inputs[1].Type, len(filter), func(channel int, to []int) {
+	return p.packPanels(p.layer, p.packing, p.weightType(), len(filter), func(channel int, to []int) {
 		read(channel, filter)
 		for i, row := range rows {
 			for f := range p.fold {

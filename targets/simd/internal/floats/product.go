@@ -30,6 +30,8 @@ type product struct {
 	packed bool
 	// mayFold promises that the channels of a row are neighbours.
 	mayFold bool
+	// paired, unless it is 0, is the channels that a group has before they become pairs of bfloat16.
+	paired int
 
 	packing
 	// staged rows are copied to the scratch with their padding, as float32.
@@ -111,16 +113,30 @@ func (p *product) arrange() {
 	p.axes = append(outer, inner...)
 }
 
+// isPointwise reports whether each pixel reads just one row.
+func (p *product) isPointwise() bool {
+	return !slices.ContainsFunc(p.axes, func(a pixelAxis) bool { return a.padded || len(a.phases) > 1 || a.mostTaps() != 1 })
+}
+
+// weightType is that of an element of a panel.
+func (p *product) weightType() tensor.Type {
+	if p.paired > 0 {
+		return pairType
+	}
+	return p.layer.Inputs[1].Type
+}
+
 func (p *product) problem() problem {
 	h, w := p.axes[len(p.axes)-2], p.axes[len(p.axes)-1]
 	q := problem{
 		height: h.pixels(h.extent), width: w.pixels(w.extent), columns: p.columns, channels: p.channels, taps: 1,
 		widthTaps: w.mostTaps(), stride: w.stride, dilation: w.dilation, across: p.groups * p.channels * w.stride,
+		pairs: p.paired > 0,
 	}
 	for _, a := range p.axes {
 		q.taps *= a.mostTaps()
 	}
-	if q.taps == 1 && q.stride == 1 && !p.staged { // The pixels will most likely form one line.
+	if q.stride == 1 && p.isPointwise() { // The pixels will most likely form one line.
 		q.height, q.width = 1, q.height*q.width
 	}
 	return q
@@ -129,7 +145,7 @@ func (p *product) problem() problem {
 // choose sets the packing, with panels of a number of vectors unless that is 0, and returns the cycles of the tiles.
 func (p *product) choose(vectors int) (cycles float64) {
 	p.arrange()
-	p.staged = p.layer.Inputs[0].Type != tensor.Float32 ||
+	p.staged = p.layer.Inputs[0].Type != tensor.Float32 || p.paired > 0 ||
 		slices.ContainsFunc(p.axes, func(a pixelAxis) bool { return a.padded })
 	p.packing, cycles = p.choosePacking(p.problem(), func(k packing) bool {
 		return (vectors == 0 || k.vectors == vectors) && (k.fold == 1 || p.mayFold && p.packed)
@@ -146,6 +162,7 @@ func (p *product) cycles() float64 {
 
 // plan chooses as choose does, and says what the kernel needs.
 func (p *product) plan(plan *targets.Plan, vectors int) error {
+	p.usePairs()
 	cost, q := p.choose(vectors), p.problem()
 	if math.IsInf(cost, 0) {
 		return fmt.Errorf("its columns do not suit panels of %d vectors", vectors)
@@ -169,7 +186,7 @@ func (p *product) plan(plan *targets.Plan, vectors int) error {
 }
 
 func (p *product) blockRoom(q problem) shape {
-	bytes := p.layer.Inputs[1].Type.Bytes(q.taps * p.channels * p.columns * p.groups)
+	bytes := p.weightType().Bytes(q.taps * p.channels * p.columns * p.groups)
 	q.channels *= p.groups
 	if !p.packed {
 		bytes = max(bytes, farBytes+1) // Each block copies the panels anew.

@@ -20,11 +20,12 @@ type stage struct {
 	Before, After vec.Run
 	From          vec.Pointer
 	Type          tensor.Type
-	// Each round of the Pixels makes a Copy or, if that is nil, puts one Element at an offset.
-	Pixels  vec.Nest
-	Copy    *vec.Copy
-	Element vec.Access
-	Offset  symbolic.Int
+	// Each round of the Pixels makes a Copy or the Roundings or, with neither, puts one Element at an offset.
+	Pixels    vec.Nest
+	Roundings []rounding
+	Copy      *vec.Copy
+	Element   vec.Access
+	Offset    symbolic.Int
 }
 
 // stagedRuns says how a stage holds what some pixels read: as one run of positions, or as a run for each tap where
@@ -44,6 +45,9 @@ func (p *product) stageFloats(box tensor.Shape) int {
 	floats := p.channels
 	if p.groups > 1 {
 		floats *= gemm.CeilDiv(box[p.columnAxis], p.columns)
+	}
+	if p.isPointwise() { // Its lines are joined as far as their strides allow.
+		return floats * min(p.room.height*p.room.width, box.With(p.columnAxis, 1).Size())
 	}
 	for i, a := range p.axes {
 		pixels := 1
@@ -69,12 +73,12 @@ type stagedStrides struct {
 	pixels, taps []int
 }
 
-// newStage lays a block of so many channels out in the scratch. Planes of channels stay planes if they may.
-func (p *product) newStage(x targets.Operand, channels int, axes []stagedAxis) (*stage, stagedStrides) {
-	last, step := len(axes)-1, x.Strides[p.channelAxis]
+// newStage lays a block of so many groups out in the scratch. Planes of channels stay planes if they may.
+func (p *product) newStage(x targets.Operand, groups int, axes []stagedAxis) (*stage, stagedStrides) {
+	last, step, channels := len(axes)-1, x.Strides[p.channelAxis], groups*p.channels
 	s := &stage{Line: vec.Run{At: vec.Fixed("staged", p.copyFloats())}, From: vec.Pointer{Name: x.Name}, Type: x.Type}
 	together := channels
-	if p.fold == 1 && axes[last].InPitch == 1 {
+	if p.fold == 1 && p.paired == 0 && axes[last].InPitch == 1 {
 		together = 1
 	}
 	strides := stagedStrides{1, make([]int, len(axes)), make([]int, len(axes))}
@@ -96,7 +100,12 @@ func (p *product) newStage(x targets.Operand, channels int, axes []stagedAxis) (
 		run := s.Lines.Count(fmt.Sprint("tap", i), runs)
 		at := a.start.Add(run.Times(a.Dilation))
 		if s.Line.At = s.Line.At.Add(run.Times(strides.taps[i])); i == last {
-			s.copyLine(a.Axis, at, length, together, step, p.Lanes)
+			to, pixels := s.padLine(a.Axis, at, length, together)
+			if p.paired > 0 {
+				s.roundLine(to, pixels, a.InPitch, groups*p.paired, p.Lanes)
+			} else {
+				s.copyLine(to, pixels, a.InPitch, together, step, p.Lanes)
+			}
 			break
 		}
 		line := s.Lines.Count(fmt.Sprint("line", i), length)
@@ -108,23 +117,39 @@ func (p *product) newStage(x targets.Operand, channels int, axes []stagedAxis) (
 	return s, strides
 }
 
-// copyLine plans a line of some length from a position on. Its pixels have so many channels, a step apart in the input.
-func (s *stage) copyLine(a gemm.Axis, start symbolic.Int, length, channels, step, lanes int) {
+// padLine plans the padding of a line of some length from a position on, whose pixels take so many floats. It returns
+// where the other pixels go, and how many there are.
+func (s *stage) padLine(a gemm.Axis, start symbolic.Int, length, floats int) (to vec.Pointer, pixels symbolic.Int) {
 	first, end := s.Lines.Unpadded(start, symbolic.Const(length), a.In)
 	s.Inside.Require(vec.Zero, end.Sub(first))
-	s.Line.Count, s.From = symbolic.Const(length*channels), s.From.Add(start.Add(first).Times(a.InPitch))
-	var to vec.Pointer
-	s.Before, to, s.After = vec.Margins(vec.Pointer{Name: "to"}, first, end, symbolic.Const(length), channels, channels)
+	s.Line.Count, s.From = symbolic.Const(length*floats), s.From.Add(start.Add(first).Times(a.InPitch))
+	s.Before, to, s.After = vec.Margins(vec.Pointer{Name: "to"}, first, end, symbolic.Const(length), floats, floats)
+	return to, end.Sub(first)
+}
+
+// copyLine copies pixels that lie a pitch apart. They have so many channels, a step apart.
+func (s *stage) copyLine(to vec.Pointer, pixels symbolic.Int, pitch, channels, step, lanes int) {
 	from, adjacent := vec.Pointer{Name: "from"}, step == 1 || channels == 1
-	if adjacent && a.InPitch == channels {
-		s.Copy = vec.NewCopy(to, from, s.Type, end.Sub(first).Times(channels), lanes)
+	if adjacent && pitch == channels {
+		s.Copy = vec.NewCopy(to, from, s.Type, pixels.Times(channels), lanes)
 		return
 	}
-	pixel := s.Pixels.Span("p", vec.Zero, end.Sub(first), 1)
-	if to, from = to.Add(pixel.Times(channels)), from.Add(pixel.Times(a.InPitch)); adjacent {
+	pixel := s.Pixels.Span("p", vec.Zero, pixels, 1)
+	if to, from = to.Add(pixel.Times(channels)), from.Add(pixel.Times(pitch)); adjacent {
 		s.Copy = vec.NewCopy(to, from, s.Type, symbolic.Const(channels), lanes)
 		return
 	}
 	i := s.Pixels.Count("i", channels)
 	s.Element, s.Offset = vec.Access{At: from.Add(i.Times(step)), Type: s.Type}, to.Offset.Add(i)
+}
+
+// roundLine is copyLine for adjacent channels that become pairs.
+func (s *stage) roundLine(to vec.Pointer, pixels symbolic.Int, pitch, channels, lanes int) {
+	from, count := vec.Pointer{Name: "from"}, pixels.Times(channels)
+	if pitch != channels || channels%2 != 0 {
+		pixel := s.Pixels.Span("p", vec.Zero, pixels, 1)
+		to, from = to.Add(pixel.Times(gemm.CeilDiv(channels, 2))), from.Add(pixel.Times(pitch))
+		count = symbolic.Const(channels)
+	}
+	s.Roundings = newRoundings(to, from, s.Type, count, lanes)
 }

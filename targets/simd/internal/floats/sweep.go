@@ -161,17 +161,21 @@ type block struct {
 
 func (s *sweeper) build() {
 	lines, q, room := s.lines, s.problem(), s.room
-	if !s.staged {
+	if !s.staged || s.isPointwise() {
 		for _, l := range s.lines {
 			s.rowsAt = s.rowsAt.Add(l.start.Times(l.InPitch))
 		}
 		lines = s.joinLines()
 	}
+	corner := s.rowsAt
 	outer, h, w := lines[:len(lines)-2], lines[len(lines)-2], lines[len(lines)-1]
 	q.height, q.width = h.pixels, w.pixels
 	q.columns = min(q.columns, s.call.Y().Shape[s.columnAxis].High())
 	if !s.staged {
 		room = shape{q.height, q.width}
+	} else if s.isPointwise() {
+		pixels := room.height * room.width
+		s.lines, room = asRuns(lines), shape{max(pixels/q.width, 1), min(pixels, q.width)}
 	}
 	t, _ := s.chooseTile(q, s.packing, room)
 	if !s.staged {
@@ -187,9 +191,19 @@ func (s *sweeper) build() {
 	}
 	blocks := [2]block{s.cut("top", h, t.height, room.height), s.cut("left", w, t.width, room.width)}
 	if s.staged {
-		s.stage(firsts, &blocks)
+		s.stage(corner, firsts, &blocks)
 	}
 	s.addPanels(blocks)
+}
+
+// asRuns describes joined lines as a stage reads them: each has one row for each pixel, from its start on.
+func asRuns(lines []line) []line {
+	lines = slices.Clone(lines)
+	for i, l := range lines {
+		lines[i].Axis, lines[i].start = gemm.UnitAxis(), vec.Zero
+		lines[i].In, lines[i].InPitch = l.limit, l.rows
+	}
+	return lines
 }
 
 // cut adds the loop over the blocks of a line.
@@ -204,8 +218,8 @@ func (s *sweeper) cut(name string, l line, tile, room int) block {
 	return b
 }
 
-// stage copies the rows of a block, and makes the lines lead through the copy.
-func (s *sweeper) stage(firsts []symbolic.Int, blocks *[2]block) {
+// stage copies the rows of a block, which count from a corner of the input, and makes the lines lead through the copy.
+func (s *sweeper) stage(corner symbolic.Int, firsts []symbolic.Int, blocks *[2]block) {
 	axes := make([]stagedAxis, len(s.lines))
 	for i, l := range s.lines {
 		axes[i] = l.stagedAxis
@@ -221,7 +235,8 @@ func (s *sweeper) stage(firsts []symbolic.Int, blocks *[2]block) {
 		axes[i].start = l.start.Add(firsts[i].Times(l.Stride))
 	}
 	var strides stagedStrides
-	s.Stage, strides = s.newStage(s.call.X(), s.boxGroups()*s.channels, axes)
+	s.Stage, strides = s.newStage(s.call.X(), s.boxGroups(), axes)
+	s.Stage.From = s.Stage.From.Add(corner)
 	s.rowsAt, s.channelStride = symbolic.Const(s.copyFloats()), strides.channel
 	for i := range s.lines {
 		s.lines[i].rowTaps = strides.taps[i]
@@ -293,7 +308,7 @@ func (s *sweeper) fill(p *panel, blocks [2]block, sides sides, columns int) {
 // findWeights says where a panel lies and how a tile walks it, and returns its elements.
 func (s *sweeper) findWeights(p *panel, spec *tileSpec, columns int) int {
 	w, width := s.call.In(1), spec.vectors*s.Lanes
-	p.Weights.Name, p.WeightType, spec.weightType = w.Name, w.Type, w.Type
+	p.Weights.Name, p.WeightType, spec.weightType = w.Name, s.weightType(), s.weightType()
 	var taps []depthAxis
 	for _, l := range s.lines {
 		taps = append(taps, depthAxis{l.Taps, l.rowTaps, l.weightTaps})

@@ -46,6 +46,7 @@ type tileSpec struct {
 type tile struct {
 	Fold       int
 	WeightType tensor.Type
+	Pairs      bool
 	Biases     []vec.Access
 	Sums       []sum
 	Depth      vec.Nest
@@ -96,7 +97,7 @@ func chainCount(turns, sums int) int { return min(turns, gemm.CeilDiv(busySums, 
 
 func (m Machine) newTile(s tileSpec) tile {
 	t := tile{
-		Fold: s.fold, WeightType: s.weightType, Biases: s.biases,
+		Fold: s.fold, WeightType: s.weightType, Pairs: s.weightType == pairType, Biases: s.biases,
 		Rows: vec.Pointer{Name: "rows"}, Weights: vec.Pointer{Name: "panel"},
 	}
 	depth, taps := s.depth, depthAxis{count: 1}

@@ -60,6 +60,8 @@ func (m Machine) parseWinograd(onlyIfFaster bool) targets.Parser {
 		case !op.Kernel.Equal(plain.Kernel) || op.Groups > 1 ||
 			!slices.Equal(op.Strides, plain.Strides) || !slices.Equal(op.Dilations, plain.Dilations):
 			return errors.New("it is no plain 3x3 convolution")
+		case direct.takesPairs():
+			return errors.New("it multiplies in bfloat16")
 		case !direct.packed:
 			return targets.RequireConstants(l.Inputs[1])
 		case direct.channels < 2*fewChannels || min(y.Shape[2], y.Shape[3]) < patchOutputs || y.IsDynamic():
