@@ -122,7 +122,7 @@ func (a *app) root() *cobra.Command {
 	root.SetFlagErrorFunc(plainFlagError)
 	root.SetVersionTemplate("smelt {{.Version}}\n")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object on standard output, and nothing else")
-	root.AddCommand(a.compile(), a.run(), a.test(), a.inspect(), a.quantize(), a.evaluate(), a.targets(), a.doctor())
+	root.AddCommand(a.compile(), a.run(), a.test(), a.selfTest(), a.inspect(), a.quantize(), a.evaluate(), a.targets(), a.doctor())
 	addCompletions(root.Commands())
 	return root
 }

@@ -18,6 +18,12 @@ type projectFlags struct {
 	force  bool
 }
 
+func (f *projectFlags) registerFolder(command *cobra.Command) {
+	command.Flags().StringVarP(&f.folder, "output", "o", "", "the `folder` to write (required)")
+	command.Flags().BoolVar(&f.force, "force", false,
+		"replace generated files that have been edited, or a model of another --name")
+}
+
 func (a *app) compile() *cobra.Command {
 	var flags projectFlags
 	command := &cobra.Command{
@@ -38,9 +44,7 @@ func (a *app) compile() *cobra.Command {
 			return a.writeProject(command.Context(), arguments[0], smelt.Options(options), flags)
 		},
 	}
-	command.Flags().StringVarP(&flags.folder, "output", "o", "", "the `folder` to write (required)")
-	command.Flags().BoolVar(&flags.force, "force", false,
-		"replace generated files that have been edited, or a model of another --name")
+	flags.registerFolder(command)
 	command.Flags().BoolVar(&flags.given.NoBoard, "no-board", false,
 		"leave out board/, for an IDE that builds every source in the folder")
 	command.Flags().StringVar(&flags.given.Package, "package", "",

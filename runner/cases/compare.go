@@ -57,10 +57,10 @@ func (t Tolerance) compareValues(got, want *tensor.Tensor) error {
 	relative, absolute := t.of(got.Type, want)
 	wrong, worst, largest := 0, 0, 0.0
 	for i := range got.Size() {
-		gap := got.At(i).Distance(want.At(i))
-		if gap == 0 || !math.IsInf(gap, 0) && gap <= absolute+relative*math.Abs(want.Float(i)) {
+		if isClose(got.At(i), want.At(i), relative, absolute) {
 			continue
 		}
+		gap := got.At(i).Distance(want.At(i))
 		if wrong++; gap > largest {
 			worst, largest = i, gap
 		}
@@ -70,6 +70,11 @@ func (t Tolerance) compareValues(got, want *tensor.Tensor) error {
 	}
 	return fmt.Errorf("%d of %d elements differ; the worst is at %v: got %v, want %v (rtol %g, atol %g)",
 		wrong, got.Size(), indexOf(got.Shape, worst), got.At(worst), want.At(worst), relative, absolute)
+}
+
+func isClose(got, want tensor.Scalar, relative, absolute float64) bool {
+	gap := got.Distance(want)
+	return gap == 0 || !math.IsInf(gap, 0) && gap <= absolute+relative*math.Abs(want.Float())
 }
 
 func indexOf(shape tensor.Shape, position int) tensor.Shape {

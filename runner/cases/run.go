@@ -84,7 +84,8 @@ type trial struct {
 	image      *runner.Image
 }
 
-func (t *trial) run(ctx context.Context, c Case) error {
+// load reads a case's settings and its model.
+func (t *trial) load(c Case) error {
 	settings, err := readSettings(c.Dir)
 	if err != nil {
 		return err
@@ -98,8 +99,14 @@ func (t *trial) run(ctx context.Context, c Case) error {
 	maps.Copy(types, settings.types)
 	maps.Copy(types, t.Compile.Types)
 	t.Compile.Dims, t.Compile.Types = dims, types
-	if t.model, err = deployer.Load(c.Model); err != nil {
-		t.outcome.Refused = true
+	t.model, err = deployer.Load(c.Model)
+	t.outcome.Refused = err != nil
+	return err
+}
+
+func (t *trial) run(ctx context.Context, c Case) error {
+	err := t.load(c)
+	if err != nil {
 		return err
 	}
 	for _, set := range c.Sets {
@@ -117,23 +124,30 @@ func (t *trial) run(ctx context.Context, c Case) error {
 	return nil
 }
 
-func (t *trial) runSet(ctx context.Context, set tensorfile.DataSet) error {
+// read returns the inputs and the expected outputs of a data set, and makes the deployment right for them.
+func (t *trial) read(set tensorfile.DataSet) (_ []*tensor.Tensor, want tensorfile.Values, _ error) {
 	inputs, err := tensorfile.ReadValues(set.Inputs, "input", t.model.Inputs(), t.Compile.Consts)
 	if err != nil {
-		return err
+		return nil, want, err
 	}
 	if err := t.compile(inputs.Data); err != nil {
-		return err
+		return nil, want, err
 	}
-	want, err := tensorfile.ReadValues(set.Outputs, "output", t.model.Outputs(), nil)
-	if err != nil {
-		return err
+	if want, err = tensorfile.ReadValues(set.Outputs, "output", t.model.Outputs(), nil); err != nil {
+		return nil, want, err
 	}
 	tensors, notices, err := inputs.Tensors(t.deployment.Inputs)
+	if err == nil {
+		t.note(slices.Concat(inputs.Notices, want.Notices, notices))
+	}
+	return tensors, want, err
+}
+
+func (t *trial) runSet(ctx context.Context, set tensorfile.DataSet) error {
+	tensors, want, err := t.read(set)
 	if err != nil {
 		return err
 	}
-	t.note(slices.Concat(inputs.Notices, want.Notices, notices))
 	result, err := t.execute(ctx, tensors, nil)
 	if err != nil {
 		return err
@@ -168,8 +182,15 @@ func (t *trial) execute(ctx context.Context, inputs []*tensor.Tensor, later [][]
 	return result, err
 }
 
-// compare first gives the expected values the form in which the deployment has its outputs.
-func (t *trial) compare(got []ports.Data, want tensorfile.Values) (err error) {
+func (t *trial) compare(got []ports.Data, want tensorfile.Values) error {
+	if err := t.adapt(want); err != nil {
+		return err
+	}
+	return t.tolerance.compareOutputs(got, want)
+}
+
+// adapt gives the expected values the form in which the deployment has its outputs.
+func (t *trial) adapt(want tensorfile.Values) (err error) {
 	for i := range want.Loose {
 		want.Loose[i] = want.Loose[i] || t.deployment.Outputs[i].Retyped
 		if requantize := t.deployment.Outputs[i].Requantize; requantize != nil && want.Data[i].Tensors != nil {
@@ -179,7 +200,7 @@ func (t *trial) compare(got []ports.Data, want tensorfile.Values) (err error) {
 		}
 		want.Data[i].Relabel(t.deployment.Outputs[i].Names)
 	}
-	return t.tolerance.compareOutputs(got, want)
+	return nil
 }
 
 // conclude measures and shows a run whose outputs are right.
