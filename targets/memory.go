@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -23,6 +24,14 @@ type Memory struct {
 	Section string `yaml:"section"`
 	// DoubleBuffer lets copies to and from a scratchpad go on while kernels compute.
 	DoubleBuffer bool `yaml:"double_buffer"`
+	// BytesPerCycle is the bandwidth of a scratchpad's DMA, or 0 for the default.
+	BytesPerCycle float64 `yaml:"bytes_per_cycle"`
+}
+
+// CopyCycles estimates the time that a scratchpad's DMA takes.
+func (m Memory) CopyCycles(bytes int) float64 {
+	const usual = 4
+	return float64(bytes) / cmp.Or(m.BytesPerCycle, usual)
 }
 
 // Role is what a memory is used for. At most one memory has each.
@@ -108,6 +117,8 @@ func (m Memory) check(earlier []Memory) error {
 		return errors.New("a scratchpad needs a size")
 	case m.DoubleBuffer && m.Role != Scratchpad:
 		return errors.New("only a scratchpad can have double_buffer")
+	case m.BytesPerCycle != 0 && (m.Role != Scratchpad || !(m.BytesPerCycle >= 0.001)):
+		return errors.New("only a scratchpad can have bytes_per_cycle, which must be 0.001 or more")
 	case m.Section != "" && m.Role == "":
 		return errors.New("only a memory with a role can have a section")
 	case !sectionPattern.MatchString(m.Section):

@@ -54,7 +54,7 @@ func (p *pipeline) steps() ([]schedule.Step, error) {
 		if len(p.slots) == 0 {
 			return nil, nil
 		}
-		return []schedule.Step{&schedule.Wait{}}, nil
+		return []schedule.Step{&schedule.Wait{Overlapped: p.double}}, nil
 	}
 	type stage struct {
 		do phase
@@ -82,7 +82,7 @@ func (p *pipeline) steps() ([]schedule.Step, error) {
 	}
 	// The last wait also shows that the slots live through all of the loop.
 	if len(p.slots) > 0 && (tiles > 1 || p.slots[len(p.slots)-1].isWritten()) {
-		steps = append(steps, &schedule.Wait{})
+		steps = append(steps, &schedule.Wait{Overlapped: p.double})
 	}
 	return steps, nil
 }

@@ -10,10 +10,9 @@ import (
 )
 
 const (
-	copyCost = 48   // to start a copy
-	runCost  = 12   // for each run of bytes in it
-	byteCost = 0.25 // for each byte
-	forkCost = 96   // to start the cores and wait for them
+	copyCost = 48 // to start a copy
+	runCost  = 12 // for each run of bytes in it
+	forkCost = 96 // to start the cores and wait for them
 	// mostShapes bounds the shapes of tile that are tried for a layer.
 	mostShapes = 3000
 	// never is the size of what cannot be brought into a scratchpad at all.
@@ -197,7 +196,7 @@ func (w *work) consider(best *staging, tile tensor.Shape, orders [][]int, capaci
 	for i := range w.operands {
 		if o := &w.operands[i]; w.isStaged(o) {
 			bytes, runs := o.slotBytes(w.room(o, tile, room[:0]))
-			loads = append(loads, load{o, copyCost + runCost*float64(runs) + byteCost*float64(bytes)})
+			loads = append(loads, load{o, copyCost + runCost*float64(runs) + w.Scratchpad.CopyCycles(bytes)})
 			if once += bytes; slices.ContainsFunc(g.axes, o.follows) {
 				twice += bytes
 			}

@@ -1,10 +1,12 @@
 package mempool_test
 
 import (
+	"bytes"
 	"path"
 	"slices"
 	"testing"
 
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/runner/trials"
@@ -94,4 +96,31 @@ func TestITA(t *testing.T) {
 		return g.Layer(op, in...)
 	}
 	suite.Run(t)
+}
+
+// In a small L1 the layers take many tiles, whose copies overlap with the kernels.
+func TestOverlappedCopies(t *testing.T) {
+	for target, cores := range map[string]int{checked: 16, rtl: 1} {
+		t.Run(path.Base(target), func(t *testing.T) {
+			t.Parallel()
+			suite := kerneltest.Suite{Target: target, Cases: 4, Whole: true, ShareBuffers: true}
+			suite.Generate = func(g *kerneltest.Gen) []*layers.Value {
+				w := layers.NewWindow(g.Shape(2, 2)...)
+				return g.QConv(w, tensor.Shape{g.Between(12, 16), g.Between(12, 16)}, 1, 4*g.Between(3, 4), g.Between(4, 9))
+			}
+			suite.Configure = func(_ *kerneltest.Gen, o *deployer.Options) {
+				slow := *o.Target
+				slow.Memories = slices.Clone(slow.Memories)
+				l1 := &slow.Memories[len(slow.Memories)-1]
+				l1.Size, l1.BytesPerCycle = 3000, 0.1
+				o.Target, o.Cores = &slow, cores
+			}
+			suite.Observe = func(d *deployer.Deployment) {
+				if !bytes.Contains(d.Files["net.c"], []byte("smelt_dma_later")) {
+					t.Error("no copy is overlapped")
+				}
+			}
+			suite.Run(t)
+		})
+	}
 }

@@ -90,3 +90,13 @@ func TestMonitorFailsBadRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestCopiesGoOnDuringATaskAndCodeIsCached(t *testing.T) {
+	t.Parallel()
+	run := probe(t, checked)
+	for _, c := range [][2]int{{11, 2}, {11, 9}, {11, 16}, {12, 0}} {
+		if _, err := run(c[0], c[1]); err != nil {
+			t.Errorf("experiment %d of %d: %v", c[0], c[1], err)
+		}
+	}
+}

@@ -136,11 +136,18 @@ func newEmitter(m Model) (*emitter, error) {
 	e.declareRegions()
 	e.InputSlots = e.slots("input", m.Inputs, m.Program.Inputs)
 	e.OutputSlots = e.slots("output", m.Outputs, m.Program.Outputs)
+	begin, err := e.Target.Spell("start of run", nil)
+	if err != nil {
+		return nil, err
+	}
 	const stepsPerPart = 200
 	for steps := range slices.Chunk(m.Program.Body, stepsPerPart) {
 		text, err := e.steps(steps)
 		if err != nil {
 			return nil, err
+		}
+		if len(e.Parts) == 0 && begin != "" {
+			text = begin + "\n" + text
 		}
 		e.Parts = append(e.Parts, templates.Indent(text, 1))
 	}

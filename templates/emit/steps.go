@@ -81,12 +81,12 @@ func (e *emitter) plainStep(step schedule.Step) (string, error) {
 	case *schedule.Copy:
 		spell, name, data = e.Target.Spell, "copy", e.withScratchpad(fields{
 			"From": e.address(s.From), "To": e.address(s.To), "Rows": s.Rows, "Bytes": s.Bytes,
-			"FromPitch": s.FromPitch, "ToPitch": s.ToPitch, "Inbound": s.Inbound,
+			"FromPitch": s.FromPitch, "ToPitch": s.ToPitch, "Inbound": s.Inbound, "Overlapped": s.Overlapped,
 		})
 	case *schedule.Hook:
 		name, data = "hook", fields{"Function": s.Function, "Arguments": e.hookArguments(s)}
 	case *schedule.Wait:
-		spell, name = e.Target.Spell, "wait"
+		spell, name, data = e.Target.Spell, "wait", fields{"Overlapped": s.Overlapped}
 	}
 	text, err := spell(name, data)
 	if loop, ok := step.(*schedule.For); ok && loop.Count.Is(1) {

@@ -167,10 +167,12 @@ type Copy struct {
 	Rows, Bytes        symbolic.Int
 	FromPitch, ToPitch int
 	Inbound            bool
+	// Overlapped says that kernels may run before the Wait.
+	Overlapped bool
 }
 
-// Wait ends when all copies have.
-type Wait struct{}
+// Wait ends when all copies have. It is Overlapped if they are.
+type Wait struct{ Overlapped bool }
 
 // Move has the core copy bytes whose old and new places may overlap in any way. So if this is the last use of the one
 // buffer and the first of the other, the two need not be live at once.

@@ -4,6 +4,13 @@
 
 #include <stdint.h>
 
+/* A self-test is for the chip, whose mcycle counts cycles. */
+#if defined(BOARD_SELF_TEST) && !defined(WITH_MONITOR) && !defined(BOARD_COUNTS_NOTHING) && !defined(BOARD_COUNTS_CYCLES)
+#define BOARD_COUNTS_CYCLES
+#endif
+#define cpu_cycles_between cpu_instructions_between
+#define cpu_start_counter() ((void)0)
+
 #define CPU_CAUSE_REGISTER "mcause"
 
 struct cpu_counter {

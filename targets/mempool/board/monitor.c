@@ -225,7 +225,7 @@ static uint32_t page_entry(const void *address, uint32_t flags)
 /* Maps L1 and L2 at the chip's addresses, and nothing else. Returns the first core to run. */
 struct core *monitor_start(void)
 {
-    if ((uintptr_t)(SMELT_MEMPOOL_MAILBOX + 1) > (uintptr_t)link_l1_start) {
+    if ((uintptr_t)&SMELT_MEMPOOL_MAILBOX->queue[1] > (uintptr_t)link_l1_start) {
         monitor_fault("the stacks and the mailbox reach past L1's origin", (uintptr_t)link_l1_start);
     }
     for (uint32_t i = 0; i * 4 < (uintptr_t)link_l1_end; i++) {

@@ -11,6 +11,8 @@ static struct {
     uint32_t left;
 } dma;
 
+static uint32_t cache_end;
+
 /* The destination is poisoned now, and written only when the firmware asks, so that a missing wait shows. */
 static void start_transfer(void)
 {
@@ -24,6 +26,9 @@ static void start_transfer(void)
     if (!dma.from || !dma.to || dma.bytes == 0 || near < SMELT_MEMPOOL_CORES * SMELT_MEMPOOL_STACK_BYTES ||
         (dma.source < MONITOR_L2_START) == (dma.destination < MONITOR_L2_START)) {
         monitor_fault("DMA must move bytes between L2 and L1 above the stacks, unlike that to", dma.destination);
+    }
+    if (dma.destination >= MONITOR_L2_START && dma.destination < cache_end) {
+        monitor_fault("DMA writes behind the read-only cache, to", dma.destination);
     }
     dma.left = dma.bytes;
     dma.done = 0;
@@ -57,6 +62,9 @@ uint32_t monitor_load(uint32_t address)
     if (address == SMELT_DMA_DONE) {
         return finish_transfer();
     }
+    if (address == SMELT_MEMPOOL_CACHE_END) {
+        return cache_end;
+    }
     if (is_ita(address)) {
         return monitor_ita_load(address - SMELT_ITA_BASE);
     }
@@ -70,6 +78,7 @@ void monitor_store(uint32_t address, uint32_t value)
     switch (address) {
     case SMELT_MEMPOOL_END: monitor_exit(value >> 1);
     case SMELT_MEMPOOL_WAKE: monitor_wake(value); break;
+    case SMELT_MEMPOOL_CACHE_END: cache_end = value; break;
     case SMELT_MEMPOOL_UART: monitor_print(text); break;
     case SMELT_DMA_SOURCE: dma.source = value; break;
     case SMELT_DMA_DESTINATION: dma.destination = value; break;

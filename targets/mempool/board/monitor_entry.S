@@ -3,6 +3,10 @@
 #define MARK 132
 
     .text
+#if !defined(BOARD_SELF_TEST) || defined(WITH_MONITOR)
+    .globl link_entry
+link_entry:
+#endif
     .globl monitor_reset
 monitor_reset:
     la sp, stack_top

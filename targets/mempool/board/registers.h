@@ -1,4 +1,4 @@
-/* MemPool's register map. These addresses are the same in all versions of the chip, but for ITA's. */
+/* MemPool's register map. These addresses are the same in all versions of the chip, but for the cache's and ITA's. */
 #pragma once
 
 #define SMELT_MEMPOOL_REGISTER(address) (*(volatile uint32_t *)(address))
@@ -9,6 +9,11 @@
 /* Takes the number of a core, or that for all. */
 #define SMELT_MEMPOOL_WAKE 0x40000004u
 #define SMELT_MEMPOOL_ALL_CORES 0xFFFFFFFFu
+
+/* Takes the end of what the read-only cache covers, from the start of L2. The chips with ITA have an older map. */
+#ifndef SMELT_MEMPOOL_CACHE_END
+#define SMELT_MEMPOOL_CACHE_END (SMELT_MEMPOOL_HAS_ITA ? 0x40000024u : 0x40000058u)
+#endif
 
 #define SMELT_MEMPOOL_UART 0xC0000000u
 

@@ -4,13 +4,18 @@
     .section .start, "ax"
     .globl cpu_reset
 cpu_reset:
+#if defined(BOARD_SELF_TEST) && !defined(WITH_MONITOR)
+    /* The image is the chip's alone: nothing refers to the monitor, so the linker drops it. */
+    .globl link_entry
+link_entry:
+#endif
     csrr a0, mhartid
     addi sp, a0, 1
     li t0, SMELT_MEMPOOL_STACK_BYTES
     mul sp, sp, t0
     la tp, link_thread_data
     bnez a0, 1f
-    tail board_start
+    tail cpu_start
 1:  tail cpu_serve
 
     .text

@@ -8,7 +8,7 @@ cores: 192
 memories:
   - {name: flash, origin: 0x80000000, size: 4M}
   - {name: ram, origin: 0x80000000, size: 4M}
-  - {name: L1, role: scratchpad, origin: 0x30040, size: 0x8ffc0}
+  - {name: L1, role: scratchpad, origin: 0x30100, size: 0x8ff00, double_buffer: true, bytes_per_cycle: 64}
 
 board:
   files: [chip.h, monitor_ita.c]

@@ -10,7 +10,7 @@ least_work: 128
 memories:
   - {name: flash, origin: 0x80000000, size: 4M}
   - {name: ram, origin: 0x80000000, size: 4M}
-  - {name: L1, role: scratchpad, origin: 0x40040, size: 0xbffc0}
+  - {name: L1, role: scratchpad, origin: 0x40100, size: 0xbff00, double_buffer: true, bytes_per_cycle: 64}
 
 toolchain:
   compiler: riscv64-unknown-elf-gcc

@@ -31,10 +31,30 @@ static int fail(const void *context, int core)
     return core == *(const int *)context ? NET_ERROR_INDEX : 0;
 }
 
+static int idle(const void *context, int core) { return (void)context, (void)core, 0; }
+
+/* Queues three rows behind a transfer. When a task on so many cores has ended, all but the last must have arrived. */
+static int overlap(int cores)
+{
+    static const char rows[] = "abcd";
+    extern char link_l1_start[];
+    volatile smelt_mempool_mailbox *const mailbox = SMELT_MEMPOOL_MAILBOX;
+    const volatile char *const to = link_l1_start;
+
+    SMELT_MEMPOOL_REGISTER(SMELT_DMA_BYTES) = 1;
+    smelt_mempool_start_dma((uintptr_t)to, (uintptr_t)rows);
+    mailbox->queue[mailbox->queued++] = (smelt_mempool_copy){(uintptr_t)to + 1, (uintptr_t)rows + 1, 3, 1, 1, 1};
+    smelt_mempool_fork(idle, 0, cores);
+    if (mailbox->queued != 0 || to[0] != 'a' || to[2] != 'c' || to[3] == 'd') return NET_ERROR_INDEX;
+    smelt_mempool_await_dma();
+    return to[3] == 'd' ? 0 : NET_ERROR_SHAPE;
+}
+
 int net_run(void *arena)
 {
     int n = ((const int *)arena)[1];
 
+    smelt_mempool_begin();
     switch (*(const int *)arena) {
     case 0: REPEAT(n, "nop", 0); break;
     case 1: REPEAT(n, ".insn r 0x57, 1, 0x5c, t0, t0, t0\n lw t0, 0(%1)\n .insn r 0x33, 0, 0x21, t0, t0, t0", arena); break;
@@ -47,6 +67,8 @@ int net_run(void *arena)
     case 8: REPEAT(n, "lw t0, 0(%1)", 0x10000); break;
     case 9: REPEAT(n, ".insn r 0x57, 1, 0x7f, t0, t0, t0", 0); break;
     case 10: REPEAT(n, ".insn r 0x57, 1, 0x5c, t0, t0, t0\n lw t0, 1(%1)", arena); break;
+    case 11: return overlap(n);
+    case 12: return SMELT_MEMPOOL_REGISTER(SMELT_MEMPOOL_CACHE_END) > (uintptr_t)net_run ? 0 : NET_ERROR_INDEX;
     }
     return 0;
 }
