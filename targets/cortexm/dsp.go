@@ -16,6 +16,7 @@ var dspParsers = map[string]targets.Parser{
 	"dsp_add16":            parseDSPAdd16,
 	"dsp_qattention":       parseDSPAttention,
 	"dsp_qnorm":            dspSet.ParseNorm,
+	"dsp_fixed_matmul":     dspFixed.parse,
 	"dsp_mul":              parseDSPMul,
 	"fpu_conv":             fpu.parseConv,
 	"fpu_depthwise":        fpu.parseDepthwise,

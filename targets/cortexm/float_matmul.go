@@ -41,11 +41,10 @@ func (u floatUnit) parseMatMul(l *layers.Layer, plan *targets.Plan) error {
 
 // planMatMul plans all but the packing.
 func (u floatUnit) planMatMul(p gemm.Product, routine floatGemm, packs bool, plan *targets.Plan) (floatMatMul, error) {
-	m, bias := floatMatMul{unit: u, routine: routine, Packs: packs, Bias: p.Bias}, p.Layer.Inputs[p.Bias]
+	m := floatMatMul{unit: u, routine: routine, Packs: packs, Bias: p.Bias, AddsBias: addsBias(p, packs)}
 	if err := planProduct(p.Layer, plan); err != nil {
 		return m, err
 	}
-	m.AddsBias = bias.Rank() > 0 && bias.Shape[:bias.Rank()-1].Size() > 1 || !packs && !bias.IsConstant()
 	switch {
 	case m.AddsBias && routine.Half:
 		return m, errors.New("adding its bias afterwards would round twice")
@@ -61,6 +60,12 @@ func (u floatUnit) planMatMul(p gemm.Product, routine floatGemm, packs bool, pla
 	}
 	plan.Params = m.params
 	return m, nil
+}
+
+// addsBias reports whether a product's bias cannot be part of its panels, which may be packed at run time.
+func addsBias(p gemm.Product, packs bool) bool {
+	bias := p.Layer.Inputs[p.Bias]
+	return bias.Rank() > 0 && bias.Shape[:bias.Rank()-1].Size() > 1 || !packs && !bias.IsConstant()
 }
 
 // panelFloats is the scratch that a panel takes. Rows of 16-bit floats are converted to the scratch after it.

@@ -18,6 +18,7 @@ var heliumParsers = map[string]targets.Parser{
 	"helium_planar":           parseHeliumPlanar,
 	"helium_qattention":       parseHeliumAttention,
 	"helium_qnorm":            parseHeliumQNorm,
+	"helium_fixed_matmul":     heliumFixed.parse,
 	"helium_mul":              parseHeliumMul,
 	"helium_add":              parseHeliumAdd,
 	"helium_add16":            parseHeliumAdd16,

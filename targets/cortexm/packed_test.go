@@ -80,3 +80,32 @@ func TestNarrowWeights(t *testing.T) {
 		return g.NarrowLike(product[0].Producer)
 	}, "narrow_conv", "narrow_matmul", "float_depthwise")
 }
+
+// fixedProducts have the blocks and the types that are multiplied in fixed point.
+func fixedProducts(g *kerneltest.Gen) []*layers.Value {
+	const t = tensor.Float32
+	depth, outputs := kerneltest.Pick(g, 32, 61, 96, 160), kerneltest.Pick(g, 8, 32, g.Between(8, 70))
+	op := layers.PackedMatMul{Block: kerneltest.Pick(g, 32, 64, depth), Epilogue: clamp(g, t)}
+	in, _ := g.PackedWeights(outputs, depth, op.Block)
+	element := kerneltest.Pick(g, tensor.Int4, tensor.Uint4, tensor.Int4, tensor.Int8, tensor.Uint8)
+	zeros := g.Constant(element, in[1].Shape...)
+	if element.Min() < 0 && g.OneIn(2) {
+		zeros = g.Copy(g.Broadcast(layers.Scalar(element, 0), in[1].Shape...))
+	}
+	x, bias := g.Operand(t, g.Between(1, 2), g.Between(1, 3), depth), g.Constant(t, outputs)
+	if g.OneIn(3) {
+		bias = g.Operand(t, g.Stretchable(x.Shape.With(2, outputs))...)
+	}
+	return g.Layer(op, x, g.Constant(element, outputs, depth), g.Cast(in[1], t), zeros, bias)
+}
+
+func TestFixedPointProducts(t *testing.T) {
+	for engine, target := range map[string]string{"fpu": "cortex-m4", "helium": "cortex-m55"} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			kerneltest.Suite{
+				Target: target, Generate: fixedProducts, Cases: 12, Kernels: []string{engine + "/fixed_matmul"},
+			}.Run(t)
+		})
+	}
+}

@@ -20,7 +20,7 @@ engines:
   - name: fpu
     needs: [fpu]
     templates: [../kernels/fpu/*.tmpl]
-    runtime: [../runtime/fpu.h]
+    runtime: [../runtime/fpu.h, ../runtime/fixed_chunks.h]
     bindings:
       - name: float_depthwise
         kind: Conv
@@ -69,6 +69,12 @@ engines:
         layout: channels-last
         parser: fpu_packed_depthwise
         template: depthwise.c.tmpl
+      - name: fixed_matmul
+        kind: PackedMatMul
+        summary: integer products of 8 columns, with inputs of 28 bits
+        signatures: ["(float32, int4|uint4|int8|uint8, float32, int4|uint4|int8|uint8, float32) -> float32"]
+        parser: dsp_fixed_matmul
+        template: fixed_matmul.c.tmpl
       - name: packed_matmul
         kind: PackedMatMul
         summary: as float_matmul, on weights of 2 to 8 bits that are unpacked in registers

@@ -208,6 +208,12 @@ engines:
         layout: channels-last
         parser: helium_packed_depthwise
         template: depthwise.c.tmpl
+      - name: fixed_matmul
+        kind: PackedMatMul
+        summary: dot products of bytes, with inputs of 24 bits
+        signatures: ["(float32, int4|uint4, float32, int4|uint4, float32) -> float32"]
+        parser: helium_fixed_matmul
+        template: fixed_matmul.c.tmpl
       - name: packed_matmul
         kind: PackedMatMul
         summary: as float_matmul, on weights of 2 to 8 bits that are unpacked in registers
