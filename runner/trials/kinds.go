@@ -14,7 +14,7 @@ var generators = []Generator{
 	StretchedQAdds, SquaredDistances, QConvs, PointwiseQConvs, DepthwiseQConvs, QAdds, QPools, QSoftmaxes,
 	Recenters, usualConvs, usualPools, usualProducts, singleSteps, ShiftSoftmaxes,
 	usualQMatMuls, conversions, PackedConvs, NarrowWeights,
-	Widened(AnyQConvs), ExactQConvs, QAdds16, QMuls16, QPools16, Gates, FFTs, Forests, QAttentions, QNorms,
+	Widened(AnyQConvs), ExactQConvs, QAdds16, QMuls16, QPools16, Gates, FFTs, Forests, UsualAttentions, QAttentions, QNorms,
 }
 
 // For returns the generators that make layers of a kind, perhaps among others.

@@ -5,6 +5,14 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
+// UsualAttentions generates attention of float32 with heads of whole vectors. Its scores are mild or far apart.
+func UsualAttentions(g *Gen) []*layers.Value {
+	in := attentionInputs(g, tensor.Float32, tensor.Float32, g.Between(1, 11), g.Between(1, 30), Pick(g, 6, 16, 20),
+		4*g.Between(1, 5))
+	op := layers.Attention{Scale: Pick(g, 0.25, 0.25, 4), Causal: g.OneIn(3), Past: g.Between(-1, 9), NaNIfBlind: g.OneIn(3)}
+	return g.Layer(op, in...)
+}
+
 // QAttentions generates integer attention, from almost even weights to a single key.
 func QAttentions(g *Gen) []*layers.Value {
 	depth := Pick(g, 1, 8, 16, 32, g.Between(1, 70))

@@ -18,3 +18,14 @@ func TestIntegerTransformerLayers(t *testing.T) {
 		})
 	}
 }
+
+func TestFloatAttention(t *testing.T) {
+	for engine, target := range map[string]string{"fpu": "cortex-m4", "helium": "cortex-m55"} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			kerneltest.Suite{
+				Target: target, Generate: trials.UsualAttentions, Cases: 14, Kernels: []string{engine + "/float_attention"},
+			}.Run(t)
+		})
+	}
+}

@@ -17,6 +17,7 @@ var dspParsers = map[string]targets.Parser{
 	"dsp_qattention":       parseDSPAttention,
 	"dsp_qnorm":            dspSet.ParseNorm,
 	"dsp_fixed_matmul":     dspFixed.parse,
+	"fpu_attention":        parseFPUAttention,
 	"dsp_mul":              parseDSPMul,
 	"fpu_conv":             fpu.parseConv,
 	"fpu_depthwise":        fpu.parseDepthwise,

@@ -13,9 +13,13 @@ import (
 type floatUnit struct {
 	// gemm names the template that multiplies.
 	gemm string
-	// pixels is the rows of a tile. Its columns are a multiple of vector, and at most floatLanes.
-	pixels, vector int
-	depthwise      depthwiseUnit
+	// pixels is the rows of a tile. Its columns are a multiple of vector, and at most mostLanes.
+	pixels, vector, mostLanes int
+	// wholeRest says that the rows after the last whole tile make one tile, if their count is known.
+	wholeRest bool
+	// tall, if set, is the unit for many rows of weights that need no unpacking.
+	tall      *floatUnit
+	depthwise depthwiseUnit
 	// depthwiseLanes bounds the channels of a depthwise step. The unit's reach counts elements.
 	depthwiseLanes int
 }
@@ -32,6 +36,14 @@ func (u floatUnit) lanes(channels, most int) int {
 		}
 	}
 	return best
+}
+
+// forRows returns the unit that suits so many rows.
+func (u floatUnit) forRows(rows int) floatUnit {
+	if u.tall != nil && rows >= u.tall.pixels-2 {
+		return *u.tall
+	}
+	return u
 }
 
 // floatFormat is how a routine finishes its sums.

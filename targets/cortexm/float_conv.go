@@ -21,6 +21,10 @@ func (u floatUnit) parseConv(l *layers.Layer, plan *targets.Plan) error {
 	if err != nil {
 		return err
 	}
+	// A taller tile gathers more patches, which must stay small beside the tensors.
+	if y := l.Outputs[0].Shape; 64*c.Depth() <= max(l.Inputs[0].Shape.Size()+y.Size(), 8<<10) {
+		u = u.forRows(y[len(y)-1])
+	}
 	routine, err := u.newGemm(c.Product)
 	u.planConv(c, routine, plan)
 	plan.Pack = func() ([]targets.Packed, error) { return routine.pack(c.Product, true) }

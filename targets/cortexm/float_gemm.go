@@ -28,7 +28,7 @@ type floatGemm struct {
 func (u floatUnit) newGemm(p gemm.Product) (floatGemm, error) {
 	format, err := formatOf(p)
 	return floatGemm{
-		floatFormat: format, Routine: u.gemm, Depth: p.Depth(), Lanes: u.lanes(p.Outputs, floatLanes),
+		floatFormat: format, Routine: u.gemm, Depth: p.Depth(), Lanes: u.lanes(p.Outputs, u.mostLanes),
 		HalfWeights: format.Half,
 	}, err
 }
@@ -68,7 +68,9 @@ func (u floatUnit) fit(g floatGemm, call *targets.Call, rows symbolic.Int, chann
 	if rows.High() >= most {
 		g.tiles = append(g.tiles, most)
 	}
-	if most > 1 && (!rows.IsConst() || rows.High()%most != 0) {
+	if rest := rows.High() % most; u.wholeRest && rows.IsConst() && rest > 0 {
+		g.tiles = append(g.tiles, rest)
+	} else if most > 1 && (!rows.IsConst() || rows.High()%most != 0) {
 		g.tiles = append(g.tiles, 1)
 	}
 	return g

@@ -19,6 +19,10 @@ type floatMatMul struct {
 	AddsBias bool
 	// Bias numbers that input.
 	Bias int
+	// Copies says that each panel is copied to the scratch, since many tiles read it and flash is slow.
+	Copies bool
+	// RowAxis is that of the output along which a tile runs.
+	RowAxis int
 }
 
 func (u floatUnit) parseMatMul(l *layers.Layer, plan *targets.Plan) error {
@@ -27,6 +31,8 @@ func (u floatUnit) parseMatMul(l *layers.Layer, plan *targets.Plan) error {
 	if packs && y.Shape[y.Rank()-2] < leastRowsToPack {
 		return errTooFewRows
 	}
+	rows := y.Shape[rowAxis(l, packs)]
+	u = u.forRows(rows)
 	routine, err := u.newGemm(p)
 	if err != nil {
 		return err
@@ -39,12 +45,27 @@ func (u floatUnit) parseMatMul(l *layers.Layer, plan *targets.Plan) error {
 	return err
 }
 
+// rowAxis is the longest axis of the rows that share their weights.
+func rowAxis(l *layers.Layer, packs bool) int {
+	shape := l.Outputs[0].Shape
+	best := len(shape) - 2
+	for axis, extent := range shape[:best] {
+		if !packs && extent > shape[best] {
+			best = axis
+		}
+	}
+	return best
+}
+
 // planMatMul plans all but the packing.
 func (u floatUnit) planMatMul(p gemm.Product, routine floatGemm, packs bool, plan *targets.Plan) (floatMatMul, error) {
 	m := floatMatMul{unit: u, routine: routine, Packs: packs, Bias: p.Bias, AddsBias: addsBias(p, packs)}
 	if err := planProduct(p.Layer, plan); err != nil {
 		return m, err
 	}
+	const leastCopyRows, deepestCopy = 30, 255
+	m.RowAxis = rowAxis(p.Layer, packs)
+	m.Copies = u.wholeRest && !packs && p.Layer.Outputs[0].Shape[m.RowAxis] >= leastCopyRows && p.Depth() <= deepestCopy
 	switch {
 	case m.AddsBias && routine.Half:
 		return m, errors.New("adding its bias afterwards would round twice")
@@ -70,7 +91,7 @@ func addsBias(p gemm.Product, packs bool) bool {
 
 // panelFloats is the scratch that a panel takes. Rows of 16-bit floats are converted to the scratch after it.
 func (m floatMatMul) panelFloats() int {
-	if !m.Packs {
+	if !m.Packs && !m.Copies {
 		return 0
 	}
 	return m.routine.Lanes * (1 + m.routine.Depth)
@@ -103,24 +124,25 @@ type floatPass struct {
 func (m floatMatMul) params(call *targets.Call) any {
 	x, y, g := call.X(), call.Y(), m.routine
 	p := floatMatMulCall{
-		floatMatMul: m, Batch: batchLoops(call), WideOffset: m.panelFloats(),
-		Tile: inTiles("row", y.Extent(-2), m.unit.tileRows(call)),
+		floatMatMul: m, Batch: y.Loops("i").Except(m.RowAxis, -1), WideOffset: m.panelFloats(),
+		Tile: inTiles("row", y.Extent(m.RowAxis), m.unit.tileRows(call)),
 	}
+	pitch := x.Stride(m.RowAxis - y.Rank())
 	p.Input, p.Output, p.Row = pointer(x, p.Batch.Index), pointer(y, p.Batch.Index), loopOver("r", p.Tile.Count)
-	p.Narrow, p.Wide = sum("input", scaled(sum(p.Tile, p.Row), x.Stride(-2))), sum("wide", scaled(p.Row, g.Depth))
-	pitch, tileOffset, columns := x.Stride(-2), "0", y.Extent(-1).High()
+	p.Narrow, p.Wide = sum("input", scaled(sum(p.Tile, p.Row), pitch)), sum("wide", scaled(p.Row, g.Depth))
+	tileOffset, columns := "0", y.Extent(-1).High()
 	if g.Half {
-		pitch, tileOffset = g.Depth, scaled(p.Tile, y.Stride(-2))
+		pitch, tileOffset = g.Depth, scaled(p.Tile, y.Stride(m.RowAxis))
 	}
 	loops, filters := []loop{{step: columns, end: y.Extent(-1)}}, "weights"
-	if m.Packs {
+	if m.Packs || m.Copies {
 		loops, filters = columnLoops(columns, g.Lanes), "panel"
 	}
 	for _, n := range loops {
 		j, k := loopTo("j", g.Lanes).unrolled(), loopTo("k", g.Depth)
 		column := p.Batch.Set(-1, sum(n, j))
 		p.Passes = append(p.Passes, floatPass{
-			loop: n, Gemm: m.unit.fit(g, call, y.Extent(-2), n.step, pitch, y.Stride(-2)),
+			loop: n, Gemm: m.unit.fit(g, call, y.Extent(m.RowAxis), n.step, pitch, y.Stride(m.RowAxis)),
 			Filters: filters, Output: sum("output", n, tileOffset), Lane: j, Step: k,
 			BiasAt: column.Index, WeightAt: column.With(-2, k), Slot: sum(scaled(sum(k, 1), g.Lanes), j),
 		})

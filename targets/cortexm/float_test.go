@@ -83,6 +83,9 @@ func TestFloatDepthwise(t *testing.T) {
 func TestFloatMatMul(t *testing.T) {
 	checkFloats(t, 30, true, func(g *kerneltest.Gen, element tensor.Type) []*layers.Value {
 		batch, rows, depth, columns := g.Shape(g.Between(0, 2), 3), g.Between(1, 8), g.Between(1, 40), g.Between(1, 27)
+		if g.OneIn(6) {
+			batch, rows = tensor.Shape{g.Between(30, 36)}, g.Between(1, 2)
+		}
 		matrix, operand := tensor.Shape{depth, columns}, g.Constant
 		if rows >= 4 && g.OneIn(2) {
 			matrix, operand = append(g.Stretchable(batch), depth, columns), g.Operand

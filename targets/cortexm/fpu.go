@@ -1,7 +1,7 @@
 package cortexm
 
 var fpu = floatUnit{
-	gemm: "fpu_gemm.S.tmpl", pixels: 2, vector: 1, depthwiseLanes: 8,
+	gemm: "fpu_gemm.S.tmpl", pixels: 2, vector: 1, mostLanes: floatLanes, tall: &fpuTall, depthwiseLanes: 8,
 	depthwise: depthwiseUnit{"fpu_depthwise.S.tmpl", 1023, newFPUDepthwise},
 }
 

@@ -19,6 +19,7 @@ var heliumParsers = map[string]targets.Parser{
 	"helium_qattention":       parseHeliumAttention,
 	"helium_qnorm":            parseHeliumQNorm,
 	"helium_fixed_matmul":     heliumFixed.parse,
+	"helium_attention":        parseHeliumFloatAttention,
 	"helium_mul":              parseHeliumMul,
 	"helium_add":              parseHeliumAdd,
 	"helium_add16":            parseHeliumAdd16,

@@ -3,7 +3,7 @@ package cortexm
 import "fmt"
 
 var heliumFloat = floatUnit{
-	gemm: "helium_float_gemm.S.tmpl", pixels: 3, vector: 4, depthwiseLanes: 4,
+	gemm: "helium_float_gemm.S.tmpl", pixels: 3, vector: 4, mostLanes: floatLanes, depthwiseLanes: 4,
 	depthwise: depthwiseUnit{"helium_float_depthwise.S.tmpl", 127, newHeliumFloatDepthwise},
 }
 

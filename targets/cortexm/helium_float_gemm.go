@@ -16,13 +16,14 @@ var (
 // heliumTile is the plan of one loop of helium_float_gemm.S.tmpl. Its bounds take the place of the weights.
 type heliumTile struct {
 	floatTile
+	scheduler
 	Floats heliumFloats
 }
 
 func (g floatGemm) HeliumTiles() []heliumTile {
 	var tiles []heliumTile
 	for _, rows := range g.tiles {
-		tiles = append(tiles, heliumTile{floatTile{g, rows, "helium"}, g.onHelium(6)})
+		tiles = append(tiles, heliumTile{floatTile: floatTile{g, rows, "helium"}, Floats: g.onHelium(6)})
 	}
 	return tiles
 }

@@ -20,7 +20,7 @@ engines:
   - name: fpu
     needs: [fpu]
     templates: [../kernels/fpu/*.tmpl]
-    runtime: [../runtime/fpu.h, ../runtime/fixed_chunks.h]
+    runtime: [../runtime/fpu.h, ../runtime/fixed_chunks.h, ../runtime/float_attention.h]
     bindings:
       - name: float_depthwise
         kind: Conv
@@ -42,6 +42,12 @@ engines:
         signatures: ["(float32, float32, float32) -> float32"]
         parser: fpu_matmul
         template: float_matmul.c.tmpl
+      - name: float_attention
+        kind: Attention
+        summary: 4 queries at a time, of one head or of a group
+        signatures: ["(T: float32, T, T) -> T", "(T: float32, T, T, bool|float32) -> T"]
+        parser: fpu_attention
+        template: float_attention.c.tmpl
       - name: narrow_conv
         kind: Conv
         summary: as float_conv, on weights of 16 bits

@@ -181,6 +181,12 @@ engines:
         signatures: ["(T: float32|float16, T, T) -> T"]
         parser: helium_float_matmul
         template: float_matmul.c.tmpl
+      - name: float_attention
+        kind: Attention
+        summary: 4 queries at a time, of one head or of a group
+        signatures: ["(T: float32, T, T) -> T", "(T: float32, T, T, bool|float32) -> T"]
+        parser: helium_attention
+        template: float_attention.c.tmpl
       - name: narrow_conv
         kind: Conv
         summary: as float_conv, on weights of 16 bits
