@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,10 +19,11 @@ func (a *app) checkTarget() *cobra.Command {
 	const mostCases = 10_000
 	var options targetcheck.Options
 	var only string
+	var inherited bool
 	var limit timeout
 	command := &cobra.Command{
 		Use:   "check TARGET",
-		Short: "Test each of a target's own bindings on random layers, against Smelt's evaluation",
+		Short: "Test each of a target's bindings on random layers, against Smelt's evaluation",
 		Example: `  smelt targets check my-chip
   smelt targets check my-chip --kernel softmax --cases 200 --sanitize`,
 		Args: oneOf("target"),
@@ -37,11 +39,19 @@ func (a *app) checkTarget() *cobra.Command {
 				return usagef("--sanitize needs a target that runs on this machine, not %s", target.Name)
 			}
 			options.Run.Timeout = time.Duration(limit)
-			return a.checkBindings(command.Context(), target, only, options)
+			engines := targetcheck.Due(target)
+			if inherited || only != "" && !hasBinding(engines, only) {
+				engines = target.Engines
+			} else if command.Flags().Changed("inherited") {
+				engines = targetcheck.Own(target)
+			}
+			return a.checkBindings(command.Context(), target, engines, only, options)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&only, "kernel", "", "check only the binding of this `name`")
+	flags.BoolVar(&inherited, "inherited", false,
+		"also check the inherited bindings (default: if the target has none of its own, or has its own runner)")
 	flags.IntVar(&options.Cases, "cases", 24, "give each binding `N` layers")
 	flags.Uint64Var(&options.Seed, "seed", 0, "draw other layers, by a number `N`")
 	flags.BoolVar(&options.Build.Sanitize, "sanitize", false, "build with AddressSanitizer and UBSan")
@@ -49,14 +59,26 @@ func (a *app) checkTarget() *cobra.Command {
 	return command
 }
 
-func (a *app) checkBindings(ctx context.Context, target *targets.Platform, only string, o targetcheck.Options) error {
+func isCalled(engine *targets.Engine, binding *targets.Binding, name string) bool {
+	return name == binding.Name || name == engine.Name+"/"+binding.Name
+}
+
+func hasBinding(engines []*targets.Engine, name string) bool {
+	return slices.ContainsFunc(engines, func(e *targets.Engine) bool {
+		return slices.ContainsFunc(e.Bindings, func(b *targets.Binding) bool { return isCalled(e, b, name) })
+	})
+}
+
+func (a *app) checkBindings(
+	ctx context.Context, target *targets.Platform, engines []*targets.Engine, only string, o targetcheck.Options,
+) error {
 	if err := runner.Check(target); err != nil {
 		return err
 	}
 	checked := report.Check{Target: target.Name}
-	for _, engine := range targetcheck.Own(target) {
+	for _, engine := range engines {
 		for _, binding := range engine.Bindings {
-			if only != "" && only != binding.Name && only != engine.Name+"/"+binding.Name {
+			if only != "" && !isCalled(engine, binding, only) {
 				continue
 			}
 			result := targetcheck.Binding(ctx, target, engine, binding, o)
@@ -72,9 +94,9 @@ func (a *app) checkBindings(ctx context.Context, target *targets.Platform, only 
 	}
 	switch {
 	case len(checked.Bindings) == 0 && only != "":
-		return usagef("the manifest of %s has no binding %q", target.Name, only)
+		return usagef("target %s has no binding %q", target.Name, only)
 	case len(checked.Bindings) == 0:
-		return fmt.Errorf("the manifest of %s has no bindings; check the target that it extends", target.Name)
+		return fmt.Errorf("the manifest of %s has no bindings; leave out --inherited=false to check those that it inherits", target.Name)
 	case checked.Failed > 0 || checked.Passed == 0:
 		a.warnf("smelt: %d of %d bindings failed, and %d passed", checked.Failed, len(checked.Bindings), checked.Passed)
 		return errors.Join(a.print(checked), errExplained)

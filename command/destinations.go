@@ -80,5 +80,5 @@ func realPath(path string) string {
 func keepTools(target *targets.Platform) {
 	tools := target.Toolchain
 	fileio.Keep(slices.Concat([]string{tools.Compiler}, tools.Flags, tools.LinkFlags, tools.Libraries,
-		target.Run.Command, target.Run.Identify)...)
+		target.Run.Starter(), target.Run.Identify)...)
 }

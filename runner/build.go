@@ -196,7 +196,7 @@ var ErrTooLarge = errors.New("the image is too large")
 // checkFit refuses what plainly cannot fit, before minutes go into compiling it.
 func checkFit(d *deployer.Deployment) error {
 	if limit := capacity(d.Target, "ram"); limit > 0 && d.ArenaBytes > limit {
-		return tooLarge(d.Target, "ram", d.ArenaBytes+int(d.Target.Board.Stack))
+		return tooLarge(d.Target, "ram", d.ArenaBytes+d.TestStackBytes())
 	}
 	if limit := capacity(d.Target, "flash"); limit > 0 && d.ConstantBytes > limit {
 		return tooLarge(d.Target, "flash", d.ConstantBytes)

@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -9,21 +10,24 @@ import (
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/runner"
-	"github.com/smelt/smelt/targets/builtin"
+	"github.com/smelt/smelt/targets"
 )
 
-// extended is the probe on a target that adds lines of YAML to a built-in one.
-func extended(t *testing.T, base, lines string) *deployer.Deployment {
+// extend loads a target that adds lines of YAML to another.
+func extend(t *testing.T, base, lines string) *targets.Platform {
 	t.Helper()
-	d, dir := probe(t, base), t.TempDir()
-	manifest := "version: 1\nname: chip\nextends: " + base + "\n" + lines
-	err := os.WriteFile(filepath.Join(dir, "target.yaml"), []byte(manifest), 0o666)
-	if err == nil {
-		d.Target, err = builtin.Lookup(dir)
-	}
-	if err != nil {
+	dir, manifest := t.TempDir(), fmt.Sprintf("version: 1\nname: chip\nextends: %q\n%s", base, lines)
+	if err := os.WriteFile(filepath.Join(dir, "target.yaml"), []byte(manifest), 0o666); err != nil {
 		t.Fatal(err)
 	}
+	return lookup(t, dir)
+}
+
+// extended is the probe on such a target, with warnings as errors.
+func extended(t *testing.T, base, lines string) *deployer.Deployment {
+	t.Helper()
+	d := probe(t, base)
+	d.Target = extend(t, base, lines+"\ntoolchain: {flags: [-O2, -Wall, -Wextra, -Werror]}")
 	return d
 }
 
@@ -49,7 +53,6 @@ func TestCyclesAreThoseOfAKnownLoop(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d := extended(t, c.base, c.lines)
-			d.Target.Toolchain.Flags = append(d.Target.Toolchain.Flags, "-Wall", "-Wextra", "-Werror")
 			image := build(t, d, runner.BuildOptions{})
 			base := run(t, image, spin, 1)
 			if base.Unit != runner.Cycles || base.Instructions != 0 {
@@ -78,7 +81,6 @@ func TestNoCostComesFromACounterThatFailsItsCheck(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			d := extended(t, "cortex-m0", lines)
-			d.Target.Toolchain.Flags = append(d.Target.Toolchain.Flags, "-Wall", "-Wextra", "-Werror")
 			result := run(t, build(t, d, runner.BuildOptions{}), copyInput, 7)
 			why := result.WhyUncounted(d.Target)
 			if result.Cost() != 0 || result.Outputs[0].Ints()[0] != 7 || why == nil || !strings.Contains(why.Error(), want) {

@@ -42,8 +42,8 @@ func EstimatesCycles(target *targets.Platform) bool {
 	if target.Timing.Core == targets.RVV {
 		emulator = "qemu-system-riscv32"
 	}
-	return target.Timing.IsModelled() && target.CountsExactly() && !target.Native() &&
-		strings.HasPrefix(filepath.Base(target.Run.Command[0]), emulator)
+	return target.Timing.IsModelled() && target.CountsExactly() && len(target.Run.Command) > 0 &&
+		target.Run.Serial.Port == "" && strings.HasPrefix(filepath.Base(target.Run.Command[0]), emulator)
 }
 
 // EstimateRun gives a result its estimated cycles, if the target has any. Where the means are missing, it returns a notice
@@ -177,7 +177,7 @@ func (im *Image) disassemble(ctx context.Context, core string) (string, error) {
 		command = append(command, "-marmv8.1-m.main")
 	}
 	var listing strings.Builder
-	if err := executeInto(ctx, &listing, im.dir, nil, command); err != nil {
+	if err := executeInto(ctx, &listing, 0, im.dir, nil, command); err != nil {
 		return "", fmt.Errorf("%s failed (%w)%s", objdump, err, quote(listing.String()))
 	}
 	return listing.String(), nil

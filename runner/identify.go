@@ -18,7 +18,12 @@ var processorLine = regexp.MustCompile(`(?m)^(?:model name|CPU implementer|CPU p
 // Identify names what runs a platform's images here: a device, an emulator, or this machine's processor.
 func Identify(ctx context.Context, platform *targets.Platform) (string, error) {
 	if command := platform.Run.Identify; len(command) > 0 {
-		output, err := execute(ctx, "", nil, command)
+		release, err := reserve(ctx, platform)
+		if err != nil {
+			return "", err
+		}
+		defer release()
+		output, err := executeRunner(ctx, "", nil, command)
 		if err != nil {
 			return "", fmt.Errorf("target %s: %s cannot name the device (%w)%s", platform.Name, command[0], err,
 				quote(output))
@@ -26,7 +31,7 @@ func Identify(ctx context.Context, platform *targets.Platform) (string, error) {
 		return strings.Join(strings.Fields(output), " "), nil
 	}
 	if !platform.Native() {
-		return filepath.Base(platform.Run.Command[0]), nil
+		return filepath.Base(platform.Run.Starter()[0]), nil
 	}
 	text, _ := os.ReadFile("/proc/cpuinfo") // Elsewhere the architecture must do.
 	words := []string{runtime.GOARCH}

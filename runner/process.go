@@ -13,18 +13,27 @@ import (
 const (
 	maxOutputBytes = 64 << 10
 	maxQuotedLines = 20
+	// runnerGrace is how long a runner has to free its probe. It is less than an interrupted command waits.
+	runnerGrace = 1500 * time.Millisecond
 )
 
 // execute runs a command in dir and returns the start of what it printed. When ctx ends, it kills the command and
 // its children, and returns the cause.
 func execute(ctx context.Context, dir string, environment, command []string) (string, error) {
 	output := &head{}
-	err := executeInto(ctx, output, dir, environment, command)
+	err := executeInto(ctx, output, 0, dir, environment, command)
+	return string(output.kept), err
+}
+
+// executeRunner is execute for a command that may hold a debug probe, and so is first asked to end.
+func executeRunner(ctx context.Context, dir string, environment, command []string) (string, error) {
+	output := &head{}
+	err := executeInto(ctx, output, runnerGrace, dir, environment, command)
 	return string(output.kept), err
 }
 
 // executeInto is execute with all that is printed.
-func executeInto(ctx context.Context, output io.Writer, dir string, environment, command []string) error {
+func executeInto(ctx context.Context, output io.Writer, grace time.Duration, dir string, environment, command []string) error {
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir = dir
 	// Messages are matched in English, and a killed tool's temporary files go with the scratch folder.
@@ -34,7 +43,7 @@ func executeInto(ctx context.Context, output io.Writer, dir string, environment,
 	}
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.WaitDelay = time.Second
-	confine(cmd)
+	confine(cmd, grace)
 	starting.RLock()
 	err := cmd.Start()
 	starting.RUnlock()

@@ -2,7 +2,14 @@
 
 package runner
 
-import "os/exec"
+import (
+	"os/exec"
+	"time"
+
+	"go.bug.st/serial"
+)
 
 // confine keeps the default, which kills only the command itself.
-func confine(*exec.Cmd) {}
+func confine(*exec.Cmd, time.Duration) {}
+
+func keepFromChildren(serial.Port) {}

@@ -57,7 +57,8 @@ type Result struct {
 	loopCount int64
 }
 
-// Run runs the image on a tensor for each input slot. Several runs may go on at once.
+// Run runs the image on a tensor for each input slot. Several runs may go on at once; on an exclusive target they take
+// turns, and the wait does not count towards the timeout.
 func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOptions) (*Result, error) {
 	target := im.deployment.Target
 	repeat := min(max(options.Repeat, 1), MaxRepeat)
@@ -72,10 +73,21 @@ func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOp
 	if err := buildSimulator(ctx, command); err != nil {
 		return nil, err
 	}
+	release, err := reserve(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	ctx, cancel := im.limit(ctx, options)
 	defer cancel()
-	console, runErr := execute(ctx, dir, im.environment(), command)
-	if runErr != nil && ctx.Err() != nil {
+	var console string
+	var runErr error
+	if target.Run.Serial.Port != "" {
+		console, runErr = im.executeOverSerial(ctx, dir, command, im.replyLimit(repeat, options))
+	} else {
+		console, runErr = executeRunner(ctx, dir, im.environment(), command)
+	}
+	if runErr != nil && ctx.Err() != nil || errors.Is(runErr, errNotRun) {
 		return nil, runErr
 	}
 	reply, readErr := fileio.Read(filepath.Join(dir, outputFile), im.replyLimit(repeat, options))
@@ -125,8 +137,12 @@ func (im *Image) prepareRun(inputs []*tensor.Tensor, repeat int, later ...[]*ten
 	if command, err = findEmulator(im.deployment.Target); err != nil {
 		return nil, "", err
 	}
+	image := filepath.Join("..", imageName)
+	if im.deployment.Target.Run.Serial.Port != "" {
+		image = imageName // the stamped copy
+	}
 	for i := range command {
-		command[i] = strings.ReplaceAll(command[i], "{image}", filepath.Join("..", imageName))
+		command[i] = strings.ReplaceAll(command[i], "{image}", image)
 	}
 	request, err := encodeRequest(ports.Slots(im.deployment.Inputs), inputs, repeat, later...)
 	if err != nil {
@@ -203,7 +219,7 @@ func (im *Image) diagnose(console string, err error) error {
 	target := im.deployment.Target
 	if overflowLine.MatchString(console) {
 		return fmt.Errorf("stack overflow on %s: the firmware needs more than the %d bytes that the board gives",
-			target.Name, target.Board.Stack)
+			target.Name, im.deployment.TestStackBytes())
 	}
 	if match := faultLine.FindStringSubmatch(console); match != nil {
 		place := "pc 0x" + match[1]

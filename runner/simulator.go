@@ -12,7 +12,7 @@ import (
 var rtlSources = sync.OnceValue(func() *rtl.Sources { return rtl.Find(context.Background()) })
 
 func runsOnRTL(platform *targets.Platform) bool {
-	return !platform.Native() && platform.Run.Command[0] == rtl.Placeholder
+	return !platform.Native() && platform.Run.Starter()[0] == rtl.Placeholder
 }
 
 // rtlTools examines what the simulator is built from.
@@ -34,7 +34,7 @@ func findRTL(platform *targets.Platform) ([]string, error) {
 			return nil, &MissingError{Target: platform.Name, Tool: need.Name, Problem: need.Problem}
 		}
 	}
-	return slices.Clone(platform.Run.Command), nil
+	return slices.Clone(platform.Run.Starter()), nil
 }
 
 // buildSimulator replaces the placeholder at the start of a command, if there is one.

@@ -157,9 +157,13 @@ func findEmulator(platform *targets.Platform) ([]string, error) {
 	if runsOnRTL(platform) {
 		return findRTL(platform)
 	}
-	command := slices.Clone(platform.Run.Command)
+	command := slices.Clone(platform.Run.Starter())
+	role := "the emulator "
+	if len(platform.Run.Flash) > 0 {
+		role = "the flash command "
+	}
 	if command[0] = locate(command[0]); command[0] == "" {
-		return nil, missingTool(platform, "the emulator "+platform.Run.Command[0], platform.Run.Package)
+		return nil, missingTool(platform, role+platform.Run.Starter()[0], platform.Run.Package)
 	}
 	return command, nil
 }

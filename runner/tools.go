@@ -49,7 +49,7 @@ func Tools(platform *targets.Platform) []Tool {
 	if runsOnRTL(platform) {
 		return append([]Tool{compiler, library}, rtlTools()...)
 	}
-	program := platform.Run.Command[0]
+	program := platform.Run.Starter()[0]
 	run := Tool{Role: "run", Name: program, Path: locate(program), Package: platform.Run.Package}
 	if run.Path == "" {
 		run.Problem = missing

@@ -33,6 +33,8 @@ type Board struct {
 	Noise float64 `yaml:"noise"`
 	// Contents has the text of each file, by its base name.
 	Contents map[string][]byte `yaml:"-"`
+
+	isOverSerial bool
 }
 
 // Counter is the unit in which a bare-metal board measures a run.
@@ -50,6 +52,7 @@ const (
 	hostedFile    = "hosted.c"
 	bareMetalFile = "bare_metal.c"
 	cyclesFile    = "smelt_cycles.c"
+	serialFile    = "smelt_serial.c"
 )
 
 // The macros that stand for keys.
@@ -57,6 +60,7 @@ const (
 	countsCyclesMacro  = "BOARD_COUNTS_CYCLES"
 	countsNothingMacro = "BOARD_COUNTS_NOTHING"
 	loopCyclesMacro    = "BOARD_LOOP_CYCLES"
+	baudMacro          = "BOARD_SERIAL_BAUD"
 )
 
 // LoopTurns is the length of the loop against which bare_metal.c checks its counter.
@@ -70,7 +74,8 @@ func (h *Hardware) CountsExactly() bool {
 // Names lists the base names of the files that the board uses, sorted.
 func (b *Board) Names() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(b.Contents)), func(name string) bool {
-		return slices.Contains(b.Omit, name) || name == cyclesFile && b.Counter != CountsCycles
+		return slices.Contains(b.Omit, name) || name == cyclesFile && b.Counter != CountsCycles ||
+			name == serialFile && !b.isOverSerial
 	})
 }
 
@@ -132,8 +137,11 @@ func (h *Hardware) defineKeys() {
 	b := &h.Board
 	b.Defines = slices.DeleteFunc(slices.Clone(b.Defines), func(define string) bool {
 		name, _, _ := strings.Cut(define, "=")
-		return slices.Contains([]string{countsCyclesMacro, countsNothingMacro, loopCyclesMacro}, name)
+		return slices.Contains([]string{countsCyclesMacro, countsNothingMacro, loopCyclesMacro, baudMacro}, name)
 	})
+	if b.isOverSerial = h.Run.Serial.Port != ""; b.isOverSerial {
+		b.Defines = append(b.Defines, fmt.Sprint(baudMacro, "=", h.Run.Serial.Baud))
+	}
 	switch b.Counter {
 	case CountsCycles:
 		b.Defines = append(b.Defines, countsCyclesMacro)

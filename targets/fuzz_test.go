@@ -40,6 +40,17 @@ engines:
         code: "{{.Y.Name}} = {{.X.Load 0 0}} + {{.Packed.w.Name}} + scratch;"
 `
 
+// boardManifest has the keys of a physical board. Any file whose name ends in .ld makes it bare metal.
+const boardManifest = `version: 1
+name: board
+memories: [{name: flash, size: 1M}, {name: ram, origin: 0x20000000, size: 8K}]
+board: {files: [link.ld], omit: [hosted.c], counter: cycles, loop_cycles: 3.5, noise: 2}
+run:
+  flash: [./flash, "{port}", "{image}"]
+  serial: {port: /dev/ttyACM0, baud: 921600}
+  exclusive: bench
+`
+
 // FuzzManifest loads a target.yaml and, if that is accepted, compiles a small model for it.
 func FuzzManifest(f *testing.F) {
 	if _, err := load(fullManifest); err != nil {
@@ -47,6 +58,11 @@ func FuzzManifest(f *testing.F) {
 	}
 	f.Add(manifest)
 	f.Add(fullManifest)
+	if _, err := load(boardManifest); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(boardManifest)
+	f.Add(strings.NewReplacer("flash: [", "command: [", "/dev/ttyACM0", "pty").Replace(boardManifest))
 	f.Fuzz(func(t *testing.T, text string) {
 		platform, err := load(text)
 		var deployment *deployer.Deployment

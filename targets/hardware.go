@@ -31,7 +31,7 @@ type Hardware struct {
 }
 
 // Native reports whether images run directly on this machine.
-func (h *Hardware) Native() bool { return len(h.Run.Command) == 0 }
+func (h *Hardware) Native() bool { return len(h.Run.Starter()) == 0 }
 
 // Sanitizes reports whether images can be built with the sanitizers.
 func (h *Hardware) Sanitizes() bool { return h.Native() && len(h.Toolchain.Probe) == 0 }
@@ -51,7 +51,7 @@ func (h *Hardware) forgetPackages(child Hardware) {
 	if compiler := child.Toolchain.Compiler; compiler != "" && compiler != h.Toolchain.Compiler {
 		h.Toolchain.CompilerPackage, h.Toolchain.LibraryPackage, h.Toolchain.LibraryCompiler = "", "", nil
 	}
-	if !child.Native() && (h.Native() || child.Run.Command[0] != h.Run.Command[0]) {
+	if !child.Native() && (h.Native() || child.Run.Starter()[0] != h.Run.Starter()[0]) {
 		h.Run.Package = ""
 	}
 }
@@ -67,21 +67,20 @@ func (h *Hardware) anchor(folder string) {
 		return name
 	}
 	tools := &h.Toolchain
-	lists := []*[]string{&tools.CPUFlags, &tools.Flags, &tools.LinkFlags, &tools.Libraries, &h.Run.Command, &h.Run.Identify}
+	lists := []*[]string{
+		&tools.CPUFlags, &tools.Flags, &tools.LinkFlags, &tools.Libraries, &h.Run.Command, &h.Run.Flash, &h.Run.Identify,
+	}
 	for _, list := range lists {
 		*list = slices.Clone(*list)
 		for i, word := range *list {
 			(*list)[i] = expand(word)
 		}
 	}
-	if tools.Compiler = program(tools.Compiler); !h.Native() {
-		h.Run.Command[0] = program(h.Run.Command[0])
-	}
-	if tools.LibraryCompiler = slices.Clone(tools.LibraryCompiler); len(tools.LibraryCompiler) > 0 {
-		tools.LibraryCompiler[0] = program(tools.LibraryCompiler[0])
-	}
-	if len(h.Run.Identify) > 0 {
-		h.Run.Identify[0] = program(h.Run.Identify[0])
+	tools.Compiler, tools.LibraryCompiler = program(tools.Compiler), slices.Clone(tools.LibraryCompiler)
+	for _, command := range [][]string{tools.LibraryCompiler, h.Run.Command, h.Run.Flash, h.Run.Identify} {
+		if len(command) > 0 {
+			command[0] = program(command[0])
+		}
 	}
 }
 
@@ -106,17 +105,4 @@ type Toolchain struct {
 	StrictFlags []string `yaml:"strict_flags"`
 	// Probe, if set, is arguments on which a compiler succeeds that takes only the commonest of GCC's options.
 	Probe []string `yaml:"probe"`
-}
-
-// Run says how to run an image.
-type Run struct {
-	// Command is a program and its arguments, in which {image} stands for the image's path. It is empty where the
-	// image itself is the program.
-	Command []string `yaml:"command"`
-	// Package is the Debian package of the program.
-	Package string `yaml:"package"`
-	// Identify is a command that prints which device runs the images, so that what was tuned on it is kept apart.
-	Identify []string `yaml:"identify"`
-	// Lacks names the processor that a native image needs, if this machine has none.
-	Lacks string `yaml:"-"`
 }

@@ -108,6 +108,9 @@ func (f Family) Load(dir string, extend func(name string) (*Platform, error)) (*
 	if err := l.prepare(m, file); err != nil {
 		return nil, err
 	}
+	if err := l.platform.settleRun(own.Run, f.Folder != "", file.At("run")); err != nil {
+		return nil, err
+	}
 	if err := l.platform.settleBoard(own.Board, parent.Board, file); err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ engines:
 `
 
 func load(text string) (*targets.Platform, error) {
-	files := fstest.MapFS{"target.yaml": {Data: []byte(text)}, "rows.tmpl": {Data: []byte("{{.X.Name}};")}}
+	files := fstest.MapFS{"target.yaml": {Data: []byte(text)}, "rows.tmpl": {Data: []byte("{{.X.Name}};")}, "link.ld": {}}
 	return targets.Family{Files: files, Folder: "100% chip"}.Load(".",
 		func(string) (*targets.Platform, error) { return builtin.Lookup("generic") })
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/smelt/smelt/internal/yamlfile"
 )
@@ -84,9 +83,6 @@ func (h *Hardware) check(file yamlfile.Node) error {
 	}
 	if h.LeastWork < 0 {
 		return file.At("least_work").Errorf("least_work cannot be negative")
-	}
-	if !h.Native() && !strings.Contains(strings.Join(h.Run.Command, " "), "{image}") {
-		return file.At("run", "command").Errorf("the command must be a list of arguments, one of which has \"{image}\"")
 	}
 	for i, m := range h.Memories {
 		if err := m.check(h.Memories[:i]); err != nil {

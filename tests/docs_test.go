@@ -24,6 +24,8 @@ var runByCI = map[string]string{
 var promised = map[string]string{
 	"evaluate digits.onnx":              `(?s)target +cortex-m4.*\(358 of 360\)`,
 	"float/model.onnx --target my-chip": `mine/softmax`,
+	"serial --verify --profile":         `(?s)kernel +cycles.*verify +\d+ layers agree`,
+	"--data ten.csv":                    `(?s)\(10 of 10\).*mean cycles`,
 	"# fails, on a small case":          `FAIL mine/softmax\n  smallest case: Softmax\S+ float32\[(<=)?1\] `,
 	"model.onnx --target examples/soc":  `(?s)unit/matmul.*pointwise.*unit/matmul.*dense|wrote \d+ files`,
 	"model.onnx --target sparse":        `(?s)sparse/matmul.*pointwise.*sparse/matmul.*dense`,
@@ -88,6 +90,9 @@ func runDocumented(t *testing.T, line, work, programs string) {
 func needTools(t *testing.T, command string) {
 	if _, err := exec.LookPath("make"); err != nil && strings.HasPrefix(command, "make ") {
 		testenv.Missing(t, err)
+	}
+	if strings.Contains(command, "examples/serial") {
+		command = "--target cortex-m4"
 	}
 	if match := targetFlag.FindStringSubmatch(command); match != nil {
 		for name := range strings.SplitSeq(match[1], ",") {

@@ -26,6 +26,9 @@ extends: BASE  # a name from 'smelt targets', or another target's folder
 ## How to run an image: an emulator, or a debug probe with semihosting. No shell reads this.
 # run:
 #   command: [my-emulator, --semihosting, "{image}"]
+## Or, for a board on a serial port, as docs/hardware.md explains:
+#   flash: [my-flasher, "{image}"]
+#   serial: {port: /dev/ttyACM0}
 
 ## ONNX operators of your own. A binding whose kind is the operator's name computes it.
 # operators:

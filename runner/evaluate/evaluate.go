@@ -61,8 +61,11 @@ func (e *Evaluation) Run(ctx context.Context) (result *Result, err error) {
 		defer func() { err = errors.Join(err, s.image.Close()) }()
 	}
 	// One start of an emulator serves many samples: as many as take about a second, and fit a buffer.
-	const roundTime, bufferBytes, overheadBytes = time.Second, 16 << 20, 1 << 10
-	main, size := e.subjects[0], 1
+	const bufferBytes, overheadBytes, boardShare = 16 << 20, 1 << 10, 8
+	main, size, roundTime := e.subjects[0], 1, time.Second
+	if e.isOnBoard() { // Each start takes seconds, and wears its flash.
+		roundTime = cmp.Or(e.Timeout, runner.DefaultTimeout) / boardShare
+	}
 	for done, count := 0, main.Data.Len(); done < count; {
 		e.Progress(fmt.Sprintf("running on %s: %d of %d samples", main.Deployment.Target.Name, done, count))
 		parts, start := e.nextParts(done, size), time.Now()
@@ -76,13 +79,19 @@ func (e *Evaluation) Run(ctx context.Context) (result *Result, err error) {
 	return e.scorer.finish(), nil
 }
 
+func (e *Evaluation) isOnBoard() bool { return e.subjects[0].Deployment.Target.Run.IsExclusive() }
+
 // nextParts gives each processor up to size samples. With a state they are of one sequence, whose rest must wait.
 func (e *Evaluation) nextParts(first, size int) (parts []span) {
 	data, hasState := e.subjects[0].Data, slices.ContainsFunc(e.subjects, (*Subject).hasState)
 	if slices.ContainsFunc(e.subjects, (*Subject).hasVariables) {
 		size = data.Len()
 	}
-	for len(parts) < runtime.GOMAXPROCS(0) && first < data.Len() && (!hasState || parts == nil || data.Begins(first)) {
+	most := runtime.GOMAXPROCS(0)
+	if e.isOnBoard() {
+		most = 1
+	}
+	for len(parts) < most && first < data.Len() && (!hasState || parts == nil || data.Begins(first)) {
 		end := first + 1
 		for end < data.Len() && end-first < size && (!hasState || !data.Begins(end)) {
 			end++

@@ -46,6 +46,16 @@ func Own(target *targets.Platform) []*targets.Engine {
 	return slices.DeleteFunc(slices.Clone(target.Engines), func(e *targets.Engine) bool { return e.Platform != owner })
 }
 
+// Due returns the engines that a check covers by default: all of them on a new board, whose compiler, start-up code or
+// chip may break any kernel.
+func Due(target *targets.Platform) []*targets.Engine {
+	own := Own(target)
+	if target.Run.IsNew || !slices.ContainsFunc(own, func(e *targets.Engine) bool { return len(e.Bindings) > 0 }) {
+		return target.Engines
+	}
+	return own
+}
+
 // sample is a layer that can be generated again.
 type sample struct {
 	generate trials.Generator

@@ -14,7 +14,7 @@ toolchain:
   libraries: [-lm]
 
 board:
-  files: [board/board.h, board/main.c, board/model.c.tmpl, board/hosted.c, board/bare_metal.c]
+  files: [board/board.h, board/main.c, board/model.c.tmpl, board/hosted.c, board/bare_metal.c, board/smelt_serial.c]
   omit: [bare_metal.c]
   stack: 256K
 

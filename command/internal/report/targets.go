@@ -81,7 +81,7 @@ func Target(platform *targets.Platform) Report {
 	tools := platform.Toolchain
 	r := target{
 		heading: head(platform.Name, platform), Cores: max(platform.Cores, 1), Memories: []memory{}, Bindings: []binding{},
-		Compiler: slices.Concat([]string{tools.Compiler}, tools.CPUFlags, tools.Flags), Run: list(platform.Run.Command),
+		Compiler: slices.Concat([]string{tools.Compiler}, tools.CPUFlags, tools.Flags), Run: list(platform.Run.Starter()),
 	}
 	for _, m := range platform.Memories {
 		r.Memories = append(r.Memories, memory{m.Name, int(m.Origin), int(m.Size), string(m.Role)})

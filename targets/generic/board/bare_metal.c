@@ -35,6 +35,8 @@ enum { LOOP_LEAST = LOOP_TURNS * 98 / 100, LOOP_MOST = 32 * LOOP_TURNS };
 enum { LOOP_LEAST = 2 * LOOP_TURNS - 2, LOOP_MOST = 2 * LOOP_TURNS + 2 };
 #endif
 
+#ifndef BOARD_SERIAL_BAUD /* With it, smelt_serial.c takes the place of semihosting. */
+
 enum { SYS_OPEN = 1, SYS_CLOSE = 2, SYS_WRITE0 = 4, SYS_WRITE = 5, SYS_READ = 6, SYS_SEEK = 10 };
 enum { MODE_READ_BINARY = 1, MODE_WRITE_BINARY = 5 };
 enum { SYS_EXIT = 24, SYS_EXIT_EXTENDED = 32, APPLICATION_EXIT = 0x20026, RUN_TIME_ERROR = 0x20023 };
@@ -104,6 +106,8 @@ void board_exit(int status)
         cpu_semihost(SYS_EXIT, (const void *)(uintptr_t)(status == 0 ? APPLICATION_EXIT : RUN_TIME_ERROR));
     }
 }
+
+#endif
 
 static void print_hex(const char *label, uint32_t value)
 {

@@ -68,4 +68,8 @@ void board_fault(uintptr_t pc, uint32_t cause, uintptr_t sp);
 /* On bare metal a board may define this, to set up its clocks, caches and pins. It is called before main. */
 void board_set_up(void);
 
+/* A board with a serial port defines these. Each waits for as long as it takes. */
+uint8_t board_serial_get(void);
+void board_serial_put(uint8_t byte);
+
 #endif
