@@ -96,7 +96,7 @@ func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, err
 	if o.Optimize == "ram" || o.Optimize == "flash" {
 		o.Target = o.Target.Frugal()
 	} else if (len(o.Memory) > 0 || o.Target.BareMetal()) && getsLavishKernels(graph, o.Target) {
-		if a, err := d.fitRAM(graph, o); err == nil && a.fitsWithEase(o) {
+		if a := d.fitLavishly(graph, o); a != nil {
 			*d = a.Deployment
 			return a.program, nil
 		}
@@ -111,6 +111,22 @@ func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, err
 	}
 	*d = a.Deployment
 	return a.program, cmp.Or(a.ramMisfit, a.flashMisfit)
+}
+
+// fitLavishly returns a plan with lavish kernels, or nil if none fits with ease. It takes the lean ones, unless those
+// that need more flash save over a twentieth of the RAM.
+func (d *Deployment) fitLavishly(graph *layers.Graph, o Options) (best *attempt) {
+	candidates := []*targets.Platform{o.Target.Lean(), o.Target}
+	if o.Tiling.Cut != nil { // A trial checks the boxes that were last cut.
+		candidates = candidates[1:]
+	}
+	for _, o.Target = range candidates {
+		a, err := d.fitRAM(graph, o)
+		if err == nil && a.fitsWithEase(o) && (best == nil || 20*a.RAMBytes() < 19*best.RAMBytes()) {
+			best = a
+		}
+	}
+	return best
 }
 
 func getsLavishKernels(graph *layers.Graph, target *targets.Platform) (gets bool) {

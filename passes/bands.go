@@ -44,7 +44,7 @@ func bandsOf(rows, columns int, isZero func(row, column int) bool) (bands []band
 
 // skipZeroBands multiplies by a banded constant matrix, such as a mel bank, a band at a time. An input that is no
 // finite number then spoils only the bands that it meets.
-func skipZeroBands(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
+func (c *context) skipZeroBands(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
 	y := old.Outputs[0]
 	isMatrix := func(v *layers.Value) bool {
 		const largest = 1 << 20 // A larger one is no filter bank, and would be costly to evaluate here.
@@ -63,10 +63,10 @@ func skipZeroBands(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*
 			return b.Transpose(v, perm...)
 		}
 		if len(op.Epilogue) == 0 && isMatrix(in[1]) {
-			banded = func() *layers.Value { return bandedMatMul(b, in[0], in[1], in[2]) }
+			banded = func() *layers.Value { return c.bandedMatMul(b, in[0], in[1], in[2]) }
 		} else if len(op.Epilogue) == 0 && isMatrix(in[0]) && in[2].Rank() == 0 {
 			banded = func() *layers.Value {
-				if product := bandedMatMul(b, swapped(in[1]), swapped(in[0]), in[2]); product != nil {
+				if product := c.bandedMatMul(b, swapped(in[1]), swapped(in[0]), in[2]); product != nil {
 					return swapped(product)
 				}
 				return nil
@@ -96,7 +96,26 @@ func eachBand(b *layers.Builder, bands []band, x, w, bias *layers.Value, opOf fu
 	return b.Concat(parts[0].Rank()-1, parts...)
 }
 
-func bandedMatMul(b *layers.Builder, x, w, bias *layers.Value) *layers.Value {
+// filterBank returns the product as one layer that skips all zeros, or nil if the target has no kernel for that.
+func (c *context) filterBank(b *layers.Builder, x, w, bias *layers.Value) []*layers.Value {
+	const taps = 4
+	if x.Type != tensor.Float32 || !bias.IsConstant() || bias.Rank() > 0 && bias.Shape[:bias.Rank()-1].Size() > 1 {
+		return nil
+	}
+	op, biases := layers.FilterBank{Bands: layers.BandsOf(b.Data(w), taps)}, b.Data(bias).Floats()
+	for i := range op.Bands {
+		op.Bands[i].Bias = biases[i%len(biases)]
+	}
+	if op.Bands == nil {
+		return nil
+	}
+	return c.ifBound(b.One(op, x))
+}
+
+func (c *context) bandedMatMul(b *layers.Builder, x, w, bias *layers.Value) *layers.Value {
+	if y := c.filterBank(b, x, w, bias); y != nil {
+		return y[0]
+	}
 	data := b.Data(w)
 	bands := bandsOf(w.Shape[0], w.Shape[1], func(row, column int) bool { return data.Float(row*w.Shape[1]+column) == 0 })
 	return eachBand(b, bands, x, w, bias, func(band) layers.Op { return layers.MatMul{} })

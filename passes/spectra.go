@@ -18,7 +18,7 @@ func fuseSpectra(c *context, g *layers.Graph) (*layers.Graph, error) {
 	if c.launchesProducts() {
 		return rewrite(g, c.fusePower)
 	}
-	return rewrite(g, c.fusePower, skipZeroBands)
+	return rewrite(g, c.fusePower, c.skipZeroBands)
 }
 
 // launchesProducts is true for a device, where a launch costs more than the zeros of a small matrix.

@@ -270,7 +270,7 @@ func (p *plan) notices() []string {
 	var heavy, unreached []string
 	for _, s := range p.steps {
 		switch {
-		case s.isInteger || p.kept[s.Node] || len(s.results) == 0 || !p.sumsProducts(s.Node) || p.isFourier(s):
+		case s.isInteger || p.kept[s.Node] || len(s.results) == 0 || !p.sumsProducts(s.Node) || p.isFrontEnd(s):
 		case p.unreached[s.Node]:
 			unreached = append(unreached, label(s.Node))
 		case !s.isRaised:

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
 )
 
@@ -102,7 +101,7 @@ func (p *plan) classify(s *step, sources map[string]string) {
 
 func (p *plan) classifyProduct(s *step) {
 	switch s.product = p.productOf(s.Node); {
-	case p.isFourier(s):
+	case p.isFrontEnd(s):
 		s.role, s.product, p.macs[s.Node] = floating, nil, 0
 	case s.product != nil:
 		s.operands = s.Inputs[:1]
@@ -183,13 +182,4 @@ func (p *plan) classifyCombination(s *step) {
 	default:
 		s.operands = s.Inputs
 	}
-}
-
-// isFourier reports whether a step is a convolution that the compiler makes an FFT of, which is faster than integers.
-func (p *plan) isFourier(s *step) bool {
-	if s.OpType != "Conv" || p.constant(s.Inputs[1]) == nil {
-		return false
-	}
-	_, ok := layers.FourierBasisOf(p.constant(s.Inputs[1]))
-	return ok
 }

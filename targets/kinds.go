@@ -9,7 +9,8 @@ import (
 
 // decomposedKinds are the layers that an engine may bind, though the generic one does not.
 var decomposedKinds = []string{
-	"Dequantize", "Frames", "GRU", "LSTM", "MHSA", "QDense", "Quantize", "RNN", "Recenter", "RotaryEmbedding",
+	"Dequantize", "FilterBank", "Frames", "GRU", "LSTM", "MHSA", "QDense", "Quantize", "RNN", "Recenter", "RotaryEmbedding",
+	"SoftArgMax",
 }
 
 // layerKinds lists the kinds that a binding may name, given what its platform extends.

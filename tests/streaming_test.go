@@ -254,7 +254,7 @@ func TestLavishKernelsGiveWayToMemory(t *testing.T) {
 		kernel  string
 	}{
 		{deployer.Options{Memory: map[string]int{"flash": 512 << 10}}, "dsp/winograd"},
-		{deployer.Options{Memory: map[string]int{"flash": 160 << 10}}, "dsp/conv"},
+		{deployer.Options{Memory: map[string]int{"flash": 160 << 10}}, "dsp/lean_winograd"},
 		{deployer.Options{Memory: map[string]int{"ram": 24 << 10}}, "dsp/conv"},
 	} {
 		c.options.Target = installed(t, "cortex-m4")

@@ -27,6 +27,7 @@ func parsers() map[string]targets.Parser {
 		"tiled_conv":         armv6Tile.Parse,
 		"unrolled_depthwise": scalar.ParseUnrolledDepthwise,
 		"bilinear":           scalar.ParseBilinear,
+		"soft_argmax":        scalar.ParseSoftArgMax,
 		"pool":               parsePool,
 		"softmax":            parseSoftmax,
 	}

@@ -9,7 +9,8 @@ import (
 // dspParsers are those of the engines "dsp" and "fpu", which the Cortex-M4 brings.
 var dspParsers = map[string]targets.Parser{
 	"dsp_conv":             parseDSPConv,
-	"dsp_winograd":         parseDSPWinograd,
+	"dsp_winograd":         winograd{isStored: true}.parse,
+	"dsp_lean_winograd":    winograd{}.parse,
 	"dsp_depthwise":        parseDSPDepthwise,
 	"dsp_matmul":           parseDSPMatMul,
 	"dsp_move":             parseScalarRows,
@@ -26,6 +27,8 @@ var dspParsers = map[string]targets.Parser{
 	"fpu_packed_conv":      fpu.parsePackedConv,
 	"fpu_packed_matmul":    fpu.parsePackedMatMul,
 	"fpu_quantize":         parseQuantize,
+	"fpu_filter_bank":      bankRoutine("fpu_filter_bank.S.tmpl").parse,
+	"fpu_fft":              parseFPUFFT,
 	"fpu_map":              parseFPUMap,
 }
 

@@ -3,6 +3,7 @@ package cortexm_test
 import (
 	"testing"
 
+	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/runner/trials"
@@ -64,11 +65,17 @@ func TestDSPDepthwise3x3(t *testing.T) {
 }
 
 func TestDSPWinograd(t *testing.T) {
-	checkDSP(t, 12, func(g *kerneltest.Gen) []*layers.Value {
+	generate := func(g *kerneltest.Gen) []*layers.Value {
 		w, space := usualWindow(g, tensor.Shape{kerneltest.Pick(g, 2, 3, 3, 3, 4, 5), kerneltest.Pick(g, 1, 3, 3, 5)}, 9, 9)
 		w.Strides[0], space[0], space[1] = 1, space[0]+6, space[1]+12
-		return g.QConv(w, space, kerneltest.Pick(g, 1, 1, 1, 2), g.Between(9, 20), g.Between(13, 20))
-	}, "winograd")
+		inputs := kerneltest.Pick(g, g.Between(9, 20), g.Between(9, 20), g.Between(9, 20), 100)
+		return g.QConv(w, space, kerneltest.Pick(g, 1, 1, 1, 2), inputs, g.Between(13, 20))
+	}
+	checkDSP(t, 10, generate, "winograd")
+	kerneltest.Suite{
+		Target: "cortex-m4", Generate: generate, Cases: 10, Kernels: []string{"dsp/lean_winograd"},
+		Configure: func(_ *kerneltest.Gen, o *deployer.Options) { o.Target = o.Target.Lean() },
+	}.Run(t)
 }
 
 func TestDSPPlanarDepthwise(t *testing.T) {

@@ -25,3 +25,18 @@ func TestHeliumFFT(t *testing.T) {
 		},
 	}.Run(t)
 }
+
+// The lengths give each radix in each pass, and points that are too far apart for one pointer.
+func TestScalarFFT(t *testing.T) {
+	t.Parallel()
+	lengths := []int{32, 36, 40, 48, 96, 100, 160, 256, 288, 400, 480, 512, 1024, 2048, 3200}
+	kerneltest.Suite{
+		Target: "cortex-m4", Cases: len(lengths), Engine: "fpu",
+		Generate: func(g *kerneltest.Gen) []*layers.Value {
+			length := lengths[0]
+			lengths = append(lengths[1:], length)
+			op, x := layers.Fourier{Bins: length/2 + 1, Inverse: g.OneIn(3)}, g.Operand(tensor.Float32, g.Between(1, 2), length, 1)
+			return g.Layer(kerneltest.Pick[layers.Op](g, op, layers.PowerSpectrum{Fourier: op}), x, g.Constant(x.Type, length))
+		},
+	}.Run(t)
+}

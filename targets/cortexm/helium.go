@@ -1,9 +1,6 @@
 package cortexm
 
-import (
-	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
-)
+import "github.com/smelt/smelt/targets"
 
 const vectorBytes = 16
 
@@ -30,6 +27,8 @@ var heliumParsers = map[string]targets.Parser{
 	"helium_float_depthwise":  heliumFloat.parseDepthwise,
 	"helium_float_matmul":     heliumFloat.parseMatMul,
 	"helium_float_map":        parseFloatMap,
+	"helium_filter_bank":      bankRoutine("helium_filter_bank.S.tmpl").parse,
+	"helium_soft_argmax":      parseHeliumSoftArgMax,
 	"helium_fft":              parseHeliumFFT,
 	"helium_normalize":        parseNormalization,
 }
@@ -39,11 +38,11 @@ func vectors(first, count int) registers { return consecutive("q", first, count)
 // halves names the even and the odd lanes of a narrowed or widened vector.
 var halves = [2]string{"b", "t"}
 
-// everyNth returns the filters from first on, n apart: those that share a vector.
-func everyNth(filters []gemm.Filter, first, n int) []gemm.Filter {
-	var picked []gemm.Filter
-	for i := first; i < len(filters); i += n {
-		picked = append(picked, filters[i])
+// everyNth returns the elements from first on, n apart, such as the filters that share a vector.
+func everyNth[T any](all []T, first, n int) []T {
+	var picked []T
+	for i := first; i < len(all); i += n {
+		picked = append(picked, all[i])
 	}
 	return picked
 }

@@ -37,3 +37,32 @@ func TestFloatMapInBatches(t *testing.T) {
 	}
 	kerneltest.Suite{Target: "cortex-m4", Generate: chain, Cases: 10, Kernels: []string{"fpu/float_map"}}.Run(t)
 }
+
+func TestFilterBank(t *testing.T) {
+	bank := func(g *kerneltest.Gen) []*layers.Value {
+		x, op := g.Operand(tensor.Float32, g.Between(1, 2), g.Between(1, 11), g.Between(12, 300)), layers.FilterBank{}
+		for range g.Between(1, 9) {
+			weights := g.Random(tensor.Float32, tensor.Shape{4 * g.Between(1, 3)}).Floats()
+			op.Bands = append(op.Bands, layers.Band{Start: g.Between(0, x.Shape[2]-len(weights)), Bias: 0.25, Weights: weights})
+		}
+		return g.Layer(op, x)
+	}
+	for target, kernel := range map[string]string{"cortex-m4": "fpu/filter_bank", "cortex-m55": "helium/filter_bank"} {
+		kerneltest.Suite{Target: target, Generate: bank, Cases: 8, Kernels: []string{kernel}}.Run(t)
+	}
+}
+
+// The bytes that are all alike give the greatest sums.
+func TestSoftArgMax(t *testing.T) {
+	decode := func(g *kerneltest.Gen) []*layers.Value {
+		axis := g.IntN(3)
+		x := g.Random(tensor.Int8, tensor.Shape{g.Between(1, 4), 5, g.Between(1, 40)}.With(axis, kerneltest.Pick(g, 2, 7, 12, 16, 28, 64)))
+		if g.OneIn(4) {
+			clear(x.Data)
+		}
+		return g.Layer(layers.SoftArgMax{Axis: axis, Scale: kerneltest.Pick(g, 0.01, 0.1, 2)}, g.Feed(x))
+	}
+	for target, kernel := range map[string]string{"cortex-m4": "scalar/soft_argmax", "cortex-m55": "helium/soft_argmax"} {
+		kerneltest.Suite{Target: target, Generate: decode, Cases: 10, Kernels: []string{kernel}}.Run(t)
+	}
+}

@@ -16,4 +16,5 @@ var Family = targets.Family{Files: files, Parsers: map[string]targets.Parser{
 	"tiled_conv":         scalar.Tile{Routine: "riscv_tile.S.tmpl", Plan: planTile, Pairs: 2, Lanes: 4, Single: 16}.Parse,
 	"unrolled_depthwise": scalar.ParseUnrolledDepthwise,
 	"bilinear":           scalar.ParseBilinear,
+	"soft_argmax":        scalar.ParseSoftArgMax,
 }}

@@ -107,6 +107,20 @@ engines:
         in_place: true
         parser: fpu_map
         template: fpu_map.c.tmpl
+      - name: filter_bank
+        kind: FilterBank
+        summary: 4 rows at a time, over only the weights of each band
+        signatures: ["(float32) -> float32"]
+        parser: fpu_filter_bank
+        template: filter_bank.c.tmpl
+      - &fft
+        name: fft
+        kind: Fourier
+        summary: real signals, in passes of up to 10 points; the window and the bins are part of the first and last
+        signatures: ["(float32, float32) -> float32"]
+        parser: fpu_fft
+        template: fpu_fft.c.tmpl
+      - {<<: *fft, name: power_spectrum, kind: PowerSpectrum}
 
   - name: dsp
     needs: [unaligned]
@@ -133,7 +147,8 @@ engines:
         tune: conv
         parser: dsp_conv
         template: dsp_conv.c.tmpl
-      - name: winograd
+      - &winograd
+        name: winograd
         kind: QConv
         summary: up to 4 rows at once with half of the multiplications, where that is worth its flash
         signatures: ["(int8, int8, int32) -> int8"]
@@ -142,6 +157,10 @@ engines:
         lavish: true
         parser: dsp_winograd
         template: dsp_winograd.c.tmpl
+      - <<: *winograd
+        name: lean_winograd
+        summary: the same with weights that are transformed at run time, for less flash and more scratch
+        parser: dsp_lean_winograd
       - name: conv
         kind: QConv
         summary: 2 channels by 3 pixels or 4 by 2, any window and groups

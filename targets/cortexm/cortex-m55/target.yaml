@@ -259,6 +259,18 @@ engines:
         in_place: true
         parser: helium_normalize
         template: helium_normalize.c.tmpl
+      - name: soft_argmax
+        kind: SoftArgMax
+        summary: sums of integers from a table of exponentials
+        signatures: ["(int8) -> float32"]
+        parser: helium_soft_argmax
+        template: helium_soft_argmax.c.tmpl
+      - name: filter_bank
+        kind: FilterBank
+        summary: 4 rows at a time, over only the weights of each band
+        signatures: ["(float32) -> float32"]
+        parser: helium_filter_bank
+        template: filter_bank.c.tmpl
       - &fft
         name: fft
         kind: Fourier

@@ -29,3 +29,10 @@ static inline uint32_t smelt_mean_bytes(uint32_t even, uint32_t odd, int shift, 
 
 /* Marks the end of a run of loads, for a core on which that is faster. */
 #define SMELT_LOADS_FIRST() (void)0
+
+static inline int smelt_greatest_byte(const int8_t *bytes, int count)
+{
+    int greatest = bytes[0];
+    SMELT_UNROLL for (int i = 1; i < count; i++) greatest = smelt_max(greatest, bytes[i]);
+    return greatest;
+}

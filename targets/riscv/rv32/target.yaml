@@ -54,6 +54,12 @@ engines:
         signatures: ["(int8) -> int8"]
         parser: bilinear
         template: bilinear.c.tmpl
+      - name: soft_argmax
+        kind: SoftArgMax
+        summary: sums of integers from a table of exponentials
+        signatures: ["(int8) -> float32"]
+        parser: soft_argmax
+        template: soft_argmax.c.tmpl
       - name: float_resize
         kind: Interpolate
         summary: linear and bilinear, one axis after the other
