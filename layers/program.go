@@ -123,6 +123,22 @@ func (p Program) check(inputs ...tensor.Type) error {
 	return nil
 }
 
+// Instructions is roughly those that a scalar core takes for one element, beside storing it.
+func (p Program) Instructions() (count int) {
+	for _, step := range p {
+		switch step.Op {
+		case Const:
+		case Arg, Add, Sub, Mul, Neg, Abs, Not, And, Or, Xor, ShiftLeft, ShiftRight, Bitcast:
+			count++
+		case Cast, Min, Max, Select, Less, LessEqual, Equal, Div, Round:
+			count += 4
+		default:
+			count += 50
+		}
+	}
+	return count
+}
+
 // Func returns the program as a Go function of the inputs' elements. The empty program passes its input on.
 // The function is not safe for concurrent use.
 func (p Program) Func() func(in ...tensor.Scalar) tensor.Scalar {

@@ -76,16 +76,24 @@ func (b *Builder) replayLayer(l *Layer, in []*Value, rule Rule) []*Value {
 	return b.Layer(l.Op, in...)
 }
 
-// TotalMACs has the MACs of each layer in one run of the graph. A layer counts for each iteration of the loops around
-// it, but once for a loop that a condition ends.
-func (g *Graph) TotalMACs() map[*Layer]int {
-	macs := map[*Layer]int{}
-	g.Walk(func(l *Layer) { macs[l] = l.MACs() })
+// Iterations has how often each layer runs in one run of the graph. A loop that a condition ends counts once.
+func (g *Graph) Iterations() map[*Layer]float64 {
+	counts := map[*Layer]float64{}
+	g.Walk(func(l *Layer) { counts[l] = 1 })
 	g.Walk(func(l *Layer) {
 		if op, ok := l.Op.(Loop); ok && !op.While {
-			op.Body.Walk(func(inner *Layer) { macs[inner] = int(min(float64(macs[inner])*float64(op.Count), 1<<48)) })
+			op.Body.Walk(func(inner *Layer) { counts[inner] = min(counts[inner]*float64(op.Count), 1<<48) })
 		}
 	})
+	return counts
+}
+
+// TotalMACs has the MACs of each layer in all of its Iterations.
+func (g *Graph) TotalMACs() map[*Layer]int {
+	macs := map[*Layer]int{}
+	for l, count := range g.Iterations() {
+		macs[l] = int(min(float64(l.MACs())*count, 1<<48))
+	}
 	return macs
 }
 

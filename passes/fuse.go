@@ -63,7 +63,22 @@ func (c *context) fuseChain(b *layers.Builder, old *layers.Layer, in []*layers.V
 		parts[i] = producer.Program.Substitute(sources...)
 		b.Absorb(v.Producer)
 	}
-	return c.ifBound(b.Map(op.Program.Substitute(parts...), inputs...))
+	fused := b.Map(op.Program.Substitute(parts...), inputs...)
+	if c.slowsDivision(old, fused.Producer) {
+		return nil
+	}
+	return c.ifBound(fused)
+}
+
+// slowsDivision reports whether fusing takes a division from a target's own kernel to the vector layer. A target has one
+// where its vectors cannot divide.
+func (c *context) slowsDivision(old, fused *layers.Layer) bool {
+	if !slices.ContainsFunc(old.Op.(layers.Elementwise).Program, func(s layers.Step) bool { return s.Op == layers.Div }) {
+		return false
+	}
+	before, _ := c.target.Bind(old)
+	after, _ := c.target.Bind(fused)
+	return before != nil && after != nil && after.Plan.Vector != before.Plan.Vector && after.Plan.Vector.Lanes > 0
 }
 
 // fuseEpilogue moves an element-wise layer into the product that gives one of its inputs, also across a change of

@@ -36,7 +36,7 @@ func legalize(c *context, g *layers.Graph) (*layers.Graph, error) {
 			return op.Decompose(b, in)
 		}
 		var err error
-		if g, err = rewrite(g, mergeViews, decompose); err != nil || !changed {
+		if g, err = rewrite(g, mergeViews, c.useTunedForm, decompose); err != nil || !changed {
 			return g, err
 		}
 	}

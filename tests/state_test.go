@@ -61,6 +61,14 @@ func TestStatesThatReadEachOther(t *testing.T) {
 		"old value is an output": func(b *layers.Builder, x, p, q *layers.Value) []*layers.Value {
 			return []*layers.Value{b.Add(p, x), q, p}
 		},
+		"assigned to": func(b *layers.Builder, x, p, q *layers.Value) []*layers.Value {
+			assign := func(to, row *layers.Value, at int) *layers.Value {
+				return b.One(layers.Overwrite{Place: tensor.View{Shape: row.Shape, Strides: []int{4, 1}, Offset: 4 * at}}, to, row)
+			}
+			next := func(v *layers.Value) *layers.Value { return b.Add(b.Slice(v, 0, 0, 1, 1), b.Slice(x, 0, 0, 1, 1)) }
+			first, other := assign(p, next(p), 0), assign(q, next(q), 0)
+			return []*layers.Value{assign(first, next(first), 1), assign(other, next(other), 0), other}
+		},
 		"shifted": func(b *layers.Builder, x, p, q *layers.Value) []*layers.Value {
 			return []*layers.Value{b.Concat(0, b.Slice(x, 0, 0, 1, 1), b.Slice(p, 0, 0, 3, 1)), p}
 		},

@@ -32,7 +32,9 @@ func (s *scheduler) main(g *layers.Graph) ([]schedule.Step, error) {
 	for _, state := range s.States {
 		old, next := g.Inputs[state.Input], g.Outputs[state.Output]
 		if b.movable(next) && b.mayReplace(g, old, next.Root()) {
-			s.locate(next.Root(), s.ref(old))
+			for _, v := range b.updatesOf(g, old, next.Root()) {
+				s.locate(v, s.ref(old))
+			}
 		}
 	}
 	if b.err != nil {
@@ -46,4 +48,24 @@ func (s *scheduler) main(g *layers.Graph) ([]schedule.Step, error) {
 		g.Outputs[state.Output] = old
 	}
 	return b.steps, b.err
+}
+
+// updatesOf lists next and, if it is made from old by a series of updates in place, the values between them.
+func (b *block) updatesOf(g *layers.Graph, old, next *layers.Value) []*layers.Value {
+	for series := []*layers.Value{next}; ; {
+		v := series[len(series)-1]
+		match, err := b.target.Bind(v.Producer)
+		if err != nil || !match.Plan.Updates {
+			return series[:1]
+		}
+		earlier := v.Producer.Inputs[0].Root()
+		isOutput := slices.ContainsFunc(g.Outputs, func(y *layers.Value) bool { return y.Root() == earlier })
+		switch {
+		case !b.mayReplace(g, earlier, v), earlier != old && (isOutput || !b.movable(earlier)):
+			return series[:1]
+		case earlier == old:
+			return series
+		}
+		series = append(series, earlier)
+	}
 }

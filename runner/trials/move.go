@@ -60,6 +60,18 @@ func GathersAndScatters(g *Gen) []*layers.Value {
 	return g.Layer(op, x, g.Broadcast(indices(g.Stretchable(within)...), within...), g.Operand(x.Type, within...))
 }
 
+// Overwrites assign to a box, whose positions may lie apart.
+func Overwrites(g *Gen) []*layers.Value {
+	element, part := Pick(g, tensor.Float32, tensor.Int8, tensor.Float16, tensor.Uint64), g.Shape(g.Between(1, 3), 4)
+	whole, starts, steps := slices.Clone(part), make([]int, len(part)), make([]int, len(part))
+	for axis := range whole {
+		starts[axis], steps[axis] = g.IntN(3), Pick(g, 1, 1, 2)
+		whole[axis] = starts[axis] + steps[axis]*part[axis]
+	}
+	op := layers.Overwrite{Place: tensor.Contiguous(whole).Slice(starts, steps, part)}
+	return g.Layer(op, g.Operand(element, whole...), g.Operand(element, part...))
+}
+
 func Sorts(g *Gen) []*layers.Value {
 	rows := g.Between(1, 40)
 	x := Between(g, MovedType(g), 0, 6, append(g.Shape(g.Between(0, 2), 3), rows, Pick(g, 1, 1, 3))...)

@@ -29,6 +29,7 @@ func parsers() map[string]targets.Parser {
 		"bilinear":           scalar.ParseBilinear,
 		"soft_argmax":        scalar.ParseSoftArgMax,
 		"pool":               parsePool,
+		"small_pool":         parseSmallPool,
 		"softmax":            parseSoftmax,
 	}
 	maps.Copy(all, dspParsers)

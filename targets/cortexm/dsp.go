@@ -27,7 +27,8 @@ var dspParsers = map[string]targets.Parser{
 	"fpu_packed_conv":      fpu.parsePackedConv,
 	"fpu_packed_matmul":    fpu.parsePackedMatMul,
 	"fpu_quantize":         parseQuantize,
-	"fpu_filter_bank":      bankRoutine("fpu_filter_bank.S.tmpl").parse,
+	"fpu_filter_bank":      fpuBank.parse,
+	"fpu_experts":          fpuBank.parseExperts,
 	"fpu_fft":              parseFPUFFT,
 	"fpu_map":              parseFPUMap,
 }

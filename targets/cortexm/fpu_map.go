@@ -113,10 +113,7 @@ func (p fpuMap) Spans() (spans []mapSpan) {
 // none over. A small layer is not worth the flash.
 func (p fpuMap) batch() int {
 	const registers, mostInstructions, leastElements = 16, 128, 128
-	instructions, loads := 1, 0
-	for _, step := range p.Steps {
-		instructions += inlineInstructions(step)
-	}
+	instructions, loads := 1+p.Steps.Instructions(), 0
 	for _, x := range p.Inputs() {
 		if x.Pitch != 0 {
 			loads += map[bool]int{true: 1, false: 2}[x.Type.IsFloat()]
@@ -135,19 +132,6 @@ func (p fpuMap) batch() int {
 		}
 	}
 	return most
-}
-
-// inlineInstructions is roughly the size of a step's code.
-func inlineInstructions(step layers.Step) int {
-	switch step.Op {
-	case layers.Const:
-		return 0
-	case layers.Arg, layers.Add, layers.Sub, layers.Mul, layers.Div, layers.Neg, layers.Abs:
-		return 1
-	case layers.Cast, layers.Min, layers.Max, layers.Select, layers.Less, layers.LessEqual, layers.Equal:
-		return 4
-	}
-	return 60
 }
 
 // Element spells element j of the batch at k, in a row with a pitch.

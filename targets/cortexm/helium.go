@@ -27,8 +27,9 @@ var heliumParsers = map[string]targets.Parser{
 	"helium_float_depthwise":  heliumFloat.parseDepthwise,
 	"helium_float_matmul":     heliumFloat.parseMatMul,
 	"helium_float_map":        parseFloatMap,
-	"helium_filter_bank":      bankRoutine("helium_filter_bank.S.tmpl").parse,
+	"helium_filter_bank":      heliumBank.parse,
 	"helium_soft_argmax":      parseHeliumSoftArgMax,
+	"helium_experts":          heliumBank.parseExperts,
 	"helium_fft":              parseHeliumFFT,
 	"helium_normalize":        parseNormalization,
 }

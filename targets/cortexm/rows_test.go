@@ -198,3 +198,14 @@ func TestNoticeOfSlowLayer(t *testing.T) {
 		}
 	}
 }
+
+func TestNoticeOfSlowLayerWithoutMACs(t *testing.T) {
+	for length, want := range map[int]string{512: "", 490: "(fpu/fft: its length is very short or long, or has other factors than 2, 3 and 5)"} {
+		b := &layers.Builder{}
+		x := b.Input("x", tensor.Float32, tensor.Shape{20, length, 1})
+		y := b.One(layers.Fourier{Bins: length/2 + 1}, x, b.Broadcast(layers.Like(x, 1), length))
+		if got := strings.Join(deploy(t, "cortex-m4", b, y).Notices, "\n"); !strings.HasSuffix(got, want) || (got == "") != (want == "") {
+			t.Errorf("a length of %d has the notices %q, want %q", length, got, want)
+		}
+	}
+}

@@ -32,7 +32,7 @@ func TestFloatMapInBatches(t *testing.T) {
 		return g.Layer(layers.Elementwise{Program: layers.Program{
 			layers.ArgProgram(0, x.Type)[0], layers.ArgProgram(1, y.Type)[0], step(layers.Cast, 0), step(layers.Mul, 2, 1),
 			step(kerneltest.Pick(g, layers.Max, layers.Min, layers.Div), 3, 1),
-			step(kerneltest.Pick(g, layers.Neg, layers.Abs, layers.Tanh), 4),
+			step(kerneltest.Pick(g, layers.Neg, layers.Floor, layers.Tanh), 4),
 		}}, x, y)
 	}
 	kerneltest.Suite{Target: "cortex-m4", Generate: chain, Cases: 10, Kernels: []string{"fpu/float_map"}}.Run(t)
@@ -64,5 +64,28 @@ func TestSoftArgMax(t *testing.T) {
 	}
 	for target, kernel := range map[string]string{"cortex-m4": "scalar/soft_argmax", "cortex-m55": "helium/soft_argmax"} {
 		kerneltest.Suite{Target: target, Generate: decode, Cases: 10, Kernels: []string{kernel}}.Run(t)
+	}
+}
+
+func TestSmallMaxPool(t *testing.T) {
+	check(t, 10, func(g *kerneltest.Gen) []*layers.Value {
+		w := layers.NewWindow(g.Shape(g.Between(1, 2), 3)...)
+		shape := tensor.Shape{g.Between(1, 2), 4 * g.Between(1, 18)}
+		for axis := range w.Kernel {
+			w.Strides[axis], w.Dilations[axis] = g.Between(1, 3), kerneltest.Pick(g, 1, 1, 2)
+			shape = append(shape, w.Span(axis)+g.IntN(9))
+		}
+		return g.Layer(layers.MaxPool{Pooling: layers.Pooling{Window: w}}, g.Operand(tensor.Int8, shape...))
+	}, "small_max_pool")
+}
+
+func TestExperts(t *testing.T) {
+	experts := func(g *kerneltest.Gen) []*layers.Value {
+		x := g.Operand(tensor.Float32, g.Between(1, 3), g.Between(1, 2), 4*g.Between(1, 9))
+		return g.Layer(layers.ExpertMatMul{}, x, trials.Between(g, tensor.Int64, 0, 2, x.Shape[:2]...),
+			kerneltest.Pick(g, g.Constant, g.Operand)(x.Type, 3, g.Between(1, 11), x.Shape[2]))
+	}
+	for target, kernel := range map[string]string{"cortex-m4": "fpu/expert_matmul", "cortex-m55": "helium/expert_matmul"} {
+		kerneltest.Suite{Target: target, Generate: experts, Cases: 6, Kernels: []string{kernel}}.Run(t)
 	}
 }

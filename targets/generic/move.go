@@ -1,6 +1,7 @@
 package generic
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -123,6 +124,22 @@ func parseScatter(l *layers.Layer, plan *targets.Plan) error {
 	plan.InPlace, plan.Updates = true, true
 	plan.Params = func(c *targets.Call) any {
 		return elementLoops(c.In(2), c.In(1), l.Op.(layers.ScatterElements).Axis)
+	}
+	return nil
+}
+
+// parseOverwrite gives the template the copy of the updates, as a call of its own.
+func parseOverwrite(l *layers.Layer, plan *targets.Plan) error {
+	if l.Inputs[0].Type.Bits() < 8 {
+		return errors.New("its elements are narrower than a byte")
+	}
+	place := l.Op.(layers.Overwrite).Place
+	plan.InPlace, plan.Updates = true, true
+	plan.Params = func(c *targets.Call) any {
+		copying, y := *c, c.In(1)
+		y.Name, y.Strides, y.Offset = c.Y().Name, place.Strides, symbolic.Const(place.Offset)
+		copying.Inputs, copying.Outputs = c.Inputs[1:], []targets.Operand{y}
+		return copying.Flat()
 	}
 	return nil
 }

@@ -26,6 +26,10 @@ func TestGatherAndScatter(t *testing.T) {
 	check(t, 36, trials.GathersAndScatters, "gather", "gather_elements", "scatter")
 }
 
+func TestOverwrite(t *testing.T) {
+	check(t, 12, trials.Overwrites, "overwrite")
+}
+
 func TestSort(t *testing.T) {
 	check(t, 16, trials.Sorts, "sort")
 }

@@ -126,6 +126,14 @@ engines:
         signatures: ["(T, int32|int64, T) -> T"]
         parser: scatter
         template: scatter.c.tmpl
+      - name: overwrite
+        kind: Overwrite
+        summary: in place where the data is not read again
+        signatures: ["(T, T) -> T"]
+        layout: row-major
+        layout_need: dense
+        parser: overwrite
+        template: overwrite.c.tmpl
       - name: sort
         kind: Sort
         summary: a heap inside the output

@@ -77,7 +77,7 @@ func (s selection) profile(ctx context.Context, report func(profile)) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
-		for _, target := range targets.TimedCores {
+		for _, target := range []string{targets.CortexM4, targets.CortexM55} {
 			if !s.targets.MatchString(target) {
 				continue
 			}

@@ -45,7 +45,7 @@ func (s *Sequence) tilingDelay(stage *Stage) float64 {
 	if cycles := stage.Plan.Cycles; cycles != nil {
 		last := stage.Rows - (stage.Tiles()-1)*stage.Height
 		delay = (tiles-1)*cycles(stage.tile(stage.Height)) + cycles(stage.tile(last)) - s.cycles(stage.Task)
-	} else if stage.MACs() > 0 {
+	} else if stage.MACs() > 0 && len(stage.Inputs) > 1 {
 		delay = (tiles - 1) * pixelsPerTile * s.cyclesPerMAC * float64(stage.Inputs[1].Shape.Size())
 	}
 	return max(delay, 0) + tiles*costOfTile

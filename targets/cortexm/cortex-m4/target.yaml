@@ -107,6 +107,12 @@ engines:
         in_place: true
         parser: fpu_map
         template: fpu_map.c.tmpl
+      - name: expert_matmul
+        kind: ExpertMatMul
+        summary: 4 columns at a time, on the chosen expert's weights where they lie
+        signatures: ["(float32, int64, float32) -> float32"]
+        parser: fpu_experts
+        template: experts.c.tmpl
       - name: filter_bank
         kind: FilterBank
         summary: 4 rows at a time, over only the weights of each band
@@ -206,6 +212,13 @@ engines:
         signatures: ["(int8, int8) -> int8"]
         in_place: true
         template: dsp_add.c.tmpl
+      - name: small_max_pool
+        kind: MaxPool
+        summary: up to 9 taps with no padding, a row at a time
+        signatures: ["(int8) -> int8"]
+        layout: channels-last
+        parser: small_pool
+        template: dsp_small_pool.c.tmpl
       - name: max_pool
         kind: MaxPool
         summary: 4 channels at a time

@@ -115,6 +115,13 @@ engines:
         in_place: true
         parser: helium_add16
         template: helium_add16.c.tmpl
+      - name: small_max_pool
+        kind: MaxPool
+        summary: up to 9 taps with no padding, a row at a time
+        signatures: ["(int8) -> int8"]
+        layout: channels-last
+        parser: small_pool
+        template: helium_small_pool.c.tmpl
       - name: max_pool
         kind: MaxPool
         summary: a vector of channels at a time
@@ -265,6 +272,12 @@ engines:
         signatures: ["(int8) -> float32"]
         parser: helium_soft_argmax
         template: helium_soft_argmax.c.tmpl
+      - name: expert_matmul
+        kind: ExpertMatMul
+        summary: 4 columns at a time, on the chosen expert's weights where they lie
+        signatures: ["(float32, int64, float32) -> float32"]
+        parser: helium_experts
+        template: experts.c.tmpl
       - name: filter_bank
         kind: FilterBank
         summary: 4 rows at a time, over only the weights of each band

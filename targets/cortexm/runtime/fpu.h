@@ -111,3 +111,22 @@ static inline int32_t smelt_whole_uint8(int32_t fixed)
 
 /* Holds a value in a core register until here, so that its move to the FPU does not come between the loads. */
 #define SMELT_KEEP(v) __asm__ volatile("" : "+r"(v))
+
+/* As the generic one, which is what VCVT does. */
+static inline int32_t smelt_to_int32f(float a)
+{
+#ifdef __ARM_FP
+    int32_t whole;
+    __asm__("vcvt.s32.f32 %1, %1\n\tvmov %0, %1" : "=r"(whole), "+t"(a));
+    return whole;
+#else
+    return a >= 0x1p31f ? INT32_MAX : a > -0x1p31f ? (int32_t)a : a == a ? INT32_MIN : 0;
+#endif
+}
+
+/* As floorf, which is a call where there is no VRINTM. */
+static inline float smelt_floorf(float a)
+{
+    const float nearest = smelt_froundf(a);
+    return nearest > a ? nearest - 1 : nearest;
+}

@@ -8,6 +8,14 @@ static inline void smelt_fill_bytes(int8_t *to, int value, int count)
 
 static inline void smelt_copy_bytes(int8_t *to, const int8_t *from, int count)
 {
+    if (__builtin_constant_p(count) && (count == 4 || count == 8)) {
+        memcpy(to, from, (size_t)count);
+        return;
+    }
+    if (__builtin_constant_p(count) && count == 16) {
+        __asm__ volatile("vldrb.8 q0, [%1]\n\tvstrb.8 q0, [%0]" : : "r"(to), "r"(from) : "q0", "memory");
+        return;
+    }
     __asm__ volatile("wlstp.8 lr, %2, 2f\n1:\tvldrb.8 q0, [%1], #16\n\tvstrb.8 q0, [%0], #16\n\tletp lr, 1b\n2:"
                      : "+&r"(to), "+&r"(from) : "r"(count) : "q0", "lr", "memory");
 }
