@@ -107,6 +107,9 @@ func (c *Computation) apply(p layers.Program, step layers.Step, args []string) s
 	switch {
 	case op == layers.Select:
 		return c.call("choose", args...)
+	case step.Type == tensor.Int32 && from == tensor.Float32:
+		zero := c.add(Step{Constant: &tensor.Scalar{Type: from}})
+		return c.call("whole_int32", c.call("choose", c.call("is_equal", args[0], args[0]), args[0], zero))
 	case step.Type == tensor.Int32 && from != tensor.Int32:
 		return c.call("whole_int32", args...)
 	case step.Type == tensor.Int32:
@@ -155,22 +158,25 @@ func isByteType(t tensor.Type) bool { return t == tensor.Int8 || t == tensor.Uin
 
 // takesInt32 allows what corrects and scales the sums of an integer product, and what requantises in fixed point.
 func takesInt32(p layers.Program, step layers.Step) bool {
-	// within reports whether a step applies an operation to a constant that lies in a range.
-	within := func(s layers.Step, op layers.ScalarOp, least, most int64) bool {
-		return s.Op == op && p[s.Args[1]].Op == layers.Const &&
-			least <= p[s.Args[1]].Value.Int() && p[s.Args[1]].Value.Int() <= most
-	}
 	switch step.Op {
 	case layers.Arg, layers.Const, layers.Add, layers.Sub, layers.Mul, layers.And, layers.Min, layers.Max:
 		return true
 	case layers.Cast:
-		if !isByteType(step.Type) {
-			return step.Type == tensor.Float32
-		}
-		upper, least, most := p[step.Args[0]], step.Type.Min(), int64(step.Type.Max())
-		return within(upper, layers.Min, least, most) && within(p[upper.Args[0]], layers.Max, least, most)
+		return step.Type == tensor.Float32 || isByteType(step.Type) && castsInRange(p, step)
 	}
-	return within(step, layers.ShiftRight, 0, 31)
+	return within(p, step, layers.ShiftRight, 0, 31)
+}
+
+// within reports whether a step applies an operation to a constant that lies in a range.
+func within(p layers.Program, s layers.Step, op layers.ScalarOp, least, most float64) bool {
+	return s.Op == op && p[s.Args[1]].Op == layers.Const &&
+		least <= p[s.Args[1]].Value.Float() && p[s.Args[1]].Value.Float() <= most
+}
+
+// castsInRange reports whether the operand of a cast has just been clamped to numbers that its type holds.
+func castsInRange(p layers.Program, cast layers.Step) bool {
+	upper, least, most := p[cast.Args[0]], float64(cast.Type.Min()), float64(cast.Type.Max())
+	return within(p, upper, layers.Min, least, most) && within(p, p[upper.Args[0]], layers.Max, least, most)
 }
 
 // CheckProgram refuses a program that lanes of floats cannot compute exactly.
@@ -189,7 +195,7 @@ func CheckProgram(p layers.Program) error {
 		case from == tensor.Int32:
 			fits = takesInt32(p, step)
 		case step.Type == tensor.Int32:
-			fits = step.Op == layers.Cast && isByteType(from)
+			fits = step.Op == layers.Cast && (isByteType(from) || from == tensor.Float32 && castsInRange(p, step))
 		case step.Op == layers.Bitcast:
 			fits = false
 		case isByte && step.Op == layers.Cast:
