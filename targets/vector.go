@@ -19,6 +19,8 @@ type Vector struct {
 	DotProduct string `yaml:"dot_product"`
 	// InputFlip is 128 if the dot product of bytes takes unsigned inputs, and otherwise 0.
 	InputFlip int `yaml:"input_flip"`
+	// SmallQuads says that, besides pairs of int16, it quickly multiplies unsigned bytes by small enough weights.
+	SmallQuads bool `yaml:"small_quads"`
 	// MultipliesByLane says that a multiply-add takes its scalar factor from a lane, so that each needs a register.
 	MultipliesByLane bool `yaml:"multiplies_by_lane"`
 	// OwnProducts says that the platform has its own kernels for convolutions, matrix products, pools and integer
@@ -30,6 +32,14 @@ type Vector struct {
 	RegisterBits int `yaml:"register_bits"`
 	// OwnRegisters says that the vector unit does not share the FPU's, so that integer kernels run without one.
 	OwnRegisters bool `yaml:"own_registers"`
+}
+
+// Flip is what is added to the bytes that are multiplied as quads.
+func (v Vector) Flip() int {
+	if v.SmallQuads && v.DotProduct == "int16" {
+		return 128
+	}
+	return v.InputFlip
 }
 
 func (v Vector) check(at yamlfile.Node) error {
@@ -78,7 +88,7 @@ func (f Family) vectorized(parent *Platform, v Vector, name string, at yamlfile.
 		}
 	}
 	p.runtime = maps.Clone(p.runtime)
-	p.runtime.Add(fmt.Sprintf("#define SMELT_VECTOR_LANES %d\n\n#define SMELT_FLIP %d\n", v.Lanes, v.InputFlip))
+	p.runtime.Add(fmt.Sprintf("#define SMELT_VECTOR_LANES %d\n\n#define SMELT_FLIP %d\n", v.Lanes, v.Flip()))
 	return &p, nil
 }
 

@@ -1,6 +1,8 @@
 package simd_test
 
 import (
+	"bytes"
+	"slices"
 	"testing"
 
 	"github.com/smelt/smelt/deployer"
@@ -55,6 +57,90 @@ func TestQConvOfInt16(t *testing.T) {
 			Generate: func(g *kerneltest.Gen) []*layers.Value {
 				return kerneltest.Pick(g, trials.Widened(trials.AnyQConvs), trials.Widened(trials.DepthwiseQConvs),
 					trials.ExactQConvs)(g)
+			},
+		}
+	})
+}
+
+// withWeights gives a convolution symmetric weights, and at times only the least or the greatest inputs.
+func withWeights(g *kerneltest.Gen, l *layers.Layer, weight func() int) []*layers.Value {
+	op, x, w := l.Op.(layers.QConv), l.Inputs[0], tensor.New(tensor.Int8, l.Inputs[1].Shape)
+	op.WeightZeros = make([]int, len(op.WeightZeros))
+	for i := range w.Size() {
+		w.SetInt(i, int64(weight()))
+	}
+	if g.OneIn(2) {
+		data, usual := tensor.New(tensor.Int8, x.Shape), kerneltest.Pick(g, int64(-128), 127)
+		for i := range data.Size() {
+			data.SetInt(i, kerneltest.Pick(g, usual, usual, -1-usual))
+		}
+		x = g.Feed(data)
+	}
+	return g.Layer(op, x, layers.NewLiteral(w), l.Inputs[2])
+}
+
+// Pairs of 64 and of -64 just fit int16. A few larger weights need extra steps, and int32 results show every bit.
+func TestSmallQuads(t *testing.T) {
+	t.Parallel()
+	extras := false
+	kerneltest.Suite{
+		Target: "x86-avx2", Cases: 10, Configure: anyRival, Flags: lightChecks(),
+		Generate: func(g *kerneltest.Gen) []*layers.Value {
+			l := kerneltest.Pick(g, trials.QConvs, trials.PointwiseQConvs)(g)[0].Producer
+			results := withWeights(g, l, func() int {
+				if g.OneIn(150) {
+					return kerneltest.Pick(g, -128, -65, 65, 127)
+				}
+				return kerneltest.Pick(g, -64, 64, g.Between(-64, 64))
+			})
+			op := results[0].Producer.Op.(layers.QConv)
+			if op.Requant = nil; g.OneIn(3) {
+				return results
+			}
+			return g.Layer(op, results[0].Producer.Inputs...)
+		},
+		Observe: func(d *deployer.Deployment) { extras = extras || bytes.Contains(d.Files["net.c"], []byte("extras[")) },
+	}.Run(t)
+	if !extras {
+		t.Error("no case had extra steps")
+	}
+}
+
+func winogradQConv(g *kerneltest.Gen, space tensor.Shape, inputs, outputs int) *layers.Layer {
+	w := layers.NewWindow(3, 3)
+	w.Before, w.After = []int{g.IntN(3), g.IntN(3)}, []int{g.IntN(3), g.IntN(3)}
+	return g.QConv(w, space, 1, inputs, outputs)[0].Producer
+}
+
+func TestIntegerWinograd(t *testing.T) {
+	usual := func(side int) kerneltest.Generator {
+		return func(g *kerneltest.Gen) []*layers.Value {
+			space := tensor.Shape{g.Between(3, side), g.Between(3, side)}
+			l := winogradQConv(g, space, kerneltest.Pick(g, 32, 2*g.Between(17, 35)), 16*g.Between(1, 5))
+			return withWeights(g, l, func() int { return g.Between(-128, 127) })
+		}
+	}
+	// With 226 channels, the greatest sum just fits the large patch. With 228 it needs the small one.
+	extreme := func(inputs int) kerneltest.Generator {
+		return func(g *kerneltest.Gen) []*layers.Value {
+			op := layers.QConv{Filter: layers.Filter{Window: layers.NewWindow(3, 3), Groups: 1}}
+			op.WeightZeros, op.Requant = make([]int, 16), new(g.Requant(16, 0x1p-19))
+			least := func(shape ...int) *tensor.Tensor {
+				return tensor.FromInts(tensor.Int8, shape, slices.Repeat([]int{-128}, tensor.Shape(shape).Size())...)
+			}
+			return g.Layer(op, g.Feed(least(1, inputs, 10, 10)), layers.NewLiteral(least(16, inputs, 3, 3)),
+				layers.NewLiteral(tensor.New(tensor.Int32, tensor.Shape{16})))
+		}
+	}
+	onEachTarget(t, func() kerneltest.Suite {
+		return kerneltest.Suite{
+			Cases: 5, Generate: inTurn(usual(20), usual(20), usual(4), extreme(226), extreme(228)), Flags: lightChecks(),
+			Kernels: []string{"integer/qwinograd"},
+			Configure: func(_ *kerneltest.Gen, o *deployer.Options) {
+				o.Tiling.Choose = func(_ *layers.Layer, rivals []*targets.Match) *targets.Match {
+					isWinograd := func(m *targets.Match) bool { return m.Binding.Name == "qwinograd" }
+					return rivals[max(slices.IndexFunc(rivals, isWinograd), 0)]
+				}
 			},
 		}
 	})

@@ -25,6 +25,7 @@ func parsers() map[string]targets.Parser {
 			return m.parseQDepthwise(vectors)(l, plan)
 		})
 	}
+	add("qwinograd", machine.parseQWinograd)
 	add("qmatmul", machine.parseQMatMul)
 	add("qadd", machine.parseQAdd)
 	add("qmul", machine.parseQMul)

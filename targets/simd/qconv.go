@@ -43,6 +43,8 @@ type qconv struct {
 	runs, runWords int
 	// budget is the bytes that a band of staged inputs may take.
 	budget int
+	// small quads take the place of pairs; see qsplit.go.
+	small bool
 }
 
 // parseQConv returns the parser for panels of so many vectors, or with 0 for those that seem fastest.
@@ -70,6 +72,9 @@ func (m machine) parseQConv(vectors int) targets.Parser {
 		c.pack(plan, c.panels, c.steps(), c.source)
 		plan.Scratch = c.scratch
 		plan.Params = func(call *targets.Call) any { return c.params(call, vectors) }
+		if m.SmallQuads && !m.hasQuads() && c.hasByteWeights() && l.Inputs[0].Type == tensor.Int8 {
+			c.offerSmallQuads(plan, vectors)
+		}
 		return nil
 	}
 }
@@ -85,6 +90,11 @@ func (c *qconv) group(plan *targets.Plan) {
 	if c.Groups == 1 && c.columns.Dilation == 1 && c.columns.Stride <= c.columns.Taps {
 		c.foldColumns(c.Layer, plan, c.Lanes)
 	}
+	c.arrange()
+}
+
+// arrange cuts a row of the window into runs of words.
+func (c *qconv) arrange() {
 	columns := c.columns.Folded(c.fold)
 	c.runs, c.runWords = columns.Taps, gemm.CeilDiv(c.Inputs, c.layout.KR)
 	if c.Groups == 1 && columns.Dilation == 1 {
@@ -148,7 +158,12 @@ func (c *qconv) cut(grid *qgrid, outputs, vectors int) int {
 			}
 			return float64(t.rows*t.columns + t.vectors)
 		},
-		spare: func(t qshape) int { return taps*t.vectors + 2 },
+		spare: func(t qshape) int {
+			if c.small { // One more register holds ones.
+				return t.vectors + 3
+			}
+			return taps*t.vectors + 2
+		},
 	}
 	most := qshape{rows.largestTile(mostPixels), columns.largestTile(mostPixels), mostVectors}
 	tile := c.fastestTile(work, most, func(t qshape) bool {
@@ -167,6 +182,7 @@ func (c *qconv) cut(grid *qgrid, outputs, vectors int) int {
 }
 
 func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
+	const fewInputs = 16
 	grid, outputs := c.in(call), call.Y().Extent(1).High()
 	vectors = c.cut(&grid, outputs, vectors)
 	p := qconvParams{Size: c.size}
@@ -180,7 +196,9 @@ func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
 		p.Row.Step = call.X().Stride(1)
 	}
 
-	t, taps := c.tiler(grid, min(outputs, c.Outputs), c.steps()), c.sharedTaps()
+	extras, _ := call.Packed["panels"].Format.(extraSteps)
+	t, taps := c.tiler(grid, min(outputs, c.Outputs), c.steps()+int(extras)), c.sharedTaps()
+	t.extras = int(extras)
 	t.loops = []qloop{
 		{"i", rows.Taps, rows.Dilation * pitch, c.runs * c.runWords},
 		{"j", c.runs, columns.Dilation * pixel, c.runWords},
@@ -191,6 +209,9 @@ func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
 	group := p.Groups.Count("group", gemm.CeilDiv(outputs, c.Outputs))
 	p.Panels = t.panels(vectors, func(p *qpanel, channel symbolic.Int) {
 		p.At = p.At.Add(group.Times(c.panels.PerRun() * t.words()))
+		p.Small, p.Rereads = c.small, c.Flip() != 0 && taps == 1 && c.Taps > 1 && c.Inputs <= fewInputs
+		c.prefetch(p, 4*t.words(), gemm.CeilDiv(rows.band, rows.tile)*gemm.CeilDiv(columns.band, columns.tile))
+		t.addExtras(p, group.Times(c.panels.PerRun()).Add(channel.Div(c.Lanes)))
 		r, column := rows.tiles(&p.Tiles, "r"), columns.tiles(&p.Tiles, "c")
 		p.In = p.In.Add(r.Times(rows.Stride * pitch)).Add(column.Times(columns.Stride * pixel)).
 			Add(group.Times(c.Inputs * c.size))
@@ -198,6 +219,15 @@ func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
 			Add(group.Times(c.Outputs)).Add(channel)
 	})
 	return p
+}
+
+// prefetch has the tiles of a panel fetch the next one, if the weights are many. A vector of them has so many bytes.
+func (c *qconv) prefetch(p *qpanel, vectorBytes, tiles int) {
+	const leastBytes = 64 << 10
+	if tiles > 1 && vectorBytes*c.panels.Count() >= leastBytes {
+		p.Ahead = vectorBytes * gemm.CeilDiv(p.channels, c.Lanes)
+		p.Stream = vec.NewStream(p.Ahead, tiles*p.Steps.Rounds())
+	}
 }
 
 // stage plans the copy of a band's inputs to rows of so many channels that lie a pitch apart.

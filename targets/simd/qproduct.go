@@ -52,18 +52,23 @@ func (p qproduct) hasByteWeights() bool {
 // pack plans panels of so many steps. source gives the place in a filter of each weight of one pixel of a fold, or -1.
 func (p qproduct) pack(plan *targets.Plan, panels gemm.Panels, steps int, source func(pixel, k int) int) {
 	reach := panels.Split(plan)
-	panels.Run *= p.fold
 	plan.Pack = func() ([]targets.Packed, error) {
-		filters, err := p.Filters(p.flip)
+		folded, filters, err := p.lanes(panels, steps, source)
 		if err != nil {
 			return nil, err
 		}
-		data := p.layout.Pack(tensor.Int32, panels, func(lane int) gemm.Filter {
-			pixel := lane / p.Channels()
-			return filters(lane%p.Channels()).Gather(steps*p.layout.KR, func(k int) int { return source(pixel, k) })
-		})
-		return []targets.Packed{{Name: "panels", Data: data, Reach: reach}}, nil
+		return []targets.Packed{{Name: "panels", Data: p.layout.Pack(tensor.Int32, folded, filters), Reach: reach}}, nil
 	}
+}
+
+// lanes returns the panels with the pixels of a fold side by side, and what each of their lanes multiplies.
+func (p qproduct) lanes(panels gemm.Panels, steps int, source func(pixel, k int) int) (gemm.Panels, gemm.Filters, error) {
+	panels.Run *= p.fold
+	filters, err := p.Filters(p.flip)
+	return panels, func(lane int) gemm.Filter {
+		pixel := lane / p.Channels()
+		return filters(lane%p.Channels()).Gather(steps*p.layout.KR, func(k int) int { return source(pixel, k) })
+	}, err
 }
 
 // tiler begins the tiles of a box that has so many channels of a group, for panels of so many steps.

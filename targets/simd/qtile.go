@@ -26,6 +26,14 @@ type qpanel struct {
 	StepInputs, StepWeights vec.Pointer
 	Weights                 []vec.Pointer
 	Products                []qmultiply
+	// The Stream prefetches the next panel, which lies so many bytes Ahead.
+	Stream vec.Stream
+	Ahead  int
+	// Rereads keeps the compiler from passing inputs from step to step, in scalar registers.
+	Rereads bool
+	// Small quads may have Extras.
+	Small  bool
+	Extras []qextras
 	// CarryEvery, if set, is after how many rounds exact sums must move their upper bits to their carries.
 	CarryEvery int
 	// Factors are the vectors that the Stores requantise with.
@@ -33,6 +41,17 @@ type qpanel struct {
 	Stores  []qstore
 
 	channels int
+}
+
+// Dot names the operation that multiplies.
+func (p qpanel) Dot() string {
+	switch {
+	case p.Small:
+		return "smelt_vi_small_quads"
+	case p.Quads:
+		return "smelt_vi_quads"
+	}
+	return "smelt_vi_pairs"
 }
 
 // qvector is a variable that is loaded from an address.
@@ -102,6 +121,8 @@ type qtiler struct {
 	steps, channels  int
 	requant          *layers.Requant
 	exact, byVectors bool
+	// extras is the room for extra steps, which are the last.
+	extras int
 	// place gives the byte of the inputs and the step of the weights at which a sum starts.
 	place func(row, column, vector int) (input, step int)
 	loops []qloop

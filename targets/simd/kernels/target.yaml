@@ -21,6 +21,16 @@ engines:
         template: qdepthwise.c.tmpl
       - {<<: *qdepthwise, name: qdepthwise_1, parser: qdepthwise_1, summary: tiles of one vector of channels}
       - {<<: *qdepthwise, name: qdepthwise_2, parser: qdepthwise_2, summary: tiles of two vectors of channels}
+      - name: qwinograd
+        kind: QConv
+        summary: 3x3 windows with fewer products for 2x2 or 4x4 outputs, exactly, where that seems faster
+        signatures: ["(int8, int8|uint8, int32) -> int8"]
+        layout: channels-last
+        offsets: true
+        lavish: true
+        tune: qconv
+        parser: qwinograd
+        template: qwinograd.c.tmpl
       - &qconv
         name: qconv
         kind: QConv

@@ -1,5 +1,5 @@
-/* Vectors of integers on AVX2. integer.h says what the operations mean. There are no products of quads, since
- * VPMADDUBSW saturates. */
+/* Vectors of integers on AVX2. integer.h says what the operations mean. VPMADDUBSW saturates, so it multiplies
+ * only small quads. */
 
 static SMELT_FOLDED smelt_vi smelt_vi_load_bytes(const void *p, int n)
 {
@@ -36,8 +36,25 @@ static inline smelt_vi smelt_vi_narrow(smelt_vi a, smelt_vi b, smelt_vi c, smelt
 /* In assembly, since GCC 12 would compute many products before it adds any, and run out of registers. */
 static inline smelt_vi smelt_vi_pairs(smelt_vi sums, smelt_vi inputs, smelt_vi weights)
 {
+#ifdef __AVXVNNI__
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+#else
     smelt_vi products;
     __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(inputs), "x"(weights));
+#endif
+    return sums;
+}
+
+static inline smelt_vi smelt_vi_small_quads(smelt_vi sums, smelt_vi inputs, smelt_vi weights)
+{
+#ifdef __AVXVNNI__
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+#else
+    smelt_vi products;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sums), "=&x"(products)
+            : "x"(inputs), "x"(weights), "x"(smelt_vi_set_pairs(1)));
+#endif
     return sums;
 }
 

@@ -125,8 +125,8 @@ func (m Machine) tileCycles(p problem, k packing, t shape) float64 {
 	return float64(steps)*cycles + float64(p.taps/taps*loopCycles+startCycles+pixels*(results+2*merges))
 }
 
-// fetchCycles is the least time that weights take to arrive. The larger a layer is, the further away they will be.
-func fetchCycles(bytes int) float64 {
+// FetchCycles is the least time that weights take to arrive. The larger a layer is, the further away they will be.
+func FetchCycles(bytes int) float64 {
 	const sharedBytesPerCycle, memoryBytesPerCycle = 12, 4
 	return float64(max((bytes-2*nearBytes)/sharedBytesPerCycle, (bytes-farBytes)/memoryBytesPerCycle, 0))
 }
@@ -149,7 +149,7 @@ func blockRoom(p problem, weightBytes int, onePanel bool) shape {
 	case weightBytes <= farBytes:
 		pixels = max(pixels, somePixels)
 	default:
-		pixels = max(farBytes/pixelBytes, somePixels)
+		pixels = max(farBytes/2/pixelBytes, somePixels/2)
 	}
 	height := 1
 	if p.taps > p.widthTaps {

@@ -157,7 +157,7 @@ func (p *product) choose(vectors int) (cycles float64) {
 func (p *product) cycles() float64 {
 	cycles, q, w := p.choose(0), p.problem(), p.layer.Inputs[1]
 	cycles *= float64(p.layer.Outputs[0].Shape.Size()) / float64(q.height*q.width*q.columns)
-	return max(cycles, fetchCycles(w.Type.Bytes(w.Shape.Size())))
+	return max(cycles, FetchCycles(w.Type.Bytes(w.Shape.Size())))
 }
 
 // plan chooses as choose does, and says what the kernel needs.

@@ -31,9 +31,10 @@ type panel struct {
 	Ahead int
 	Tiles vec.Nest
 	// Rows is where those of a tile begin.
-	Rows   vec.Pointer
-	Tile   tile
-	Finish finish
+	Rows    vec.Pointer
+	Fetches []fetch
+	Tile    tile
+	Finish  finish
 }
 
 // panelCopy gathers a Row of weights on each round of its Loops. It first clears the Last vector, unless that is full.
@@ -275,6 +276,7 @@ func (s *sweeper) addPanels(blocks [2]block) {
 			p.Weights.Offset = s.weightsAt.Add(column)
 		}
 		s.fill(&p, blocks, s.sides.moved(column, s.sides.on(s.columnAxis)), run.columns)
+		p.Fetches = append(p.Fetches, s.fetchRows(p.Rows, number, blocks[0], blocks[1])...)
 		s.Panels = append(s.Panels, p)
 	}
 }
@@ -298,7 +300,7 @@ func (s *sweeper) fill(p *panel, blocks [2]block, sides sides, columns int) {
 		spec.biases = results.takeBias(s.Lanes)
 	}
 	elements := s.findWeights(p, &spec, columns)
-	p.Tile = s.newTile(spec)
+	p.Tile, p.Fetches = s.newTile(spec), s.fetchSides(results, columns, elements/(spec.vectors*s.Lanes))
 	p.Finish = s.finish(s.layer, results, p.Tile.results)
 	if bytes := p.WeightType.Bytes(elements); s.packed && len(p.Tile.Steps) > 0 {
 		p.Ahead = s.prefetch(&p.Tile, bytes, gemm.CeilDiv(h.size, h.tile)*gemm.CeilDiv(w.size, w.tile))

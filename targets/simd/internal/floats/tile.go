@@ -53,10 +53,8 @@ type tile struct {
 	// Rows and Weights are where one round of the loops reads, in which each step runs.
 	Rows, Weights vec.Pointer
 	Steps         []step
-	// Prefetches are offsets from `ahead`, which then moves by Advance bytes.
-	Prefetches []int
-	Advance    int
-	Merges     []merge
+	Stream        vec.Stream
+	Merges        []merge
 	// results has the vectors of each pixel.
 	results []string
 }
@@ -217,14 +215,4 @@ func (t *tile) addPixel(pixel, vectors, chains int) {
 }
 
 // prefetch fetches bytes from `ahead` on, spread evenly over the turns of a number of tiles.
-func (t *tile) prefetch(bytes, tiles int) {
-	const line = 64
-	turns := tiles
-	for _, l := range t.Depth {
-		turns *= l.To.High()
-	}
-	t.Advance = gemm.CeilDiv(bytes, turns)
-	for offset := 0; offset < t.Advance; offset += line {
-		t.Prefetches = append(t.Prefetches, offset)
-	}
-}
+func (t *tile) prefetch(bytes, tiles int) { t.Stream = vec.NewStream(bytes, tiles*t.Depth.Rounds()) }

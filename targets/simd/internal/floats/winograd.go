@@ -100,11 +100,11 @@ func (k *winograd) problem(patches int) problem {
 
 // choose sets the packing and the room, and returns the cycles that the layer takes.
 func (k *winograd) choose() float64 {
-	const somePatches = 14
+	const somePatches, leastPatches, mostPatches = 24, 28, 56
 	patches := patchesIn(k.layer.Outputs[0].Shape)
 	weightBytes, patchBytes := patchPoints*k.channels*k.columns*floatBytes, patchPoints*k.channels*floatBytes
 	if k.room = somePatches; weightBytes > farBytes {
-		k.room = min(max(2*somePatches, 2*farBytes/patchBytes), 4*somePatches)
+		k.room = min(max(leastPatches, 2*farBytes/patchBytes), mostPatches)
 	}
 	k.room = vec.EvenPart(patches, k.room)
 	var cycles float64
@@ -115,7 +115,7 @@ func (k *winograd) choose() float64 {
 	blocks := gemm.CeilDiv(patches, k.room)
 	k.room = min(gemm.RoundUp(k.room, t.width), patches)
 	vectors := gemm.CeilDiv(k.channels, k.Lanes) + gemm.CeilDiv(k.columns, k.Lanes)
-	return max(cycles*float64(patchPoints*blocks), fetchCycles(weightBytes)) + float64(patches*vectors*patchCycles)
+	return max(cycles*float64(patchPoints*blocks), FetchCycles(weightBytes)) + float64(patches*vectors*patchCycles)
 }
 
 // pitches are the floats between the points of a block, in its inputs and in its sums. They are an odd number of cache

@@ -9,6 +9,8 @@
  *   narrow                   saturates the words of four vectors to int8, in their order
  *   quads, pairs             add to each sum, which wraps, the products of a word of inputs and a word of weights.
  *                            The inputs of a quad have been XORed with SMELT_FLIP, as x86 wants them unsigned
+ *   small_quads              is quads, for weights of which the first two and the last two each add up to at most 128
+ *                            in magnitude
  *   quads_at, pairs_at       the same with one word of inputs, from memory, for all lanes
  *   zip_quads                makes words of the bytes that have the same place in four vectors
  *   zip_pairs                makes pairs of the int8 that have the same place in two arrays

@@ -75,6 +75,16 @@ static inline smelt_vi smelt_vi_quads_at(smelt_vi sums, const void *inputs, smel
     return smelt_vi_quads(sums, smelt_vi_repeat(inputs), weights);
 }
 
+static inline smelt_vi smelt_vi_small_quads(smelt_vi sums, smelt_vi inputs, smelt_vi weights)
+{
+    return smelt_vi_quads(sums, inputs, weights);
+}
+
+static inline smelt_vi smelt_vi_small_quads_at(smelt_vi sums, const void *inputs, smelt_vi weights)
+{
+    return smelt_vi_small_quads(sums, smelt_vi_repeat(inputs), weights);
+}
+
 static inline void smelt_vi_zip_quads(smelt_vi words[4], smelt_vi a, smelt_vi b, smelt_vi c, smelt_vi d)
 {
     const smelt_elements rows[] = {{a}, {b}, {c}, {d}};
