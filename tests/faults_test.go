@@ -96,7 +96,7 @@ type stalling struct {
 func (w workplace) stall(role string) stalling {
 	s := stalling{w, filepath.Join(w.TempDir(), "ids")}
 	w.write("chip/tool", fmt.Sprintf(`#!/bin/sh
-case "$*" in *-fsyntax-only*) exit 0;; esac
+case "$*" in *-fsyntax-only* | *-dM*) exit 0;; esac
 echo partial >output.bin
 sleep 600 &
 echo $$ $! >"%[1]s.new" && mv "%[1]s.new" "%[1]s"
