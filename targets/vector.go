@@ -23,6 +23,8 @@ type Vector struct {
 	SmallQuads bool `yaml:"small_quads"`
 	// MultipliesByLane says that a multiply-add takes its scalar factor from a lane, so that each needs a register.
 	MultipliesByLane bool `yaml:"multiplies_by_lane"`
+	// MatrixProduct says that the compiler's flags may allow an instruction that multiplies 2x8 bytes by 8x2.
+	MatrixProduct bool `yaml:"matrix_product"`
 	// OwnProducts says that the platform has its own kernels for convolutions, matrix products, pools and integer
 	// layers. Of the vector layer it gets only the last engine.
 	OwnProducts bool `yaml:"own_products"`

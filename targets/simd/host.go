@@ -18,6 +18,9 @@ type host struct {
 	present, dotProducts bool
 	// plainFlags are for a processor without the dot products.
 	plainFlags []string
+	// matrices tells that it has those of matrices too, which the matrixFlags allow.
+	matrices    bool
+	matrixFlags []string
 	// bfloat16 tells that it has the dot products of those.
 	bfloat16 bool
 }
@@ -36,6 +39,7 @@ var hosts = []host{
 	{
 		platform: "aarch64", processor: "an AArch64 processor", present: runtime.GOARCH == "arm64",
 		dotProducts: cpu.ARM64.HasASIMDDP, plainFlags: []string{"-march=armv8-a"}, bfloat16: hasArmBfloat16(),
+		matrices: cpu.ARM64.HasI8MM, matrixFlags: []string{"-march=armv8.2-a+dotprod+i8mm"},
 	},
 }
 
@@ -71,6 +75,8 @@ func suitToHost(p *targets.Platform) {
 	tools.LinkFlags, p.Run = nil, targets.Run{}
 	if !h.dotProducts {
 		tools.CPUFlags = h.plainFlags
+	} else if h.matrices {
+		tools.CPUFlags = h.matrixFlags
 	}
 	if !h.bfloat16 {
 		p.Bfloat16 = targets.Bfloat16{}

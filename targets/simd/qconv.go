@@ -167,6 +167,9 @@ func (c *qconv) cut(grid *qgrid, outputs, vectors int) int {
 	}
 	most := qshape{rows.largestTile(mostPixels), columns.largestTile(mostPixels), mostVectors}
 	tile := c.fastestTile(work, most, func(t qshape) bool {
+		if pixels := t.rows * t.columns; c.MatrixProduct && pixels%2 != 0 && pixels > 1 && pixels < work.rows*work.columns {
+			return false // Such an instruction takes pixels in pairs.
+		}
 		return t.rows*t.columns <= mostPixels && rows.Span(t.rows)*columns.Span(t.columns)*pixel <= limit &&
 			(vectors == 0 || t.vectors == min(vectors, work.vectors))
 	})
@@ -204,6 +207,7 @@ func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
 		{"j", c.runs, columns.Dilation * pixel, c.runWords},
 		{"k", c.runWords / taps, 4, 1},
 	}
+	t.matrices = c.MatrixProduct
 	t.inner = qloop{count: taps, bytes: pixel, steps: c.runWords / taps}
 	t.place = func(row, column, _ int) (int, int) { return row*rows.Stride*pitch + column*columns.Stride*pixel, 0 }
 	group := p.Groups.Count("group", gemm.CeilDiv(outputs, c.Outputs))

@@ -34,6 +34,8 @@ type qpanel struct {
 	// Small quads may have Extras.
 	Small  bool
 	Extras []qextras
+	// Octets, if set, replace the Steps where the compiler's flags allow.
+	Octets *qoctets
 	// CarryEvery, if set, is after how many rounds exact sums must move their upper bits to their carries.
 	CarryEvery int
 	// Factors are the vectors that the Stores requantise with.
@@ -117,10 +119,10 @@ type qloop struct {
 type qtiler struct {
 	qgrid
 	// A row of the panels has the layout, and so many steps. The box has so many channels of a group.
-	layout           gemm.Layout
-	steps, channels  int
-	requant          *layers.Requant
-	exact, byVectors bool
+	layout                     gemm.Layout
+	steps, channels            int
+	requant                    *layers.Requant
+	exact, byVectors, matrices bool
 	// extras is the room for extra steps, which are the last.
 	extras int
 	// place gives the byte of the inputs and the step of the weights at which a sum starts.
@@ -153,7 +155,9 @@ func (t qtiler) panels(vectors int, locate func(p *qpanel, channel symbolic.Int)
 			p.Result = t.requant.Type
 		}
 		t.addSums(&p)
-		t.addSteps(&p)
+		if t.addSteps(&p); t.matrices {
+			p.Octets = t.octets(&p)
+		}
 		locate(&p, piece.Start)
 		panels = append(panels, p)
 	}
@@ -229,14 +233,20 @@ func (t qtiler) store(p *qpanel, vector, at int) {
 	}
 }
 
+// walk adds some of the tile's loops to a nest, and returns where their round reads.
+func (t qtiler) walk(nest *vec.Nest, loops []qloop) (inputs, weights vec.Pointer) {
+	inputs.Name, weights.Name = "in", "panel"
+	for _, l := range loops {
+		i := nest.Count(l.counter, l.count)
+		inputs, weights = inputs.Add(i.Times(l.bytes)), weights.Add(i.Times(l.steps*t.stepWords()))
+	}
+	return inputs, weights
+}
+
 func (t qtiler) addSteps(p *qpanel) {
 	// A sum of 24 bits has room for so many words of products.
 	const mostUnrolled, wordsBeforeCarry = 72, 126
-	p.StepInputs.Name, p.StepWeights.Name = "in", "panel"
-	for _, l := range t.loops {
-		i := p.Steps.Count(l.counter, l.count)
-		p.StepInputs, p.StepWeights = p.StepInputs.Add(i.Times(l.bytes)), p.StepWeights.Add(i.Times(l.steps*t.stepWords()))
-	}
+	p.StepInputs, p.StepWeights = t.walk(&p.Steps, t.loops)
 	products := len(p.Products)
 	for i, loop := range slices.Backward(p.Steps) {
 		if products *= loop.To.High(); products <= mostUnrolled {

@@ -124,3 +124,29 @@ static inline smelt_v16 smelt_v16_zip(smelt_v16 a, smelt_v16 b, int upper)
 {
     return (smelt_v16)(upper ? vzip2q_s8((int8x16_t)a, (int8x16_t)b) : vzip1q_s8((int8x16_t)a, (int8x16_t)b));
 }
+
+#ifdef __ARM_FEATURE_MATMUL_INT8
+#define SMELT_OCTETS 1
+#else
+#define SMELT_OCTETS 0
+#endif
+
+/* SMMLA has two channels of both pixels in a vector. */
+#if SMELT_OCTETS
+static inline void smelt_vi_pair_sums(smelt_vi *a, smelt_vi *b)
+{
+    const int64x2_t first = (int64x2_t)*a, second = (int64x2_t)*b;
+    *a = (smelt_vi)vzip1q_s64(first, second), *b = (smelt_vi)vzip2q_s64(first, second);
+}
+#endif
+
+/* Volatile, or GCC hoists the loads of a whole step and spills sums. */
+#if SMELT_OCTETS
+static SMELT_FOLDED void smelt_vi_octets(smelt_vi *a, smelt_vi *b, const void *first, const void *second,
+                                         smelt_vi weights, smelt_vi next)
+{
+    const int8x16_t inputs = vcombine_s8(vld1_s8(first), vld1_s8(second));
+    __asm__ volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(*a) : "w"(inputs), "w"(vzip1q_s32(weights, next)));
+    __asm__ volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(*b) : "w"(inputs), "w"(vzip2q_s32(weights, next)));
+}
+#endif

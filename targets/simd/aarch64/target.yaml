@@ -3,7 +3,7 @@ name: aarch64
 description: 64-bit Arm with NEON, and with dot products unless this machine has the one without the other
 extends: vector-c
 
-vector: {lanes: 4, registers: 32, dot_product: int8, multiplies_by_lane: true}
+vector: {lanes: 4, registers: 32, dot_product: int8, multiplies_by_lane: true, matrix_product: true}
 
 toolchain:
   compiler: aarch64-linux-gnu-gcc
