@@ -300,7 +300,11 @@ func (c *counter) constant(expression tokens) (int, bool) {
 	var text strings.Builder
 	for _, token := range expression {
 		if d := c.definitions[token]; d != nil && d.expands {
-			token = strings.Join(d.body, "")
+			n, known := c.constant(d.body)
+			if !known {
+				return 0, false
+			}
+			token = strconv.Itoa(n)
 		} else if isName(token) {
 			return 0, false
 		}
