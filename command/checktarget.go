@@ -40,7 +40,7 @@ func (a *app) checkTarget() *cobra.Command {
 			}
 			options.Run.Timeout = time.Duration(limit)
 			engines := targetcheck.Due(target)
-			if inherited || only != "" && !hasBinding(engines, only) {
+			if inherited || only != "" && !hasCheck(target, engines, only) {
 				engines = target.Engines
 			} else if command.Flags().Changed("inherited") {
 				engines = targetcheck.Own(target)
@@ -59,13 +59,13 @@ func (a *app) checkTarget() *cobra.Command {
 	return command
 }
 
-func isCalled(engine *targets.Engine, binding *targets.Binding, name string) bool {
-	return name == binding.Name || name == engine.Name+"/"+binding.Name
+func isCalled(engine *targets.Engine, check targetcheck.Check, name string) bool {
+	return name == check.Name || name == engine.Name+"/"+check.Name
 }
 
-func hasBinding(engines []*targets.Engine, name string) bool {
+func hasCheck(target *targets.Platform, engines []*targets.Engine, name string) bool {
 	return slices.ContainsFunc(engines, func(e *targets.Engine) bool {
-		return slices.ContainsFunc(e.Bindings, func(b *targets.Binding) bool { return isCalled(e, b, name) })
+		return slices.ContainsFunc(targetcheck.Checks(target, e), func(c targetcheck.Check) bool { return isCalled(e, c, name) })
 	})
 }
 
@@ -77,11 +77,11 @@ func (a *app) checkBindings(
 	}
 	checked := report.Check{Target: target.Name}
 	for _, engine := range engines {
-		for _, binding := range engine.Bindings {
-			if only != "" && !isCalled(engine, binding, only) {
+		for _, check := range targetcheck.Checks(target, engine) {
+			if only != "" && !isCalled(engine, check, only) {
 				continue
 			}
-			result := targetcheck.Binding(ctx, target, engine, binding, o)
+			result := check.Run(ctx, o)
 			if err := ctx.Err(); err != nil {
 				return err
 			}

@@ -15,10 +15,15 @@ import (
 // allocate gives each buffer in RAM its offset, with the state first, and returns the buffers that share the arena.
 func (d *Deployment) allocate(program *schedule.Program, o Options, capacities map[string]int) (pool, error) {
 	lifetimes := program.Lifetimes()
-	if err := d.checkScratchpad(lifetimes, o.Tiling.Scratchpad); err != nil {
-		return nil, err
+	for _, m := range o.Target.Memories {
+		if m.Role != targets.Scratchpad && m.Role != targets.Weights {
+			continue
+		}
+		if err := d.checkPlaced(lifetimes, m, capacities[m.Name]); err != nil {
+			return nil, err
+		}
 	}
-	var arena pool
+	var arena, spilled pool
 	d.ArenaBytes = 1 // C has no empty arrays
 	align := max(d.Target.ArenaAlign(), d.Target.Device.Align)
 	for _, lifetime := range lifetimes {
@@ -30,6 +35,8 @@ func (d *Deployment) allocate(program *schedule.Program, o Options, capacities m
 		switch {
 		case b.Data != nil:
 			d.ConstantBytes += b.Bytes
+		case b.Memory == d.Target.MemoryFor(targets.External).Name:
+			spilled = append(spilled, lifetime)
 		case b.Memory != schedule.RAM:
 		case b.State:
 			b.Offset = d.StateBytes
@@ -44,9 +51,12 @@ func (d *Deployment) allocate(program *schedule.Program, o Options, capacities m
 	d.ArenaCapacity = capacities[schedule.RAM]
 	if o.spill {
 		var err error
-		if arena, err = d.spill(program, arena, d.ArenaCapacity-o.spare-d.StateBytes, capacities); err != nil {
+		if arena, spilled, err = spill(program, arena, d.ArenaCapacity-o.spare-d.StateBytes); err != nil {
 			return nil, err
 		}
+	}
+	if err := d.placeExternal(spilled, capacities); err != nil {
+		return nil, err
 	}
 	end, bound, err := arena.place(program.Body, d.StateBytes)
 	d.ArenaBytes, d.ArenaLowerBound = max(d.ArenaBytes, end), bound

@@ -6,9 +6,11 @@ package deployer
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/internal/tensorfile"
+	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/parser"
 	"github.com/smelt/smelt/passes"
@@ -96,17 +98,25 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 	if err := o.fitToTarget(); err != nil {
 		return nil, err
 	}
+	d.Target = o.Target
 	graph, notices, err := passes.RunWatched(parsed.Graph, o.passTarget(), o.AfterPass, o.onDecompose)
 	if err != nil {
 		return nil, err
 	}
 	d.Notices = append(d.Notices, notices...)
+	d.Notices = append(d.Notices, slowLayers(graph, o.Target)...)
 	if err := checkExchanges(graph, parsed.Exchanges); err != nil {
 		return nil, err
 	}
 	if o.Tiling.States, err = d.states(o.States); err != nil {
 		return nil, err
 	}
+	return d.generateInRegions(graph, o)
+}
+
+// generate returns a copy of the deployment that has the code of a partitioned graph.
+func (d *Deployment) generate(graph *layers.Graph, o Options) (*Deployment, error) {
+	d = new(*d)
 	program, err := d.fit(graph, o) // schedules and allocates, again and again if memory is short
 	if err != nil {
 		return nil, o.onBoard(err)
@@ -118,13 +128,13 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 	}
 	d.Files, d.Steps, d.Bounds = output.Files, describeSteps(graph, program, output), output.Bounds
 	d.Fit, d.pieces = o.fitOf(d), output.Pieces
-	if len(parsed.Exchanges) > 0 {
+	if len(d.Parsed.Exchanges) > 0 {
 		d.provideForExchanges()
 	}
+	d.Notices = slices.Concat(d.Notices, d.inexactLayers())
 	if o.Target.LacksBfloat16() {
 		d.Notices = append(d.Notices, fmt.Sprintf(
 			"target %s has no bfloat16 instructions here, so --math bfloat16 leaves its products in float32", o.Target.Name))
 	}
-	d.Notices = append(d.Notices, slowLayers(graph, o.Target)...)
 	return d, nil
 }

@@ -77,16 +77,17 @@ type Deployment struct {
 	ArenaCapacity int
 	// Fit is nil unless the options name a board.
 	Fit *Fit
-	// Levels are the memories that a run uses besides the arena's: the scratchpad and the external one.
+	// Levels are the memories that a run uses besides the arena's: the scratchpad, the external one and the engines' own.
 	Levels []Level
 	Steps  []Step
 	// Parsed is the model before the first pass.
 	Parsed *parser.Model
-	// Graph is the one after the last pass.
+	// Graph is the one after the last pass, with each region as one layer.
 	Graph *layers.Graph
 
 	emitted emit.Model
 	pieces  func(compilers int) (emit.Pieces, error)
+	apart   func() (*Deployment, error)
 }
 
 // Step describes one layer that runs as a kernel, in the order of execution.
@@ -103,4 +104,8 @@ type Step struct {
 	ConstantBytes, ScratchBytes int
 	// Tiling is nil for one core with no scratchpad.
 	Tiling *schedule.Tiling
+	// Accuracy is what the binding declares.
+	Accuracy targets.Accuracy
+	// Inner has the layers of a region.
+	Inner []Step
 }

@@ -12,8 +12,9 @@ import (
 // Explanation says how a layer came by its kernel, or why it has none.
 type Explanation struct {
 	Layer *layers.Layer
-	// Step is the layer's number among the deployment's Steps, or -1 if it has no kernel.
-	Step int
+	// Step is the layer's number among the deployment's Steps, or -1 if it has no kernel. If that step is a region, Inner
+	// is the layer's number there, and otherwise -1.
+	Step, Inner int
 	// Decomposed tells that it became simpler layers, for want of a binding.
 	Decomposed bool
 	// Verdicts has one for each binding of the layer's kind, in the order in which they are tried.
@@ -52,14 +53,16 @@ func (m *Model) Explain(node string, o Options) ([]Explanation, error) {
 	for _, l := range decomposed {
 		consider(l)
 	}
-	for _, step := range d.Steps {
+	for _, step := range d.Leaves() {
 		consider(step.Layer)
 	}
 	if len(explanations) == 0 {
 		d.Graph.Walk(consider)
 	}
-	if number, err := strconv.Atoi(node); len(explanations) == 0 && err == nil && 0 <= number && number < len(d.Steps) {
-		explanations = append(explanations, d.explain(d.Steps[number].Layer, false))
+	if len(explanations) == 0 {
+		for _, step := range d.numbered(node) {
+			explanations = append(explanations, d.explain(step.Layer, false))
+		}
 	}
 	if len(explanations) > 0 {
 		return explanations, nil
@@ -73,14 +76,35 @@ func (m *Model) Explain(node string, o Options) ([]Explanation, error) {
 		m.path, node, advice)
 }
 
+// numbered returns the step that inspect numbers so, such as 3 or 3.1. A region stands for all of its layers.
+func (d *Deployment) numbered(number string) []Step {
+	steps := d.Steps
+	for part := range strings.SplitSeq(number, ".") {
+		i, err := strconv.Atoi(part)
+		if err != nil || i < 0 || i >= len(steps) {
+			return nil
+		} else if steps[i].Inner == nil {
+			return steps[i : i+1]
+		}
+		steps = steps[i].Inner
+	}
+	return steps
+}
+
 func (d *Deployment) explain(l *layers.Layer, decomposed bool) Explanation {
-	number := slices.IndexFunc(d.Steps, func(s Step) bool { return s.Layer == l })
-	e := Explanation{Layer: l, Step: number, Decomposed: decomposed}
+	e := Explanation{Layer: l, Decomposed: decomposed}
+	var step Step
+	if e.Step, e.Inner = d.Find(l); e.Inner >= 0 {
+		step = d.Steps[e.Step].Inner[e.Inner]
+	} else if e.Step >= 0 {
+		step = d.Steps[e.Step]
+	}
 	for _, engine := range d.Target.Engines {
 		for _, binding := range engine.Bindings {
 			if binding.Kind == l.Op.Kind() {
-				chosen := number >= 0 && d.Steps[number].Engine == engine.Name && d.Steps[number].Kernel == binding.Name
-				e.Verdicts = append(e.Verdicts, Verdict{engine.Name, binding.Name, chosen, binding.Check(l)})
+				chosen := step.Engine == engine.Name && step.Kernel == binding.Name
+				_, refusal := d.Target.Offer(engine, binding, l)
+				e.Verdicts = append(e.Verdicts, Verdict{engine.Name, binding.Name, chosen, refusal})
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package deployer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/smelt/smelt/layers"
@@ -72,6 +73,8 @@ func (d *Deployment) besideArena() int {
 // RAMBytes is the least capacity of ram that holds this plan.
 func (d *Deployment) RAMBytes() int { return d.ArenaBytes + d.besideArena() }
 
+var errArena = errors.New("the arena is too large")
+
 func (d *Deployment) checkRAM(arena pool) error {
 	limit, parts := cmp.Or(d.ArenaCapacity, tensor.MaxElements), ""
 	if d.RAMBytes() <= limit {
@@ -84,8 +87,8 @@ func (d *Deployment) checkRAM(arena pool) error {
 	if peak := arena.peak(); peak != "" {
 		parts += "; the peak holds " + peak
 	}
-	return fmt.Errorf("the arena is too large: it needs %d bytes, but ram has %d%s; "+
-		"give --memory ram=SIZE if the chip has more, or shrink the model", d.RAMBytes(), limit, parts)
+	return fmt.Errorf("%w: it needs %d bytes, but ram has %d%s; "+
+		"give --memory ram=SIZE if the chip has more, or shrink the model", errArena, d.RAMBytes(), limit, parts)
 }
 
 // fit schedules and allocates the graph: about as fast as the memories allow, or in the least RAM or flash.
@@ -158,6 +161,9 @@ func (o Options) firstBudget() int {
 }
 
 func (d *Deployment) fitRAM(graph *layers.Graph, o Options) (*attempt, error) {
+	if o.Target.HasStagedMemory() {
+		return d.fitStaged(graph, o)
+	}
 	best, err := d.attempt(graph, o, o.firstBudget())
 	if err != nil || o.Target.HasDevice() { // a few rows at a time would leave a device idle
 		return best, err

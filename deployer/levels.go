@@ -26,7 +26,15 @@ func (o *Options) fitToTarget() error {
 	o.Tiling.Cores = cmp.Or(o.Cores, min(o.Target.DefaultCores, o.Target.Cores), o.Target.Cores)
 	pad := o.Target.MemoryFor(targets.Scratchpad)
 	pad.Size = cmp.Or(targets.Size(o.Memory[pad.Name]), pad.Size)
-	o.Tiling.Scratchpad = pad
+	o.Tiling.Scratchpad, o.Tiling.WeightsChange = pad, o.Placement.ExternalWeights
+	// The size of an engine's weight memory decides which layers it takes.
+	for i, m := range o.Target.Memories {
+		if m.Role == targets.Weights && o.Memory[m.Name] > 0 {
+			o.Target = new(*o.Target)
+			o.Target.Memories = slices.Clone(o.Target.Memories)
+			o.Target.Memories[i].Size = targets.Size(o.Memory[m.Name])
+		}
+	}
 	return o.Target.CheckCores(o.Cores)
 }
 
@@ -46,17 +54,18 @@ func (d *Deployment) memoryBytes() map[string]int {
 	return bytes
 }
 
-// checkScratchpad proves that the offsets which tiling gave are within the capacity, and that no live bytes collide.
-func (d *Deployment) checkScratchpad(lifetimes []schedule.Lifetime, pad targets.Memory) error {
-	if pad.Size == 0 {
-		return nil
-	}
+// checkPlaced proves that the offsets which tiling gave are within the capacity, and that no live bytes collide.
+func (d *Deployment) checkPlaced(lifetimes []schedule.Lifetime, pad targets.Memory, capacity int) error {
+	pad.Size = targets.Size(capacity)
 	local := pool(
 		slices.DeleteFunc(
 			slices.Clone(lifetimes),
 			func(l schedule.Lifetime) bool { return l.Buffer.Memory != pad.Name },
 		),
 	)
+	if len(local) == 0 && pad.Role == targets.Weights {
+		return nil
+	}
 	blocks, layout := local.blocks(), memory.Layout{Size: local.end()}
 	for _, l := range local {
 		layout.Offsets = append(layout.Offsets, l.Buffer.Offset)
@@ -77,9 +86,8 @@ func (d *Deployment) checkScratchpad(lifetimes []schedule.Lifetime, pad targets.
 	return nil
 }
 
-// spill moves buffers to the external memory until the rest fit so many bytes, and returns that rest.
-func (d *Deployment) spill(program *schedule.Program, arena pool, room int, capacities map[string]int) (pool, error) {
-	external := d.Target.MemoryFor(targets.External)
+// spill takes buffers from the arena until the rest fit so many bytes.
+func spill(program *schedule.Program, arena pool, room int) (rest, spilled pool, err error) {
 	// Inputs and outputs leave the arena last, and their lengths never.
 	isPort, pinned := map[*schedule.Buffer]bool{}, map[*schedule.Buffer]bool{}
 	for _, port := range slices.Concat(program.Inputs, program.Outputs) {
@@ -90,41 +98,47 @@ func (d *Deployment) spill(program *schedule.Program, arena pool, room int, capa
 			}
 		}
 	}
-	var spilled pool
 	for {
 		bytes, live := arena.fullest()
 		if bytes <= room {
-			var err error
 			if bytes, _, err = arena.place(nil, 0); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 		live = slices.DeleteFunc(live, func(i int) bool { return pinned[arena[i].Buffer] })
 		if bytes <= room || len(live) == 0 {
-			break
+			return arena, spilled, nil
 		}
 		if inner := slices.DeleteFunc(slices.Clone(live), func(i int) bool { return isPort[arena[i].Buffer] }); len(
 			inner,
 		) > 0 {
 			live = inner
 		}
-		// The smallest that is enough goes, or else the largest.
-		slices.SortStableFunc(live, func(a, b int) int { return arena[a].Buffer.Bytes - arena[b].Buffer.Bytes })
-		chosen := live[len(live)-1]
-		if i := slices.IndexFunc(live, func(i int) bool { return arena[i].Buffer.Bytes >= bytes-room }); i >= 0 {
-			chosen = live[i]
+		buffers := make([]*schedule.Buffer, len(live))
+		for k, i := range live {
+			buffers[k] = arena[i].Buffer
 		}
-		arena[chosen].Buffer.Memory = external.Name
+		leaving := schedule.ToSpill(buffers, bytes-room)
+		chosen := slices.IndexFunc(arena, func(l schedule.Lifetime) bool { return l.Buffer == leaving })
 		spilled = append(spilled, arena[chosen])
 		arena = slices.Delete(arena, chosen, chosen+1)
+	}
+}
+
+// placeExternal gives the buffers for which ram has no room their places in the external memory.
+func (d *Deployment) placeExternal(spilled pool, capacities map[string]int) error {
+	if len(spilled) == 0 {
+		return nil
+	}
+	external := d.Target.MemoryFor(targets.External)
+	for _, l := range spilled {
+		l.Buffer.Memory = external.Name
 	}
 	end, bound, err := spilled.place(nil, 0)
 	if limit := cmp.Or(capacities[external.Name], tensor.MaxElements); err == nil && end > limit {
 		err = fmt.Errorf("the tensors for which ram has no room need %d bytes, but %s has %d; the peak holds %s; "+
 			"give --memory %[2]s=SIZE if the chip has more, or shrink the model", end, external.Name, limit, spilled.peak())
 	}
-	if len(spilled) > 0 {
-		d.Levels = append(d.Levels, Level{external.Name, external.Role, capacities[external.Name], end, bound})
-	}
-	return arena, err
+	d.Levels = append(d.Levels, Level{external.Name, external.Role, capacities[external.Name], end, bound})
+	return err
 }

@@ -21,7 +21,7 @@ const (
 // slowLayers returns a notice of the heavy layers that get the last engine of a target that has tuned ones.
 func slowLayers(g *layers.Graph, target *targets.Platform) []string {
 	const mostShown = 3
-	if len(target.Engines) == 1 {
+	if !slices.ContainsFunc(target.Engines[:len(target.Engines)-1], func(e *targets.Engine) bool { return e.Bindings != nil }) {
 		return nil
 	}
 	type portableLayer struct {

@@ -83,6 +83,13 @@ func (b *Builder) Layer(op Op, in ...*Value) []*Value {
 	return slices.Clone(l.Outputs)
 }
 
+// Added runs build, and returns the layers that it adds.
+func (b *Builder) Added(build func()) []*Layer {
+	earlier := len(b.graph.Layers)
+	build()
+	return slices.Clone(b.graph.Layers[earlier:])
+}
+
 // One adds a layer and returns its first output.
 func (b *Builder) One(op Op, in ...*Value) *Value { return b.Layer(op, in...)[0] }
 

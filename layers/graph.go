@@ -173,8 +173,11 @@ type summing interface{ reductionLength(in []*Value) int }
 
 // MACs counts the layer's multiply-accumulates, or is 0 for a layer that is no sum of products.
 func (l *Layer) MACs() int {
-	if op, ok := l.Op.(summing); ok {
+	switch op := l.Op.(type) {
+	case summing:
 		return l.Outputs[0].Shape.Size() * op.reductionLength(l.Inputs)
+	case interface{ MACs() int }:
+		return op.MACs()
 	}
 	return 0
 }

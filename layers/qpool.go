@@ -36,12 +36,17 @@ func (op QAveragePool) Infer(in []*Value) ([]Info, error) {
 func (op QAveragePool) Eval(in, out []*tensor.Tensor) error {
 	x, y := in[0], out[0]
 	divisors := op.Divisors(x.Shape, y.Shape)
+	divides := op.Requant.mode == TFLite && op.KeepsScale(x.Shape, y.Shape)
 	op.slide(x, y, func(position int, at []int, window []tensor.Scalar) {
 		var sum int32
 		for _, element := range window {
 			sum += int32(element.Int()) - int32(op.InputZero)
 		}
-		y.SetInt(position, op.Requant.Apply(sum, slices.Index(divisors, op.divisor(x.Shape[2:], at))))
+		if divisor := op.divisor(x.Shape[2:], at); divides {
+			y.SetInt(position, op.divided(sum, divisor))
+		} else {
+			y.SetInt(position, op.Requant.Apply(sum, slices.Index(divisors, divisor)))
+		}
 	})
 	return nil
 }

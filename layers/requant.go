@@ -36,7 +36,7 @@ func (r Rounding) Round(v int64) int64 {
 	if r.TiesToEven {
 		v += v>>r.Shift&1 - 1
 	}
-	return min(max((v+1<<(r.Shift-1))>>r.Shift+int64(r.Zero), int64(r.Min)), int64(r.Max))
+	return r.clamp((v + 1<<(r.Shift-1)) >> r.Shift)
 }
 
 func (r Rounding) String() string {
@@ -52,6 +52,8 @@ type Requant struct {
 	// Offsets, which only QConv and QDense may have, is nil or is added to each channel's product. They are not negative
 	// either, and express the part of a bias that is less than one. A binding gets such a layer only if it asks.
 	Offsets []int32
+
+	mode RoundingMode
 }
 
 // NewRequant finds the most exact multipliers for the scales that one shift allows.
@@ -77,11 +79,14 @@ func NewRequant(scales []float64, to Range) (Requant, error) {
 
 // Apply requantises a sum with one of the multipliers.
 func (r Requant) Apply(sum int32, multiplier int) int64 {
+	if r.mode == TFLite {
+		return r.clamp(r.Scale(multiplier).apply(int64(sum)))
+	}
 	product := int64(sum) * int64(r.Multipliers[multiplier])
 	if r.Offsets != nil {
 		product += int64(r.Offsets[multiplier])
 	}
-	return r.Round(product)
+	return r.mode.round(r.Rounding, product)
 }
 
 func isPowerOfTwo(v float64) bool {

@@ -25,7 +25,49 @@ func (custom Custom) parse(n *node) []*layers.Value {
 	in := n.all()
 	op, err := custom(attributes, in)
 	n.Check(err)
+	own, isOpaque := op.(layers.Custom)
+	if f := n.functions.calledBy(n.proto); f != nil && isOpaque {
+		if body := n.bodyOf(f, in); body != nil {
+			return n.Layer(layers.Function{Custom: own, Body: body}, in...)
+		}
+	}
 	return n.Layer(op, in...)
+}
+
+// bodyOf parses a function apart from the model. It gives nil for one that Smelt cannot evaluate, which may well be why
+// the target claims it.
+func (n *node) bodyOf(f *onnx.Function, in []*layers.Value) (body *layers.Graph) {
+	if checkOperators(&onnx.Model{Graph: &onnx.Graph{Nodes: f.Nodes}}, n.functions, n.Custom) != nil {
+		return nil
+	}
+	apart, s, call := *n.parser, *n.scope, *n
+	apart.nodes, apart.bodies = n.claimedNodes, nil
+	s.parser, s.Builder = &apart, &layers.Builder{}
+	call.scope, call.inputs = &s, nil
+	_ = layers.Try(func() {
+		for _, v := range in {
+			if v.IsDynamic() {
+				return
+			}
+			input := s.Input(v.Name, v.Type, v.Shape)
+			if v.IsConstant() { // it may decide a shape
+				input = layers.NewLiteral(s.Data(v))
+			}
+			call.inputs = append(call.inputs, tensorValue(input))
+		}
+		var results []*layers.Value
+		for _, result := range call.call(f) {
+			if result == nil || result.err != nil || len(result.tensors) != 1 {
+				return
+			}
+			results = append(results, result.tensors[0])
+		}
+		if g := s.Finish(results...); g.IsEvaluable() {
+			body = g
+		}
+	})
+	n.claimedNodes = apart.nodes
+	return body
 }
 
 func (n *node) plainValue(a *onnx.Attribute) any {
@@ -40,7 +82,12 @@ func (n *node) plainValue(a *onnx.Attribute) any {
 		return a.Ints
 	case onnx.AttrFloats:
 		return a.Floats
+	case onnx.AttrTensor:
+		if a.Tensor != nil {
+			return a.Tensor
+		}
 	}
-	n.Failf("its attribute %q is of kind %v; a target's operator takes numbers, lists of them and words", a.Name, a.Kind)
+	n.Failf("its attribute %q is of kind %v; a target's operator takes numbers, lists of them, words and tensors of numbers",
+		a.Name, a.Kind)
 	return nil
 }

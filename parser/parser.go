@@ -75,6 +75,8 @@ type parser struct {
 	// calls are the functions being expanded, outermost first, and nodes counts all that have been parsed.
 	calls []*onnx.Function
 	nodes int
+	// claimedNodes counts those in the functions that the target claims.
+	claimedNodes int
 	// bodies are the subgraphs being parsed, outermost first.
 	bodies []*layers.Body
 	// draws counts, for each node that has a seed, how often it was parsed. The others share the key nil.

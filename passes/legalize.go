@@ -7,7 +7,8 @@ import (
 	"github.com/smelt/smelt/layers"
 )
 
-// legalize runs the target's own passes, and then decomposes the layers that no binding accepts, until all have one.
+// legalize runs the target's own passes, and then decomposes the layers that no binding accepts, until all have one. The
+// target's passes get the parts too.
 func legalize(c *context, g *layers.Graph) (*layers.Graph, error) {
 	for _, rule := range c.target.Rules() {
 		var err error
@@ -16,9 +17,10 @@ func legalize(c *context, g *layers.Graph) (*layers.Graph, error) {
 		}
 	}
 	const mostRounds = 16
+	parts := newPartRewriter(c.target.Rules())
 	for range mostRounds {
 		changed := false
-		decompose := func(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
+		decompose := func(b *layers.Builder, old *layers.Layer, in []*layers.Value) (out []*layers.Value) {
 			if !needsKernel(old) {
 				return nil
 			}
@@ -33,11 +35,15 @@ func legalize(c *context, g *layers.Graph) (*layers.Graph, error) {
 			if changed = true; c.onDecompose != nil {
 				c.onDecompose(old)
 			}
-			return op.Decompose(b, in)
+			parts.note(b, func() { out = op.Decompose(b, in) })
+			return out
 		}
 		var err error
 		if g, err = rewrite(g, mergeViews, c.useTunedForm, decompose); err != nil || !changed {
 			return g, err
+		}
+		if g, err = parts.run(g); err != nil {
+			return nil, err
 		}
 	}
 	return nil, errors.New("internal error: layers keep decomposing into each other")

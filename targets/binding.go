@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"text/template"
 
@@ -34,6 +35,9 @@ type Binding struct {
 	Pack    []packing   `yaml:"pack"`
 	// Offsets says that the template adds layers.Requant.Offsets. Otherwise it gets no layer that has them.
 	Offsets bool `yaml:"offsets"`
+	// OneCore is Plan.OneCore.
+	OneCore  bool     `yaml:"one_core"`
+	Accuracy Accuracy `yaml:",inline"`
 	// Tune names a group of bindings among which --autotune chooses.
 	Tune string `yaml:"tune"`
 	// Lavish marks a kernel that buys time with much flash and RAM. A later one takes its layers where those are short.
@@ -75,7 +79,7 @@ var (
 )
 
 // prepare checks a binding as its manifest gave it, and resolves the names in it.
-func (b *Binding) prepare(at yamlfile.Node, set *template.Template, parsers map[string]Parser) (err error) {
+func (b *Binding) prepare(at yamlfile.Node, engine *Engine, parsers map[string]Parser) (err error) {
 	_, knownNeed := needs[b.LayoutNeed]
 	b.parser = parsers[b.Parser]
 	switch {
@@ -83,11 +87,8 @@ func (b *Binding) prepare(at yamlfile.Node, set *template.Template, parsers map[
 		return at.Errorf("a binding needs a name, a kind and signatures")
 	case templates.Word(b.Name) != b.Name:
 		return at.At("name").Errorf("its name goes into C, so use only lower-case letters, digits and underscores")
-	case (b.Template == "") == (b.Code == ""):
+	case engine.Regions == nil && (b.Template == "") == (b.Code == ""):
 		return at.Errorf("a binding needs either a template or code")
-	case b.Template != "" && set.Lookup(b.Template) == nil:
-		return at.At("template").Errorf("there is no template %q; list its file under the engine's templates",
-			b.Template)
 	case b.Parser != "" && b.parser == nil:
 		return at.At("parser").Errorf("there is no parser %q; a parser needs a target written in Go", b.Parser)
 	case b.Layout != "" && orders[b.Layout] == nil:
@@ -116,18 +117,29 @@ func (b *Binding) prepare(at yamlfile.Node, set *template.Template, parsers map[
 			return err
 		}
 	}
-	if b.Code == "" {
+	if err := b.checkAccuracy(at); err != nil {
+		return err
+	}
+	if engine.Regions != nil {
+		return b.checkInRegions(at)
+	}
+	return b.prepareBody(at, engine.templates)
+}
+
+func noTemplate(at yamlfile.Node, name string) error {
+	return at.Errorf("there is no template %q; list its file under the engine's templates", name)
+}
+
+// prepareBody finds the binding's template, or makes one of its code.
+func (b *Binding) prepareBody(at yamlfile.Node, set *template.Template) error {
+	if b.Code == "" && set.Lookup(b.Template) == nil {
+		return noTemplate(at.At("template"), b.Template)
+	} else if b.Code == "" {
 		return nil
 	}
 	line := at.At("code").TextLine()
 	b.Template = fmt.Sprintf("%s on line %d", b.Name, line)
 	return templates.Add(set, b.Template, b.Code, at.Path, line)
-}
-
-// Check returns the reason why the binding refuses a layer of its kind, or nil.
-func (b *Binding) Check(l *layers.Layer) error {
-	_, err := b.offer(l, Device{})
-	return err
 }
 
 // Forced returns a copy that takes every layer that it can compute, even where a later binding should be faster.
@@ -166,6 +178,7 @@ func (b *Binding) parse(l *layers.Layer, device Device) (*Plan, error) {
 		Out:     make([]Layout, len(l.Outputs)),
 		Splits:  make([]Split, l.Outputs[0].Rank()),
 		InPlace: b.InPlace,
+		OneCore: b.OneCore,
 		Vector:  b.vector,
 
 		Multiprocessors: max(device.Multiprocessors, 1),
@@ -197,6 +210,19 @@ func (b *Binding) complete(l *layers.Layer, plan *Plan) error {
 	if b.parser != nil {
 		if err := b.parser(l, plan); err != nil {
 			return err
+		}
+	}
+	for i, v := range l.Inputs {
+		if plan.Pack != nil && v.IsConstant() {
+			plan.packed = append(plan.packed, i)
+		}
+	}
+	if op, ok := layers.CustomOf(l.Op); ok {
+		for _, name := range slices.Sorted(maps.Keys(op.Blobs)) {
+			if slices.ContainsFunc(b.Pack, func(p packing) bool { return p.Name == name }) {
+				return fmt.Errorf("it packs a constant under the name of the blob %s; rename the constant", name)
+			}
+			plan.addPacked(name, func() (Packed, error) { return Packed{Data: op.Blobs[name]}, nil })
 		}
 	}
 	y := l.Outputs[0]

@@ -102,13 +102,17 @@ func (c *Call) Flat(inputs ...int) *Call {
 }
 
 // Fail spells the statement with which a kernel ends the run: "index" for an index out of range, "shape" for
-// run-time lengths that do not agree, "limit" for a static bound that the data exceeds, and "ranks" for a failed
-// exchange.
+// run-time lengths that do not agree, "limit" for a static bound that the data exceeds, "ranks" for a failed
+// exchange, and "device" for an accelerator that fails.
 func (c *Call) Fail(cause string) (string, error) {
-	if !slices.Contains([]string{"index", "shape", "limit", "ranks"}, cause) {
-		return "", fmt.Errorf("a kernel cannot fail with %q; use index, shape, limit or ranks", cause)
-	}
 	c.kernel.Fallible = true
+	return failure(cause)
+}
+
+func failure(cause string) (string, error) {
+	if !slices.Contains([]string{"index", "shape", "limit", "ranks", "device"}, cause) {
+		return "", fmt.Errorf("a kernel cannot fail with %q; use index, shape, limit, ranks or device", cause)
+	}
 	return "return SMELT_ERROR_" + strings.ToUpper(cause) + ";", nil
 }
 

@@ -62,6 +62,8 @@ func (h *Hardware) checkDevice(at yamlfile.Node) error {
 		return at.Errorf("a device needs the suffix of its sources, such as .cu")
 	case h.Cores > 1 || h.MemoryFor(Scratchpad).Name != "" || h.MemoryFor(External).Name != "":
 		return at.Errorf("a target with a device can have no cores, scratchpad or external memory")
+	case h.HasStagedMemory() || h.MemoryFor(Weights).Name != "":
+		return at.Errorf("a target with a device can have no staged memory, and none for an engine's weights")
 	}
 	return nil
 }

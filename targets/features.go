@@ -53,6 +53,7 @@ func (p *Platform) Without(feature Feature) (*Platform, error) {
 	for _, engine := range slices.Backward(p.Engines) {
 		if engine.Demands(feature) {
 			if feature == FPU {
+				lesser.Drivers = slices.DeleteFunc(slices.Clone(lesser.Drivers), func(d Driver) bool { return d.Engine == engine.Name })
 				continue
 			}
 			// Its helpers stay, since the compiler aligns what they load, and other engines build on them.

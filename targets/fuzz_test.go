@@ -1,6 +1,7 @@
 package targets_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/parser"
+	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -51,22 +53,52 @@ run:
   exclusive: bench
 `
 
+// hardwareManifest has the keys of accelerators and of outer memories that npuManifest lacks.
+const hardwareManifest = `version: 1
+name: chip
+memories:
+  - {name: ram, size: 400}
+  - {name: L1, role: scratchpad, size: 256}
+  - {name: W, role: weights, engine: unit, size: 512, origin: 0x1000}
+  - {name: L3, role: external, staged: true, double_buffer: true}
+  - {name: rom, role: constants, staged: true}
+operators: [{name: com.example.Run, blobs: [code]}]
+engines:
+  - name: npu
+    regions: {max_inputs: 1, max_outputs: 1, max_scratch: 1K, max_weights: 1K, max_stream: 64, stream: {tool: [npuc]}, code: ";"}
+    bindings:
+      - name: conv
+        kind: QConv
+        signatures: ["(any...) -> int8"]
+        rounding: tflite
+        pack: [{name: m, with: tflite_multipliers}, {name: s, with: tflite_shifts}]
+  - name: unit
+    bindings: [{name: product, kind: MatMul, signatures: ["(any...) -> any"], one_core: true, code: "x; x1; y;"}]
+`
+
+// runsTool reports whether compiling would start a program, which a fuzzer must not choose.
+func runsTool(p *targets.Platform) bool {
+	return slices.ContainsFunc(p.Engines, func(e *targets.Engine) bool { return e.Regions != nil && e.Regions.Stream.Tool != nil })
+}
+
 // FuzzManifest loads a target.yaml and, if that is accepted, compiles a small model for it.
 func FuzzManifest(f *testing.F) {
-	if _, err := load(fullManifest); err != nil {
-		f.Fatal(err)
+	withoutTool := strings.NewReplacer("{tool: [npuc]}", "{template: stream.tmpl}", "name: npu", "name: npu\n    templates: [stream.tmpl]")
+	for _, seed := range []string{
+		manifest, fullManifest, boardManifest, npuManifest, hardwareManifest, withoutTool.Replace(hardwareManifest),
+	} {
+		if _, err := load(seed); err != nil {
+			f.Fatal(err)
+		}
+		f.Add(seed)
 	}
-	f.Add(manifest)
-	f.Add(fullManifest)
-	if _, err := load(boardManifest); err != nil {
-		f.Fatal(err)
-	}
-	f.Add(boardManifest)
 	f.Add(strings.NewReplacer("flash: [", "command: [", "/dev/ttyACM0", "pty").Replace(boardManifest))
 	f.Fuzz(func(t *testing.T, text string) {
 		platform, err := load(text)
 		var deployment *deployer.Deployment
-		if err == nil {
+		if err == nil && runsTool(platform) {
+			return
+		} else if err == nil {
 			deployment, err = deployer.Deploy(denseAndSoftmax(), deployer.Options{Target: platform})
 		}
 		if err == nil {

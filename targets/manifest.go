@@ -26,6 +26,7 @@ type Family struct {
 	Folder  string
 	Parsers map[string]Parser
 	Passes  map[string]layers.Rule
+	Packers map[string]Packer
 	// VectorKernels has the manifest of the vector layer at its root; see Vector.
 	VectorKernels *Family
 }
@@ -103,7 +104,7 @@ func (f Family) Load(dir string, extend func(name string) (*Platform, error)) (*
 	l := loader{f, dir, &Platform{
 		Name: m.Name, Description: m.Description, Hardware: m.Hardware,
 		Engines: slices.Concat(m.Engines, parent.Engines), Operators: slices.Concat(m.Operators, parent.Operators),
-		templates: parent.templates, runtime: maps.Clone(parent.runtime),
+		Drivers: slices.Clone(parent.Drivers), templates: parent.templates, runtime: maps.Clone(parent.runtime),
 	}}
 	if err := l.prepare(m, file); err != nil {
 		return nil, err
@@ -142,6 +143,9 @@ func (l loader) prepare(m manifest, file yamlfile.Node) error {
 		}
 	}
 	if err := p.shareTraits(len(m.Engines), file.At("engines")); err != nil {
+		return err
+	}
+	if err := p.checkWeightMemories(file.At("memories")); err != nil {
 		return err
 	}
 	if l.Folder != "" {
@@ -183,9 +187,12 @@ func (l loader) prepareEngine(engine *Engine, at yamlfile.Node, kinds []string) 
 		return err
 	}
 	maps.Copy(p.runtime, engine.runtime)
+	if err := cmp.Or(p.prepareDriver(engine, at), l.prepareRegions(engine, at.At("regions"))); err != nil {
+		return err
+	}
 	for i, binding := range engine.Bindings {
 		at := at.At("bindings", i)
-		if err := binding.prepare(at, set, l.Parsers); err != nil {
+		if err := binding.prepare(at, engine, l.Parsers); err != nil {
 			return err
 		}
 		// A family in Go may have layers of its own.

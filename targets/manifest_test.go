@@ -30,7 +30,10 @@ engines:
 `
 
 func load(text string) (*targets.Platform, error) {
-	files := fstest.MapFS{"target.yaml": {Data: []byte(text)}, "rows.tmpl": {Data: []byte("{{.X.Name}};")}, "link.ld": {}}
+	files := fstest.MapFS{
+		"target.yaml": {Data: []byte(text)}, "rows.tmpl": {Data: []byte("{{.X.Name}};")}, "link.ld": {},
+		"stream.tmpl": {Data: []byte("{{range .Layers}}uint8 {{.X.Base}} {{.Y.Offset}}\n{{end}}")},
+	}
 	return targets.Family{Files: files, Folder: "100% chip"}.Load(".",
 		func(string) (*targets.Platform, error) { return builtin.Lookup("generic") })
 }

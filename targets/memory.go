@@ -21,19 +21,23 @@ type Memory struct {
 	// Section is the linker section that places a memory with a role. A scratchpad or an external memory that has none
 	// lies at its Origin, or, if that is 0, is a plain array.
 	Section string `yaml:"section"`
-	// DoubleBuffer lets copies to and from a scratchpad go on while kernels compute.
+	// DoubleBuffer lets copies to and from a scratchpad or a staged memory go on while kernels compute.
 	DoubleBuffer bool `yaml:"double_buffer"`
-	// BytesPerCycle is the bandwidth of a scratchpad's DMA, or 0 for the default.
+	// Staged says that only a DMA of its own reaches the memory, and copies between it and ram alone.
+	Staged bool `yaml:"staged"`
+	// Engine names the owner of a memory for Weights.
+	Engine string `yaml:"engine"`
+	// BytesPerCycle is the bandwidth of the memory's DMA, or 0 for the default.
 	BytesPerCycle float64 `yaml:"bytes_per_cycle"`
 }
 
-// CopyCycles estimates the time that a scratchpad's DMA takes.
+// CopyCycles estimates the time that the memory's DMA takes.
 func (m Memory) CopyCycles(bytes int) float64 {
 	const usual = 4
 	return float64(bytes) / cmp.Or(m.BytesPerCycle, usual)
 }
 
-// Role is what a memory is used for. At most one memory has each.
+// Role is what a memory is used for. At most one memory has each, or one for each engine.
 type Role string
 
 // The roles.
@@ -44,6 +48,8 @@ const (
 	External Role = "external"
 	// ForConstants holds the weights.
 	ForConstants Role = "constants"
+	// Weights is where one engine reads its constants, once they have been loaded there.
+	Weights Role = "weights"
 )
 
 // MemoryFor returns the memory that has a role, or the zero Memory.
@@ -52,6 +58,11 @@ func (h *Hardware) MemoryFor(role Role) Memory {
 		return h.Memories[i]
 	}
 	return Memory{}
+}
+
+// HasStagedMemory reports whether anything must go through ram on its way to the kernels.
+func (h *Hardware) HasStagedMemory() bool {
+	return slices.ContainsFunc(h.Memories, func(m Memory) bool { return m.Staged })
 }
 
 // CheckCores refuses more cores than the platform has.
@@ -99,22 +110,30 @@ var sectionPattern = regexp.MustCompile(`^[\w.,$]*$`)
 
 func (m Memory) check(earlier []Memory) error {
 	const align = 16
-	holdsTensors := m.Role == Scratchpad || m.Role == External
+	holdsTensors := m.Role == Scratchpad || m.Role == External || m.Role == Weights
 	switch {
 	case m.Name == "" || slices.ContainsFunc(earlier, func(e Memory) bool { return e.Name == m.Name }):
 		return errors.New("it needs a name of its own")
 	case !holdsTensors && m.Role != ForConstants && m.Role != "":
-		return fmt.Errorf("its role is %q; use scratchpad, external or constants", m.Role)
-	case m.Role != "" && slices.ContainsFunc(earlier, func(e Memory) bool { return e.Role == m.Role }):
+		return fmt.Errorf("its role is %q; use scratchpad, external, constants or weights", m.Role)
+	case (m.Role == Weights) != (m.Engine != ""):
+		return errors.New("the role weights and the key engine go together, as in \"role: weights, engine: npu\"")
+	case m.Role != "" && slices.ContainsFunc(earlier, func(e Memory) bool { return e.Role == m.Role && e.Engine == m.Engine }):
 		return fmt.Errorf("another memory has the role %s already", m.Role)
 	case holdsTensors && (m.Name == "ram" || m.Name == "flash"):
 		return fmt.Errorf("ram holds the arena and flash the code; give the %s memory another name", m.Role)
 	case m.Role == Scratchpad && m.Size == 0:
 		return errors.New("a scratchpad needs a size")
-	case m.DoubleBuffer && m.Role != Scratchpad:
-		return errors.New("only a scratchpad can have double_buffer")
-	case m.BytesPerCycle != 0 && (m.Role != Scratchpad || !(m.BytesPerCycle >= 0.001)):
-		return errors.New("only a scratchpad can have bytes_per_cycle, which must be 0.001 or more")
+	case m.Role == Weights && m.Size == 0:
+		return errors.New("an engine's weight memory needs a size")
+	case m.Staged && m.Role != External && m.Role != ForConstants:
+		return errors.New("only a memory with the role external or constants can be staged")
+	case m.Staged && m.Name == "ram":
+		return errors.New("copies are staged through ram; give the outer memory another name")
+	case m.DoubleBuffer && m.Role != Scratchpad && !m.Staged:
+		return errors.New("only a scratchpad can have double_buffer, or a memory that is staged")
+	case m.BytesPerCycle != 0 && (m.Role != Scratchpad && !m.Staged || !(m.BytesPerCycle >= 0.001)):
+		return errors.New("only a scratchpad can have bytes_per_cycle, or a memory that is staged; it must be 0.001 or more")
 	case m.Section != "" && m.Role == "":
 		return errors.New("only a memory with a role can have a section")
 	case !sectionPattern.MatchString(m.Section):

@@ -212,3 +212,11 @@ func (l Loops) Open() string {
 
 // Close spells the ends of the loops.
 func (l Loops) Close() string { return strings.Repeat("}\n", strings.Count(l.Open(), "\n")) }
+
+// OperandName is a kernel's name for the input or the output of a number: x, x1, x2...
+func OperandName(prefix string, i int) string {
+	if i == 0 {
+		return prefix
+	}
+	return fmt.Sprint(prefix, i)
+}

@@ -19,6 +19,8 @@ type Operator struct {
 	Name string `yaml:"name"`
 	// Attributes has the default of each attribute, or nil for one that a node must give.
 	Attributes map[string]any `yaml:"attributes"`
+	// Blobs names the attributes, each a string of any bytes or a tensor, that a kernel gets as packed constants.
+	Blobs []string `yaml:"blobs"`
 	// Outputs is by default one, like the first input.
 	Outputs []operatorOutput `yaml:"outputs"`
 }
@@ -34,6 +36,12 @@ type operatorOutput struct {
 func (o *Operator) prepare(at yamlfile.Node, kinds []string) (err error) {
 	if o.Name == "" || slices.Contains(kinds, o.Name) {
 		return at.At("name").Errorf("an operator needs a name that no other layer has, such as com.example.Cube")
+	}
+	for i, name := range o.Blobs {
+		if _, plain := o.Attributes[name]; plain || !isPackedName(name) || slices.Index(o.Blobs, name) != i {
+			return at.At("blobs", i).Errorf("a blob's name goes into C: it must be in lower case, and not that of an " +
+				"operand, another blob or one of the attributes")
+		}
 	}
 	if len(o.Outputs) == 0 {
 		o.Outputs = []operatorOutput{{}}
@@ -56,18 +64,34 @@ var wordPattern = regexp.MustCompile(`^\w*$`)
 
 // Op returns the op of a node, given its attributes and inputs.
 func (o *Operator) Op(attributes map[string]any, in []*layers.Value) (layers.Op, error) {
+	op := layers.Custom{Name: o.Name, Attributes: map[string]any{}, Blobs: map[string]*tensor.Tensor{}}
 	if len(in) == 0 {
 		return nil, errors.New("it has no input")
 	}
-	op := layers.Custom{Name: o.Name, Attributes: map[string]any{}}
+	for _, name := range o.Blobs {
+		blob, _ := attributes[name].(*tensor.Tensor)
+		if text, isText := attributes[name].(string); isText {
+			blob = byteTensor([]byte(text))
+		}
+		if op.Blobs[name] = blob; blob == nil || blob.Size() == 0 {
+			return nil, fmt.Errorf("its attribute %q must be a string or a tensor that is not empty", name)
+		}
+	}
 	maps.Copy(op.Attributes, o.Attributes)
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
+		if op.Blobs[name] != nil {
+			continue
+		}
+		if _, isTensor := attributes[name].(*tensor.Tensor); isTensor {
+			return nil, fmt.Errorf("its attribute %q is a tensor; declare it under the operator's blobs", name)
+		}
 		if _, declared := o.Attributes[name]; !declared {
 			return nil, fmt.Errorf("the target does not know its attribute %q; declare it under attributes", name)
 		}
 		// A template prints attributes into C, which a model must never write.
 		if text, isText := attributes[name].(string); isText && !wordPattern.MatchString(text) {
-			return nil, fmt.Errorf("its attribute %q may have only letters, digits and underscores", name)
+			return nil, fmt.Errorf("its attribute %q may have only letters, digits and underscores; "+
+				"for any bytes, declare it under the operator's blobs", name)
 		}
 		op.Attributes[name] = attributes[name]
 	}

@@ -26,21 +26,28 @@ type packing struct {
 type packer func(p packing, l *layers.Layer, plan *Plan) (func() (Packed, error), error)
 
 var packers = map[string]packer{
-	"reorder": reorder, "panels": reorder, "folded_bias": foldedBias, "multipliers": multipliers,
+	"reorder": reorder, "panels": reorder, "folded_bias": foldedBias,
+	"multipliers":        perChannel(func(r *layers.Requant, c int) int32 { return r.Multipliers[c] }),
+	"tflite_multipliers": perChannel(func(r *layers.Requant, c int) int32 { return r.Scale(c).Multiplier }),
+	"tflite_shifts":      perChannel(func(r *layers.Requant, c int) int32 { return int32(r.Scale(c).Shift) }),
 }
 
 // takenName matches the parameters that any kernel may have.
 var takenName = regexp.MustCompile(`^([xy]\d*|scratch|\d.*|)$`)
 
+func isPackedName(name string) bool {
+	return templates.Word(name) == name && !takenName.MatchString(name)
+}
+
 func (p packing) check(at yamlfile.Node, earlier []packing) error {
 	const mostLanes = 1 << 12
 	rearranges := p.With == "reorder" || p.With == "panels"
 	switch {
-	case templates.Word(p.Name) != p.Name || takenName.MatchString(p.Name) ||
-		slices.ContainsFunc(earlier, func(e packing) bool { return e.Name == p.Name }):
+	case !isPackedName(p.Name) || slices.ContainsFunc(earlier, func(e packing) bool { return e.Name == p.Name }):
 		return at.At("name").Errorf("a packed constant needs a name of its own in lower case, such as weights")
 	case packers[p.With] == nil:
-		return at.At("with").Errorf("there is no packer %q; use reorder, panels, folded_bias or multipliers", p.With)
+		return at.At("with").Errorf("there is no packer %q; use reorder, panels, folded_bias, multipliers, "+
+			"tflite_multipliers or tflite_shifts", p.With)
 	case !rearranges && (p.Input != nil || p.Axes != nil):
 		return at.Errorf("%s takes neither input nor axes", p.With)
 	case p.Input != nil && *p.Input < 0:
@@ -58,18 +65,27 @@ func (p packing) addTo(plan *Plan, l *layers.Layer) error {
 	if err != nil {
 		return err
 	}
-	earlier := plan.Pack
-	plan.Pack = func() (all []Packed, err error) {
+	plan.addPacked(p.Name, pack)
+	return nil
+}
+
+// addPacked has Pack return one more constant.
+func (p *Plan) addPacked(name string, pack func() (Packed, error)) {
+	earlier := p.Pack
+	p.Pack = func() (all []Packed, err error) {
 		if earlier != nil {
 			if all, err = earlier(); err != nil {
 				return nil, err
 			}
 		}
 		packed, err := pack()
-		packed.Name = p.Name
+		packed.Name = name
 		return append(all, packed), err
 	}
-	return nil
+}
+
+func byteTensor(data []byte) *tensor.Tensor {
+	return &tensor.Tensor{Type: tensor.Uint8, Shape: tensor.Shape{len(data)}, Data: data}
 }
 
 // reorder transposes a constant input and, if there are lanes, cuts its first axis into panels.
@@ -82,6 +98,7 @@ func reorder(p packing, l *layers.Layer, plan *Plan) (func() (Packed, error), er
 		return nil, fmt.Errorf("it has no input %d to pack", input)
 	}
 	v, axes := l.Inputs[input], p.Axes
+	plan.packed = append(plan.packed, input)
 	if axes == nil {
 		axes = tensor.RowMajor(v.Rank())
 	}
@@ -126,11 +143,12 @@ func panels(data *tensor.Tensor, lanes int) *tensor.Tensor {
 }
 
 // foldedBias is a QConv's bias with the input's zero point in it, for a kernel that multiplies the bytes as they are.
-func foldedBias(_ packing, l *layers.Layer, _ *Plan) (func() (Packed, error), error) {
+func foldedBias(_ packing, l *layers.Layer, plan *Plan) (func() (Packed, error), error) {
 	op, ok := l.Op.(layers.QConv)
 	if !ok {
 		return nil, errors.New("only a QConv has a folded bias")
 	}
+	plan.packed = append(plan.packed, 2)
 	return func() (Packed, error) {
 		data, err := Constants(l.Inputs[1:]...)
 		if err != nil {
@@ -141,15 +159,25 @@ func foldedBias(_ packing, l *layers.Layer, _ *Plan) (func() (Packed, error), er
 	}, RequireConstants(l.Inputs[1:]...)
 }
 
-// multipliers has a QConv's multiplier for each output channel.
-func multipliers(_ packing, l *layers.Layer, _ *Plan) (func() (Packed, error), error) {
-	op, ok := l.Op.(layers.QConv)
-	if !ok || op.Requant == nil {
-		return nil, errors.New("only a QConv that requantises has multipliers")
+// perChannel is the packer of a number for each output channel of a QConv or a QDense.
+func perChannel(number func(r *layers.Requant, channel int) int32) packer {
+	return func(_ packing, l *layers.Layer, _ *Plan) (func() (Packed, error), error) {
+		var requant *layers.Requant
+		switch op := l.Op.(type) {
+		case layers.QConv:
+			requant = op.Requant
+		case layers.QDense:
+			requant = op.Requant
+		}
+		if requant == nil {
+			return nil, errors.New("only a QConv or a QDense that requantises has multipliers")
+		}
+		return func() (Packed, error) {
+			data := tensor.New(tensor.Int32, tensor.Shape{len(requant.Multipliers)})
+			for c := range data.Size() {
+				data.SetInt(c, int64(number(requant, c)))
+			}
+			return Packed{Data: data, Reach: layers.Follow(1)}, nil
+		}, nil
 	}
-	return func() (Packed, error) {
-		values := op.Requant.Multipliers
-		data := tensor.FromInts(tensor.Int32, tensor.Shape{len(values)}, values...)
-		return Packed{Data: data, Reach: layers.Follow(1)}, nil
-	}, nil
 }

@@ -37,6 +37,8 @@ type Plan struct {
 	Updates bool
 	// OneCore keeps the kernel from running on several cores at once, as it must if it drives an accelerator.
 	OneCore bool
+	// InRAM keeps the operands out of the scratchpad, and aligns them as the arena, for an engine that fetches them itself.
+	InRAM bool
 	// Launch, if set, makes the kernel cooperative: all the threads of a launch on a device run it, on the whole output.
 	// It is called after Params.
 	Launch func(*Call) Launch
@@ -48,7 +50,12 @@ type Plan struct {
 
 	// failure is the first mistake that a manifest's expression has shown.
 	failure error
+	// packed numbers the inputs that Pack stands in for.
+	packed []int
 }
+
+// Packs reports whether an input goes into the packed constants. A parser's Pack is taken to read all constant inputs.
+func (p *Plan) Packs(input int) bool { return slices.Contains(p.packed, input) }
 
 // Replaces reports whether the plan suits a graph that was laid out and ordered for another.
 func (p *Plan) Replaces(other *Plan) bool {

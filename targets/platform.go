@@ -27,6 +27,8 @@ type Platform struct {
 	Operators []*Operator
 	// Passes rewrite the graph, in order, before its layers are bound.
 	Passes []layers.Rule
+	// Drivers are in the order in which they start: that of the engine which is tried last comes first.
+	Drivers []Driver
 
 	// templates and runtime gather what all of the engines define; an engine that is tried earlier wins.
 	templates *template.Template
@@ -46,6 +48,11 @@ type Engine struct {
 	Bindings  []*Binding `yaml:"bindings"`
 	// Needs are the features without which the engine's kernels are not used.
 	Needs []Feature `yaml:"needs"`
+	// Start and Stop are templates of the statements that start the engine's driver, and that stop it.
+	Start string `yaml:"start"`
+	Stop  string `yaml:"stop"`
+	// Regions is set if the engine takes whole subgraphs.
+	Regions *Regions `yaml:"regions"`
 	// Platform names the platform whose manifest has the engine.
 	Platform string `yaml:"-"`
 	// Simplified has loops of one round, x + 0 and the like taken out of the engine's kernels. The built-in engines are
@@ -91,13 +98,16 @@ func (p *Platform) BindLast(l *layers.Layer) (*Match, error) {
 }
 
 func (p *Platform) bind(l *layers.Layer, engines iter.Seq2[int, *Engine]) (*Match, error) {
+	if region, ok := l.Op.(*Region); ok {
+		return region.match(), nil
+	}
 	var refusals []Refusal
 	for _, engine := range engines {
 		for _, binding := range engine.Bindings {
 			if binding.Kind != l.Op.Kind() {
 				continue
 			}
-			plan, err := binding.offer(l, p.Device)
+			plan, err := p.Offer(engine, binding, l)
 			if err == nil {
 				return &Match{engine, binding, plan, refusals}, nil
 			}
@@ -117,6 +127,18 @@ func (p *Platform) bind(l *layers.Layer, engines iter.Seq2[int, *Engine]) (*Matc
 	return nil, fmt.Errorf("no kernel of target %s fits (%s)", p.Name, strings.Join(reasons, "; "))
 }
 
+// Offer returns the plan of one binding for a layer of its kind, or the reason why it or its engine refuses that.
+func (p *Platform) Offer(e *Engine, b *Binding, l *layers.Layer) (*Plan, error) {
+	plan, err := b.offer(l, p.Device)
+	if err == nil && e.Regions != nil {
+		err = e.Regions.admit(l, plan)
+	}
+	if err == nil {
+		err = p.checkWeights(e, l, plan)
+	}
+	return plan, err
+}
+
 // Rivals returns a layer's match, and then the others of its binding's tuning group that can take its place.
 func (p *Platform) Rivals(l *layers.Layer, first *Match) []*Match {
 	rivals := []*Match{first}
@@ -128,7 +150,8 @@ func (p *Platform) Rivals(l *layers.Layer, first *Match) []*Match {
 			if b == first.Binding || b.Kind != first.Binding.Kind || b.Tune != first.Binding.Tune {
 				continue
 			}
-			if plan, err := b.parse(l, p.Device); err == nil && plan.Replaces(first.Plan) {
+			if plan, err := b.parse(l, p.Device); err == nil && plan.Replaces(first.Plan) &&
+				p.checkWeights(engine, l, plan) == nil {
 				rivals = append(rivals, &Match{Engine: engine, Binding: b, Plan: plan})
 			}
 		}

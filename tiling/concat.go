@@ -116,7 +116,7 @@ func (a *aliaser) mayLieAt(x *layers.Value, place tensor.View, concat int) bool 
 	}
 	takes := func(l *layers.Layer, values []*layers.Value, layouts func(*targets.Plan) []targets.Layout) bool {
 		match, err := a.bind(l)
-		if err != nil || !a.whole[l] {
+		if err != nil || !a.whole[l] || match.Plan.InRAM {
 			return false
 		}
 		for i, layout := range layouts(match.Plan) {

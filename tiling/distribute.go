@@ -10,15 +10,22 @@ import (
 
 // distribute replaces each call of a program by steps that take its box through the scratchpad and over the cores.
 func (s *scheduler) distribute(p *schedule.Program) error {
-	if s.Cores <= 1 && s.Scratchpad.Size == 0 {
-		return nil
-	}
-	p.Tilings = map[*layers.Layer]*schedule.Tiling{}
 	if s.Scratchpad.Size > 0 {
 		if err := s.joinChains(p); err != nil {
 			return err
 		}
+	}
+	if err := s.placeWeights(p); err != nil || s.Cores <= 1 && s.Scratchpad.Size == 0 && !s.target.HasStagedMemory() {
+		return err
+	}
+	p.Tilings = map[*layers.Layer]*schedule.Tiling{}
+	if s.Scratchpad.Size > 0 {
 		s.keepResident(p)
+	}
+	if s.target.HasStagedMemory() {
+		if err := s.shareRAM(p); err != nil {
+			return err
+		}
 	}
 	return s.eachWork(p.Body, 1, func(step *schedule.Step, w *work, trips int) error {
 		if p.Tilings[w.layer] == nil {
@@ -57,13 +64,18 @@ func (s *scheduler) eachWork(steps []schedule.Step, trips int, visit func(*sched
 
 // distribute computes the box with the part of the scratchpad that lies above the floor.
 func (w *work) distribute(trips int, tiling *schedule.Tiling) ([]schedule.Step, error) {
+	if outer := w.outerWork(); outer != nil {
+		return outer.throughRAM(trips, tiling)
+	}
 	pad := w.Scratchpad
 	note := func(g grid) {
 		if tiling.Tiles += trips * g.size(); tiling.Tile == nil || g.cell.Size() > tiling.Tile.Size() {
 			tiling.Tile = g.cell
 		}
 	}
-	if pad.Size > 0 {
+	if pad.Size > 0 && w.match.Plan.InRAM {
+		tiling.Outside = "its engine reads ram"
+	} else if pad.Size > 0 {
 		need := w.need(w.leastTile())
 		if capacity := int(pad.Size) - w.floor; need <= capacity {
 			p := w.newPipeline(w.stage(capacity), w.floor, tiling)
@@ -71,12 +83,7 @@ func (w *work) distribute(trips int, tiling *schedule.Tiling) ([]schedule.Step, 
 			in, out := p.traffic()
 			tiling.BytesIn, tiling.BytesOut = tiling.BytesIn+trips*in, tiling.BytesOut+trips*out
 			tiling.Overlapped = tiling.Overlapped || p.double
-			tiling.ConstantBytes = 0
-			for _, s := range p.slots {
-				if s.first.Buffer.Data != nil {
-					tiling.ConstantBytes += s.first.Buffer.Bytes
-				}
-			}
+			tiling.ConstantBytes = p.constantBytes()
 			return p.steps()
 		}
 		if mustBeStaged(w.layer) {
@@ -92,13 +99,13 @@ func (w *work) distribute(trips int, tiling *schedule.Tiling) ([]schedule.Step, 
 		}
 	}
 	note(grid{cell: w.out.bounds()})
-	return w.compute(w.operands, w.out, team{w.Cores, scratchBuffer(0)}, tiling)
+	return w.compute(w.operands, w.out, team{w.Cores, w.scratchBuffer(0)}, tiling)
 }
 
 // checkMentions refuses a kernel that uses, for a part of the box, an operand that it does not use for all of it.
 func (w *work) checkMentions(call *schedule.Call) error {
 	for _, p := range call.Pointers {
-		if w.Scratchpad.Size > 0 &&
+		if (w.Scratchpad.Size > 0 || w.target.HasStagedMemory() || w.target.WeightMemory(w.match.Engine).Size > 0) &&
 			slices.ContainsFunc(w.operands, func(o operand) bool { return o.name == p.Name && !o.mentioned }) {
 			return fmt.Errorf(
 				"kernel %s uses %s for a tile, but not for the whole output",

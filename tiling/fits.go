@@ -39,7 +39,7 @@ func (g *Gauge) Fits(l *layers.Layer) bool {
 func (g *Gauge) leastNeed(l *layers.Layer) int {
 	laidOut := *l
 	match, err := g.Bind(l)
-	if err != nil {
+	if err != nil || match.Engine.Regions != nil {
 		return 0
 	}
 	for _, v := range l.Inputs {

@@ -71,11 +71,12 @@ func (j *job) call(out box) (*schedule.Call, error) {
 		if o.role == input {
 			o.first.Buffer.Overread = max(o.first.Buffer.Overread, j.match.Plan.Overread)
 		}
+		o.first.Buffer.Align = max(o.first.Buffer.Align, w.leastAlign())
 		if o.role == state {
 			j.generators = append(j.generators, o.first.Buffer)
 		}
 	}
-	scratch := scratchBuffer(w.scratch(out.bounds()))
+	scratch := w.scratchBuffer(w.scratch(out.bounds()))
 	step, err := w.render(w.operands, out, schedule.Ref{Buffer: scratch})
 	if err != nil {
 		return nil, err
@@ -87,8 +88,16 @@ func (j *job) call(out box) (*schedule.Call, error) {
 	return step, err
 }
 
-func scratchBuffer(bytes int) *schedule.Buffer {
-	return &schedule.Buffer{Name: "scratch", Memory: schedule.RAM, Bytes: bytes, Align: scratchAlign}
+func (j *job) scratchBuffer(bytes int) *schedule.Buffer {
+	return &schedule.Buffer{Name: "scratch", Memory: schedule.RAM, Bytes: bytes, Align: max(scratchAlign, j.leastAlign())}
+}
+
+// leastAlign is what the kernel asks of the start of each buffer, beyond its type's alignment.
+func (j *job) leastAlign() int {
+	if j.match.Plan.InRAM {
+		return j.target.ArenaAlign()
+	}
+	return 0
 }
 
 // render returns the call of the kernel for a box, with the arguments that its body mentions.

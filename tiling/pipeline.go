@@ -12,17 +12,20 @@ import (
 type pipeline struct {
 	*work
 	staging
-	slots  []slot
-	team   team
-	tiling *schedule.Tiling
+	slots []slot
+	// each returns the steps that compute a tile, whose operands lie in their slots.
+	each func(operands []operand, cell box) ([]schedule.Step, error)
 }
 
-// newPipeline gives the staged operands and the scratch their bytes of the scratchpad, from an offset on.
+// newPipeline gives the staged operands and the scratch their bytes of the scratchpad, from an offset on. The slots
+// of an outer work are buffers in ram, for the planner to place.
 func (w *work) newPipeline(s staging, offset int, tiling *schedule.Tiling) *pipeline {
-	p := &pipeline{work: w, staging: s, tiling: tiling}
+	p := &pipeline{work: w, staging: s}
 	take := func(name string, bytes int) *schedule.Buffer {
 		b := &schedule.Buffer{Name: name, Memory: w.Scratchpad.Name, Bytes: bytes, Align: scratchAlign, Offset: offset}
-		offset += bytes
+		if offset += bytes; w.outer {
+			b.Memory, b.Align = schedule.RAM, max(scratchAlign, w.leastAlign())
+		}
 		return b
 	}
 	for i := range w.operands {
@@ -40,7 +43,10 @@ func (w *work) newPipeline(s staging, offset int, tiling *schedule.Tiling) *pipe
 		}
 		p.slots = append(p.slots, sl)
 	}
-	p.team = team{s.cores, take("scratch", 0)}
+	cores := team{s.cores, take("scratch", 0)}
+	p.each = func(operands []operand, cell box) ([]schedule.Step, error) {
+		return w.compute(operands, cell, cores, tiling)
+	}
 	return p
 }
 
@@ -54,7 +60,7 @@ func (p *pipeline) steps() ([]schedule.Step, error) {
 		if len(p.slots) == 0 {
 			return nil, nil
 		}
-		return []schedule.Step{&schedule.Wait{Overlapped: p.double}}, nil
+		return []schedule.Step{&schedule.Wait{Overlapped: p.double, Outer: p.outer}}, nil
 	}
 	type stage struct {
 		do phase
@@ -67,6 +73,9 @@ func (p *pipeline) steps() ([]schedule.Step, error) {
 		stages, drain = []stage{{wait, 0, 2}, {p.store, 2, 0}, {p.load, 0, 0}, {p.calculate, 1, 0}}, 2
 	}
 	loop := &schedule.For{Var: p.variable("tile"), Count: symbolic.Const(tiles + drain)}
+	for _, s := range p.slots {
+		loop.Carried = append(loop.Carried, schedule.Ref{Buffer: s.buffer})
+	}
 	turn := counter(loop.Var, tiles+drain)
 	for _, s := range stages {
 		last := s.lag + s.extra + tiles - 1
@@ -80,9 +89,8 @@ func (p *pipeline) steps() ([]schedule.Step, error) {
 	if tiles == 1 {
 		steps = loop.Body
 	}
-	// The last wait also shows that the slots live through all of the loop.
 	if len(p.slots) > 0 && (tiles > 1 || p.slots[len(p.slots)-1].isWritten()) {
-		steps = append(steps, &schedule.Wait{Overlapped: p.double})
+		steps = append(steps, &schedule.Wait{Overlapped: p.double, Outer: p.outer})
 	}
 	return steps, nil
 }
@@ -120,8 +128,18 @@ func (p *pipeline) calculate(tile symbolic.Int) ([]schedule.Step, error) {
 			part, _ := s.part(cell)
 			operands[s.index].site = s.local(part, tile)
 		}
-		return p.compute(operands, cell, p.team, p.tiling)
+		return p.each(operands, cell)
 	})
+}
+
+// constantBytes is the size of the constants that are copied in.
+func (p *pipeline) constantBytes() (bytes int) {
+	for _, s := range p.slots {
+		if s.first.Buffer.Data != nil {
+			bytes += s.first.Buffer.Bytes
+		}
+	}
+	return bytes
 }
 
 // traffic is the bytes that all tiles copy in and out.

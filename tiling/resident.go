@@ -20,7 +20,9 @@ func (s *scheduler) keepResident(p *schedule.Program) {
 			marker := schedule.Ref{Buffer: &schedule.Buffer{}}
 			call.Pointers = slices.DeleteFunc(call.Pointers, func(p schedule.Pointer) bool { return p.Scratch })
 			call.Pointers, markers[marker.Buffer] = append(call.Pointers, schedule.Pointer{Ref: marker}), s.works[call]
-			return
+			if !s.works[call].match.Plan.InRAM {
+				return
+			}
 		}
 		refs, _ := schedule.Parts(step)
 		for _, ref := range refs {
@@ -95,7 +97,7 @@ func lowestGap(l schedule.Lifetime, others []schedule.Lifetime) int {
 func (w *work) comfort() int {
 	least, whole, size := w.leastTile(), w.out.bounds(), int(w.Scratchpad.Size)
 	need := w.need(least)
-	if need > size {
+	if need > size || w.match.Plan.InRAM {
 		return w.match.Plan.Overread // it runs outside
 	}
 	others := (w.worthwhileCores(whole) - 1) * alignUp(w.scratch(least), scratchAlign)

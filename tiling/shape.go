@@ -28,9 +28,12 @@ type staging struct {
 	cost   float64
 }
 
-// isStaged reports whether an operand must be copied to or from the scratchpad.
+// isStaged reports whether an operand must be copied to or from the scratchpad, or ram if the work is outer.
 func (w *work) isStaged(o *operand) bool {
-	return o.mentioned && o.first.Buffer.Memory != w.Scratchpad.Name
+	if w.outer {
+		return o.mentioned && w.isOuter(o.first.Buffer)
+	}
+	return o.mentioned && o.first.Buffer.Memory != w.Scratchpad.Name && o.first.Buffer.Source == nil
 }
 
 // room is the shape of an operand's slot for tiles of a shape. It appends to a buffer.
@@ -192,11 +195,12 @@ func (w *work) consider(best *staging, tile tensor.Shape, orders [][]int, capaci
 	}
 	var loads []load
 	var room [8]int
-	g, once, twice := newGrid(w.out, tile, w.order), 0, 0
+	g, once, twice, overlaps := newGrid(w.out, tile, w.order), 0, 0, true
 	for i := range w.operands {
 		if o := &w.operands[i]; w.isStaged(o) {
 			bytes, runs := o.slotBytes(w.room(o, tile, room[:0]))
-			loads = append(loads, load{o, copyCost + runCost*float64(runs) + w.Scratchpad.CopyCycles(bytes)})
+			loads = append(loads, load{o, copyCost + runCost*float64(runs) + w.dmaOf(o).CopyCycles(bytes)})
+			overlaps = overlaps && w.dmaOf(o).DoubleBuffer
 			if once += bytes; slices.ContainsFunc(g.axes, o.follows) {
 				twice += bytes
 			}
@@ -208,7 +212,7 @@ func (w *work) consider(best *staging, tile tensor.Shape, orders [][]int, capaci
 		if double {
 			left -= twice
 		}
-		if left < scratch || double && (!w.Scratchpad.DoubleBuffer || twice == 0) {
+		if left < scratch || double && (!overlaps || twice == 0) {
 			continue
 		}
 		cores := w.worthwhileCores(tile)

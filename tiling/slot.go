@@ -138,7 +138,7 @@ func (p *pipeline) copies(stretches []stretch, far, near schedule.Ref, inbound b
 	}
 	c := &schedule.Copy{
 		From: far, To: near, Rows: rows.count, Bytes: stretches[0].count.Times(size),
-		FromPitch: rows.far * size, ToPitch: rows.near * size, Inbound: inbound, Overlapped: p.double,
+		FromPitch: rows.far * size, ToPitch: rows.near * size, Inbound: inbound, Overlapped: p.double, Outer: p.outer,
 	}
 	if !inbound {
 		c.From, c.To, c.FromPitch, c.ToPitch = c.To, c.From, c.ToPitch, c.FromPitch

@@ -40,6 +40,10 @@ type Options struct {
 	// Cores share each layer, if there are several. Scratchpad, if it has a size, is where kernels compute.
 	Cores      int
 	Scratchpad targets.Memory
+	// RAM, if set, is the bytes that the tensors share with the tiles of a staged memory.
+	RAM int
+	// WeightsChange says that the constants may be replaced between runs, so that none can stay in an engine's memory.
+	WeightsChange bool
 }
 
 type scheduler struct {
@@ -71,7 +75,7 @@ func newScheduler(target *targets.Platform, o Options) *scheduler {
 	maps.Copy(compact, o.Compact)
 	o.Compact = compact
 	return &scheduler{
-		Options: o, target: target, works: map[*schedule.Call]*work{}, bases: map[*layers.Value]symbolic.Int{},
+		Options: o, target: target.WithoutRegions(), works: map[*schedule.Call]*work{}, bases: map[*layers.Value]symbolic.Int{},
 		buffers: map[*layers.Value]*schedule.Buffer{}, constants: map[constantKey]*schedule.Buffer{},
 	}
 }

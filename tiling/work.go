@@ -1,7 +1,6 @@
 package tiling
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -25,6 +24,9 @@ type work struct {
 	effort float64
 	// floor is where the tensors that stay in the scratchpad end, while the work runs.
 	floor int
+	// spare is the bytes of ram that the tensors leave it. Outer is set while it is tiled into those.
+	spare int
+	outer bool
 }
 
 type role int
@@ -84,7 +86,7 @@ func (j *job) newWork(out box) *work {
 		total = max(total, y.Shape[0]*len(op.Trees)*macsPerWalk)
 	}
 	for i, v := range l.Inputs {
-		o := operand{name: operandName("x", i), layout: plan.In[i], extents: j.extents(v), reaches: j.footprint[i]}
+		o := operand{name: targets.OperandName("x", i), layout: plan.In[i], extents: j.extents(v), reaches: j.footprint[i]}
 		add(o, j.ref(v), v.Place)
 		total = max(total, v.Shape.Size())
 	}
@@ -101,7 +103,7 @@ func (j *job) newWork(out box) *work {
 	}
 	_, local := l.Op.(layers.Local)
 	for i, v := range l.Outputs {
-		o := operand{name: operandName("y", i), role: output, layout: plan.Out[i], extents: j.extents(v)}
+		o := operand{name: targets.OperandName("y", i), role: output, layout: plan.Out[i], extents: j.extents(v)}
 		for axis := 0; local && axis < v.Rank(); axis++ {
 			o.reaches = append(o.reaches, layers.Follow(axis))
 		}
@@ -114,13 +116,6 @@ func (j *job) newWork(out box) *work {
 	}
 	w.limitSplits(local)
 	return w
-}
-
-func operandName(prefix string, i int) string {
-	if i == 0 {
-		return prefix
-	}
-	return fmt.Sprint(prefix, i)
 }
 
 // staysInside reports whether all of an output's axis reads no position outside an operand's.

@@ -42,6 +42,8 @@ func (n Node) check(name string, t reflect.Type, done map[checked]bool) error {
 		return n.Blame(custom.UnmarshalYAML(node))
 	case kind == reflect.Bool && node.Decode(new(bool)) != nil:
 		return n.Errorf("%s must be true or false, but is %s", name, describe(node))
+	case kind == reflect.Float64 && node.Decode(new(float64)) != nil:
+		return n.Errorf("%s must be a number, but is %s", name, describe(node))
 	case kind == reflect.Int && digits.MatchString(node.Value):
 		node.Tag, node.Style = "!!int", 0 // Quotes do no harm.
 	case kind == reflect.Int && (node.Decode(new(int)) != nil || hasFraction(node)):

@@ -5,6 +5,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/runner/internal/tolerance"
+	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -42,5 +43,5 @@ func compareInBfloat16(l *layers.Layer, in, got []*tensor.Tensor) (*Difference, 
 	if attends { // The weights of the values are rounded too, and they add up to 1.
 		room = 0x1p-7 * tolerance.Largest(in[2])
 	}
-	return compareLayer(l, in, got, want, room), nil
+	return compareLayer(l, targets.Accuracy{}, in, got, want, room), nil
 }

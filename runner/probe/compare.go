@@ -5,6 +5,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/runner/internal/tolerance"
+	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -18,6 +19,8 @@ type Difference struct {
 	// Index is that of the first such element.
 	Index     []int
 	Got, Want tensor.Scalar
+	// Joined says that the layer is a region, each of whose own layers is right alone.
+	Joined bool
 }
 
 // allowanceFor suits the result of an op, each of whose elements is a sum of so many terms.
@@ -40,8 +43,8 @@ func compareOutput(name string, got, want *tensor.Tensor) *Difference {
 
 // compareLayer holds integer layers to every bit. One that computes in floats may also stray about as far as its own
 // result does when the inputs move in their last bits: that covers sums that cancel, and ties in rounding.
-// Any room is added to what it may be off.
-func compareLayer(l *layers.Layer, in, got, want []*tensor.Tensor, room float64) *Difference {
+// Any room is added to what it may be off, and what the layer's binding declares is allowed too.
+func compareLayer(l *layers.Layer, declared targets.Accuracy, in, got, want []*tensor.Tensor, room float64) *Difference {
 	var nudged tolerance.Nudged
 	for k, v := range l.Outputs {
 		work := l.MACs()
@@ -53,7 +56,7 @@ func compareLayer(l *layers.Layer, in, got, want []*tensor.Tensor, room float64)
 			a.Absolute = 1
 		}
 		difference := firstDifference(v.Name, got[k], want[k], func(i int) bool {
-			if a.Admits(got[k].At(i), want[k].At(i)) {
+			if x, y := got[k].At(i), want[k].At(i); a.Admits(x, y) || tolerance.Allowance(declared.Tolerance).Admits(x, y) {
 				return true
 			} else if nudged == nil {
 				nudged = tolerance.Nudge(in,

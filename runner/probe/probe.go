@@ -31,6 +31,8 @@ type Subject struct {
 	Deployment *deployer.Deployment
 	Inputs     []*tensor.Tensor
 	Options    runner.RunOptions
+	// Build is how to build it, beside the flags that watching takes.
+	Build runner.BuildOptions
 	// Estimates asks a profile for cycles too, where they can be had.
 	Estimates bool
 }
@@ -44,7 +46,8 @@ func (s Subject) build(ctx context.Context, body []schedule.Step, flags ...strin
 	d.Files["smelt_probe.c"], d.Files["smelt_probe.h"] = source, header
 	code := d.Name + cmp.Or(d.Target.Device.Suffix, ".c")
 	d.Files[code] = slices.Concat(header, d.Files[code])
-	return runner.Build(ctx, d, runner.BuildOptions{Flags: flags})
+	s.Build.Flags = slices.Concat(s.Build.Flags, flags)
+	return runner.Build(ctx, d, s.Build)
 }
 
 // run builds and runs other steps. The notes are those sent even if the run then fails.

@@ -207,7 +207,7 @@ func TestRoundingIsNoDifference(t *testing.T) {
 			operands = append(operands, &layers.Value{Info: layers.Info{Type: data.Type, Shape: data.Shape}})
 		}
 		l := new(layers.Builder).Apply(c.op, operands...).Producer
-		if d := compareLayer(l, c.in, c.got, must(evaluate(l.Op, c.in, c.got))); (d != nil) != c.differs {
+		if d := compareLayer(l, targets.Accuracy{}, c.in, c.got, must(evaluate(l.Op, c.in, c.got)), 0); (d != nil) != c.differs {
 			t.Errorf("%s: the difference is %+v", name, d)
 		}
 	}

@@ -34,10 +34,42 @@ type Profile struct {
 	Costs []int64
 	// EstimatedCycles is nil if there is no estimate.
 	EstimatedCycles []int64
+	// Alone has the costs of the layers of the regions, each as a region of its own.
+	Alone map[*layers.Layer]Cost
 }
 
-// Profile runs the subject with each step metered.
-func (s Subject) Profile(ctx context.Context) (_ *Profile, err error) {
+// Cost is that of one layer. Estimated is 0 if there is no estimate.
+type Cost struct{ Measured, Estimated int64 }
+
+// Profile runs the subject with each step metered, and then again with its regions taken apart.
+func (s Subject) Profile(ctx context.Context) (*Profile, error) {
+	whole, err := s.meter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	parts := whole
+	if apart, err := s.Deployment.Apart(); err != nil {
+		return nil, fmt.Errorf("cannot profile the layers of the regions one by one: %w", err)
+	} else if apart != nil {
+		s.Deployment = apart
+		if parts, err = s.meter(ctx); err != nil {
+			return nil, err
+		}
+	}
+	whole.Alone = map[*layers.Layer]Cost{}
+	for i, step := range s.Deployment.Steps {
+		cost := Cost{Measured: parts.Costs[i]}
+		if parts.EstimatedCycles != nil {
+			cost.Estimated = parts.EstimatedCycles[i]
+		}
+		for _, inner := range step.Inner {
+			whole.Alone[inner.Layer] = cost
+		}
+	}
+	return whole, nil
+}
+
+func (s Subject) meter(ctx context.Context) (_ *Profile, err error) {
 	steps := s.Deployment.Steps
 	accountOf := map[*layers.Layer]int{}
 	for i, step := range steps {

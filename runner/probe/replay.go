@@ -8,6 +8,7 @@ import (
 
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -23,10 +24,13 @@ type Goals struct {
 
 // Findings are what was learnt.
 type Findings struct {
-	// Verified counts the layers that ran and agree.
-	Verified int
+	// Verified counts the layers that ran and agree. Declared counts those that were judged by a rounding or a tolerance
+	// of their binding's.
+	Verified, Declared int
+	// Unsplit says why the layers of the regions could not run one by one, so that only the regions' outputs were seen.
+	Unsplit error
 	// Unverified are those that ran, and have no one right result: they draw random numbers, compute on the
-	// positions past a run-time length, or are the target's own operators.
+	// positions past a run-time length, or are the target's own operators with no function in the model.
 	Unverified []*layers.Layer
 	// Difference is the first, or nil.
 	Difference *Difference
@@ -39,38 +43,69 @@ type Findings struct {
 // Trace runs the subject, and replays the graph in Go on the values that the target computed. Each layer is thus judged
 // on the inputs that it really had, and rounding does not add up. If the run fails, the findings come with the error.
 func (s Subject) Trace(ctx context.Context, goals Goals) (*Findings, error) {
+	r := s.newReplay(ctx, goals)
+	r.alone, r.Unsplit = s.runApart(ctx)
+	got, outputs, err := s.replay(ctx, r)
+	if err != nil {
+		return &r.Findings, err
+	}
+	r.checkOutputs(s.Deployment.Outputs, got, outputs)
+	r.checkOutputs(s.Deployment.Outputs, goals.Outputs, outputs)
+	if !goals.Verify || r.Difference != nil {
+		return &r.Findings, ctx.Err()
+	}
+	// This comparison is there to judge the passes. It would need more room for what kernels declare, so where they do,
+	// the graph as it is defined stands in for the target.
+	inputs := s.Deployment.Parsed.AfterReset(s.Inputs)
+	if r.Declared > 0 {
+		defined, err := s.Deployment.Graph.Evaluate(inputs...)
+		if err != nil {
+			r.Comparisons = []Comparison{{AsParsed, err}}
+			return &r.Findings, ctx.Err()
+		}
+		got = defined[:len(got)]
+	}
+	r.Comparisons, r.Difference = compareWithModel(ctx, s.Deployment.Parsed, inputs, got, r.bfloat16)
+	return &r.Findings, ctx.Err()
+}
+
+func (s Subject) newReplay(ctx context.Context, goals Goals) *replay {
 	r := &replay{
 		Goals: goals, trace: trace{boxes: map[*layers.Value][]box{}}, agrees: map[*layers.Layer]bool{},
 		hasKernel: map[*layers.Layer]bool{}, undefined: map[*layers.Value]bool{}, stop: ctx.Err,
 		bfloat16: s.Deployment.Target.Vector.Bfloat16,
+		accuracy: map[*layers.Layer]targets.Accuracy{}, alone: map[*layers.Layer][]execution{},
+		outermost: map[*layers.Layer]bool{}, dumped: map[string]bool{"": true},
 	}
 	for _, step := range s.Deployment.Steps {
 		r.hasKernel[step.Layer] = true
 	}
+	for _, step := range s.Deployment.Leaves() {
+		r.accuracy[step.Layer] = step.Accuracy
+	}
+	return r
+}
+
+// replay runs the subject, and returns its outputs and those that follow from what its kernels computed.
+func (s Subject) replay(ctx context.Context, r *replay) (got, outputs []*tensor.Tensor, err error) {
 	s.Options.Repeat = 1
 	result, notes, runErr := s.run(ctx, s.rewritten(r.watch))
 	if r.cutShort = runErr != nil; r.cutShort && len(notes) == 0 {
-		return &r.Findings, runErr
+		return nil, nil, runErr
 	}
 	for _, note := range notes {
 		if err := r.receive(note); err != nil {
-			return &r.Findings, errors.Join(runErr, err)
+			return nil, nil, errors.Join(runErr, err)
 		}
 	}
-	inputs := s.Deployment.Parsed.AfterReset(s.Inputs)
-	outputs, err := r.evaluate(s.Deployment.Graph, inputs)
+	outputs, err = r.evaluate(s.Deployment.Graph, s.Deployment.Parsed.AfterReset(s.Inputs))
 	switch {
 	case r.cutShort:
-		return &r.Findings, runErr
+		return nil, nil, runErr
 	case err != nil:
-		return &r.Findings, fmt.Errorf("the target ran, but the Go evaluation fails: %w", err)
+		return nil, nil, fmt.Errorf("the target ran, but the Go evaluation fails: %w", err)
 	}
-	r.checkOutputs(s.Deployment.Outputs, result.Outputs, outputs)
-	r.checkOutputs(s.Deployment.Outputs, goals.Outputs, outputs)
-	if goals.Verify && r.Difference == nil {
-		r.Comparisons, r.Difference = compareWithModel(ctx, s.Deployment.Parsed, inputs, result.Outputs, r.bfloat16)
-	}
-	return &r.Findings, ctx.Err()
+	return result.Outputs, outputs, nil
 }
 
 type replay struct {
@@ -87,16 +122,41 @@ type replay struct {
 	stop     func() error
 	// constants are the layers that have kernels, though they read only constants. No graph's evaluation visits them.
 	constants []*layers.Layer
+	accuracy  map[*layers.Layer]targets.Accuracy
+	// alone has the executions of the layers of regions. With records set, this replay gathers them.
+	alone   map[*layers.Layer][]execution
+	records bool
+	// outermost has the layers that lie in no branch or loop, and dumped the names of the tensors to gather.
+	outermost map[*layers.Layer]bool
+	dumped    map[string]bool
+}
+
+// toDump returns the outputs of a layer that are to be gathered, unless one of the same name is already.
+func (r *replay) toDump(l *layers.Layer) (values []*layers.Value) {
+	for _, v := range l.Outputs {
+		if r.Dump && !r.dumped[v.Name] && !v.IsConstant() {
+			r.dumped[v.Name], values = true, append(values, v)
+		}
+	}
+	return values
+}
+
+// expect computes a layer in Go as its binding rounds.
+func (r *replay) expect(l *layers.Layer, in, like []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	return evaluate(r.accuracy[l].Rounding.Of(l.Op), in, like)
+}
+
+// differs notes the first difference, which may be nil, unless the layer has no one right result.
+func (r *replay) differs(l *layers.Layer, d *Difference) {
+	if r.Verify && r.Difference == nil && !layers.IsRandom(l.Op) && !r.anyUndefined(l.Inputs) {
+		r.Difference = d
+	}
 }
 
 func (r *replay) evaluate(g *layers.Graph, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	replayed, named := r.standIns(g), map[string]bool{"": true}
+	replayed := r.standIns(g)
 	for _, l := range g.Layers {
-		for _, v := range l.Outputs {
-			if r.Dump && !named[v.Name] && !v.IsConstant() {
-				named[v.Name], replayed.Outputs = true, append(replayed.Outputs, v)
-			}
-		}
+		r.outermost[l], replayed.Outputs = true, append(replayed.Outputs, r.toDump(l)...)
 	}
 	for _, l := range r.constants {
 		if err := r.replayConstant(l); err != nil {
@@ -183,7 +243,10 @@ func (s standIn) Eval(in, out []*tensor.Tensor) error {
 	if err := r.stop(); err != nil {
 		return err
 	}
-	want, err := evaluate(l.Op, in, out)
+	if region, ok := l.Op.(*targets.Region); ok {
+		return r.region(l, region, in, out)
+	}
+	want, err := r.expect(l, in, out)
 	unknown := errors.Is(err, errNoEvaluation)
 	if unknown {
 		want = out
@@ -206,16 +269,14 @@ func (s standIn) Eval(in, out []*tensor.Tensor) error {
 		return nil
 	}
 	if difference == nil && !unknown {
-		difference = compareLayer(l, in, out, want, 0)
+		difference = compareLayer(l, r.accuracy[l], in, out, want, 0)
 		if difference != nil && r.bfloat16 && roundedOperands(l.Op) > 0 {
 			if difference, err = compareInBfloat16(l, in, out); err != nil {
 				return err
 			}
 		}
 	}
-	if difference != nil && !layers.IsRandom(l.Op) && !r.anyUndefined(l.Inputs) {
-		r.Difference = difference
-	}
+	r.differs(l, difference)
 	r.count(l, difference == nil && !unknown)
 	return nil
 }
@@ -234,8 +295,10 @@ func clearSpareRows(op layers.Op, out []*tensor.Tensor) {
 // count notes one execution of a layer, which is verified only if it agrees every time.
 func (r *replay) count(l *layers.Layer, agrees bool) {
 	agreed, seen := r.agrees[l]
-	if seen && (agrees || !agreed) {
+	if !r.Verify || r.Difference != nil && agrees || seen && (agrees || !agreed) {
 		return
+	} else if !seen && r.accuracy[l].IsDeclared() {
+		r.Declared++
 	}
 	if r.agrees[l] = agrees; agrees {
 		r.Verified++

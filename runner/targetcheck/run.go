@@ -25,6 +25,11 @@ type failure struct {
 // errNoRoom marks what says nothing of the kernel: the layers do not fit the target's memories.
 var errNoRoom = errors.New("it does not fit")
 
+// lacksRoom goes by the flag that every refusal for want of memory names.
+func lacksRoom(err error) bool {
+	return err != nil && !mistake.In(err) && strings.Contains(err.Error(), "--memory")
+}
+
 // try returns the smallest of the samples that fails: whole, in memory that is planned as for a model, or on a random
 // box. The first lets kernels work in place.
 func (c *checker) try(samples []sample) *failure {
@@ -87,16 +92,16 @@ func (c *checker) run(batch *trials.Batch, whole bool) (differences []error, ran
 	}
 	d, err := deployer.Deploy(batch.Model(), options)
 	if err != nil {
-		// Every refusal for want of memory names the flag that would mend it.
-		if !mistake.In(err) && strings.Contains(err.Error(), "--memory") {
+		if lacksRoom(err) {
 			err = fmt.Errorf("%w: %w", errNoRoom, err)
 		}
 		return nil, nil, err
 	}
 	ran = map[*trials.Trial]bool{}
-	for _, step := range d.Steps {
+	for _, step := range d.Leaves() {
 		if step.Engine == c.target.Engines[0].Name && step.Kernel == c.binding.Name && len(step.Nodes) > 0 {
-			ran[batch.Named(step.Nodes[0])] = true
+			trial := batch.Named(step.Nodes[0])
+			ran[trial], trial.Accuracy = true, step.Accuracy
 		}
 	}
 	image, err := runner.Build(c.ctx, d, c.Build)

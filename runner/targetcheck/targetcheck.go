@@ -34,6 +34,8 @@ type Result struct {
 	// Cases counts the layers that were computed rightly.
 	Cases        int
 	Case, Reason string
+	// Accuracy is what it was judged by.
+	Accuracy targets.Accuracy
 }
 
 // Own returns the engines of a target's own manifest. One that only describes another device or its simulator has
@@ -54,6 +56,27 @@ func Due(target *targets.Platform) []*targets.Engine {
 		return target.Engines
 	}
 	return own
+}
+
+// Check is the test of one binding, or of an engine's regions.
+type Check struct {
+	Name string
+	Run  func(context.Context, Options) Result
+}
+
+// Checks lists those of an engine.
+func Checks(target *targets.Platform, engine *targets.Engine) (checks []Check) {
+	for _, binding := range engine.Bindings {
+		checks = append(checks, Check{binding.Name, func(ctx context.Context, o Options) Result {
+			return Binding(ctx, target, engine, binding, o)
+		}})
+	}
+	if engine.Regions != nil {
+		checks = append(checks, Check{regionsName, func(ctx context.Context, o Options) Result {
+			return checkRegions(ctx, target, engine, o)
+		}})
+	}
+	return checks
 }
 
 // sample is a layer that can be generated again.
@@ -85,10 +108,17 @@ type checker struct {
 func newChecker(
 	ctx context.Context, target *targets.Platform, engine *targets.Engine, binding *targets.Binding, o Options,
 ) *checker {
-	alone, platform := *engine, *target
-	alone.Bindings = []*targets.Binding{binding.Forced()}
-	platform.Engines, platform.Passes = []*targets.Engine{&alone, target.Engines[len(target.Engines)-1]}, nil
-	return &checker{Options: o, ctx: ctx, target: &platform, binding: binding, passed: map[[2]uint64]bool{}}
+	platform := alone(target, engine)
+	platform.Engines[0] = new(*engine)
+	platform.Engines[0].Bindings = []*targets.Binding{binding.Forced()}
+	return &checker{Options: o, ctx: ctx, target: platform, binding: binding, passed: map[[2]uint64]bool{}}
+}
+
+// alone returns the platform whose bindings are one engine's, and then those that every target falls back on.
+func alone(target *targets.Platform, engine *targets.Engine) *targets.Platform {
+	platform := *target
+	platform.Engines, platform.Passes = []*targets.Engine{engine, target.Engines[len(target.Engines)-1]}, nil
+	return &platform
 }
 
 // Binding tests a binding alone, so that an earlier one cannot hide it.
@@ -96,7 +126,7 @@ func Binding(
 	ctx context.Context, target *targets.Platform, engine *targets.Engine, binding *targets.Binding, o Options,
 ) Result {
 	c := newChecker(ctx, target, engine, binding, o)
-	result := Result{Kernel: engine.Name + "/" + binding.Name, Kind: binding.Kind}
+	result := Result{Kernel: engine.Name + "/" + binding.Name, Kind: binding.Kind, Accuracy: binding.Accuracy}
 	if len(trials.For(binding.Kind)) == 0 {
 		result.Reason = "Smelt makes no random layers of this kind; test it on a model with 'smelt test'"
 		return result

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/smelt/smelt/internal/ports"
@@ -20,6 +21,8 @@ type Trial struct {
 	Layer *layers.Layer
 	// Exact allows floats no error, though any NaN serves.
 	Exact bool
+	// Accuracy is what the kernel that has computed it declares.
+	Accuracy targets.Accuracy
 
 	// box is the part of the outputs that is computed, and orders how the graph's outputs permute their axes.
 	box    *tensor.Box
@@ -114,7 +117,7 @@ func (b *Batch) Check(run func(inputs []*tensor.Tensor) ([]*tensor.Tensor, error
 // Compare has, for each trial, nil or how the model's outputs differ from the Go evaluation. A kernel must match it
 // inside its box, and write nothing outside.
 func (b *Batch) Compare(got []*tensor.Tensor) []error {
-	want, err := b.gen.Finish(b.outputs...).Evaluate(b.gen.inputs...)
+	want, err := b.declared(b.gen.Finish(b.outputs...)).Evaluate(b.gen.inputs...)
 	b.gen.Check(err)
 	differences := make([]error, len(b.Trials))
 	first := 0
@@ -134,6 +137,17 @@ func (b *Batch) Compare(got []*tensor.Tensor) []error {
 		first += len(t.orders)
 	}
 	return differences
+}
+
+// declared returns a graph of the same values, in which each trial's layer rounds as its kernel declares.
+func (b *Batch) declared(g *layers.Graph) *layers.Graph {
+	for _, t := range b.Trials {
+		if i := slices.Index(g.Layers, t.Layer); i >= 0 {
+			g.Layers[i] = new(*t.Layer)
+			g.Layers[i].Op = t.Accuracy.Rounding.Of(t.Layer.Op)
+		}
+	}
+	return g
 }
 
 // is reports whether a layer of the compiled graph is the trial's, and no copy or part of it.

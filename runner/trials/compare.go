@@ -49,7 +49,9 @@ func (t *Trial) compare(got, want *tensor.Tensor, order []int, explained func(to
 	allowance := tolerance.For(op, want, 0)
 	isRight := func(position int) bool {
 		a, b := got.At(position), want.At(position)
-		if t.Exact || !a.Type.IsFloat() {
+		if declared := tolerance.Allowance(t.Accuracy.Tolerance); declared != (tolerance.Allowance{}) && declared.Admits(a, b) {
+			return true
+		} else if t.Exact || !a.Type.IsFloat() {
 			return a == b || math.IsNaN(a.Float()) && math.IsNaN(b.Float())
 		}
 		return isNear(a, b) && (allowance.Admits(a, b) || explained(allowance, position))

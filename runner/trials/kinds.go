@@ -11,7 +11,7 @@ var generators = []Generator{
 	Convs, MatMuls, Pools, ConcatsAndPads, GathersAndScatters, Sorts, Reductions, Softmaxes, Normalizations,
 	ArgReductions, Cumulations, Determinants, QMuls, QMatMuls, RunTimeQConvs, PackedMatMuls, QInterpolations,
 	ConvTransposes, Resizes, Attentions, ArgMaxPools, Samples, Regions, Fouriers, ExpertMatMuls, Lookups,
-	StretchedQAdds, SquaredDistances, QConvs, PointwiseQConvs, DepthwiseQConvs, QAdds, QPools, QSoftmaxes,
+	StretchedQAdds, SquaredDistances, QConvs, QDenses, PointwiseQConvs, DepthwiseQConvs, QAdds, QPools, QSoftmaxes,
 	Recenters, usualConvs, usualPools, usualProducts, singleSteps, ShiftSoftmaxes,
 	usualQMatMuls, conversions, PackedConvs, NarrowWeights,
 	Widened(AnyQConvs), ExactQConvs, QAdds16, QMuls16, QPools16, Gates, FFTs, Forests, UsualAttentions, QAttentions, QNorms,

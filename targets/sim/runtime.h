@@ -21,16 +21,18 @@ static inline void smelt_sim_check_local(const void *operand, const uint8_t *scr
     smelt_sim_require(smelt_sim_holds(operand, 1, scratchpad, size), "a kernel's operand is outside the scratchpad");
 }
 
-/* The runs of bytes that have been started, and not yet waited for. */
-static struct {
+/* The runs of bytes that have been started, and not yet waited for: by the scratchpad's DMA, and by the outer one. */
+static struct smelt_sim_queue {
     struct smelt_sim_run { uint8_t *to; const uint8_t *from; size_t bytes; } *runs;
     size_t count, room;
-} smelt_sim_pending;
+} smelt_sim_pending[2];
 
-/* Poisons the destination. The source is not read until the wait. */
-static void smelt_sim_copy(void *to, const void *from, int rows, int bytes, int to_pitch, int from_pitch, int inbound,
-                           const uint8_t *scratchpad, size_t size)
+/* Poisons the destination. The source is not read until the wait. The inner memory is the DMA's nearer end. */
+static void smelt_sim_copy(int dma, void *to, const void *from, int rows, int bytes, int to_pitch, int from_pitch,
+                           int inbound, const uint8_t *inner, size_t size)
 {
+    struct smelt_sim_queue *const queue = &smelt_sim_pending[dma];
+
     smelt_sim_require(rows > 0 && bytes > 0, "a copy is empty");
     for (int row = 0; row < rows; row++) {
         const struct smelt_sim_run run = {
@@ -38,23 +40,26 @@ static void smelt_sim_copy(void *to, const void *from, int rows, int bytes, int 
         };
         const uint8_t *const near = inbound ? run.to : run.from, *const far = inbound ? run.from : run.to;
 
-        smelt_sim_require(smelt_sim_holds(near, run.bytes, scratchpad, size) && !smelt_sim_holds(far, 1, scratchpad, size),
-                          "a copy must have one end in the scratchpad, and one outside");
-        if (smelt_sim_pending.count == smelt_sim_pending.room) {
-            smelt_sim_pending.room = 2 * smelt_sim_pending.room + 64;
-            smelt_sim_pending.runs = realloc(smelt_sim_pending.runs, smelt_sim_pending.room * sizeof run);
-            smelt_sim_require(smelt_sim_pending.runs != NULL, "there is not enough memory for the queue of copies");
+        smelt_sim_require(smelt_sim_holds(near, run.bytes, inner, size) && !smelt_sim_holds(far, 1, inner, size),
+                          dma ? "an outer copy must have one end in ram, and one outside"
+                              : "a copy must have one end in the scratchpad, and one outside");
+        if (queue->count == queue->room) {
+            queue->room = 2 * queue->room + 64;
+            queue->runs = realloc(queue->runs, queue->room * sizeof run);
+            smelt_sim_require(queue->runs != NULL, "there is not enough memory for the queue of copies");
         }
-        smelt_sim_pending.runs[smelt_sim_pending.count++] = run;
+        queue->runs[queue->count++] = run;
         memset(run.to, 0x7F, run.bytes); /* a huge number, or a NaN, in every type */
     }
 }
 
 /* Copies end in the reverse of their order, since none may rely on another. */
-static void smelt_sim_wait(void)
+static void smelt_sim_wait(int dma)
 {
-    while (smelt_sim_pending.count > 0) {
-        const struct smelt_sim_run run = smelt_sim_pending.runs[--smelt_sim_pending.count];
+    struct smelt_sim_queue *const queue = &smelt_sim_pending[dma];
+
+    while (queue->count > 0) {
+        const struct smelt_sim_run run = queue->runs[--queue->count];
         memcpy(run.to, run.from, run.bytes);
     }
 }

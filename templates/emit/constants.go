@@ -17,6 +17,8 @@ const maxLiteralBytes = 2 << 20
 type constant struct {
 	Symbol string
 	Data   *tensor.Tensor
+	// Aligned says that it must begin as the arena does.
+	Aligned bool
 	// BlobOffset is its place in the binary file, if there is one.
 	BlobOffset int
 }
@@ -32,6 +34,7 @@ func (e *emitter) constant(b *schedule.Buffer) *constant {
 			copy(data.Data, b.Data.Data)
 		}
 		e.constants[b] = &constant{Symbol: e.innerSymbol("c_" + cmp.Or(templates.Brief(b.Name), "constant")), Data: data}
+		e.constants[b].Aligned = e.Target.Alignment > 0 || b.Align >= e.Target.ArenaAlign()
 		e.Constants = append(e.Constants, e.constants[b])
 	}
 	return e.constants[b]

@@ -76,7 +76,9 @@ type emitter struct {
 	// ConstantSection is the linker section of the constants, if the target names one.
 	ConstantSection string
 	// Parts are the statements of a run, cut into functions that a compiler handles in linear time.
-	Parts   []string
+	Parts []string
+	// Setup is the statements that load the weights which stay in an engine's memory.
+	Setup   string
 	Helpers []string
 	// Math says whether <math.h> is needed, and Blob whether the constants are in a binary file.
 	Math, Blob bool
@@ -134,6 +136,9 @@ func newEmitter(m Model) (*emitter, error) {
 		e.Device = e.newDevice()
 	}
 	e.declareRegions()
+	if err := e.prepareStart(); err != nil {
+		return nil, err
+	}
 	e.InputSlots = e.slots("input", m.Inputs, m.Program.Inputs)
 	e.OutputSlots = e.slots("output", m.Outputs, m.Program.Outputs)
 	begin, err := e.Target.Spell("start of run", nil)

@@ -47,9 +47,18 @@ func (e *emitter) base(b *schedule.Buffer) string {
 	return cmp.Or(e.regionOf(b.Memory).Symbol, "memory")
 }
 
-// withScratchpad adds the scratchpad's address and size to what a target's template sees.
+// withScratchpad adds the addresses and the sizes of the scratchpad and of the arena to what a target's template sees.
 func (e *emitter) withScratchpad(f fields) fields {
 	r := e.regionOf(e.Target.MemoryFor(targets.Scratchpad).Name)
 	f["Scratchpad"], f["ScratchpadBytes"] = r.Symbol, r.Macro
+	f["Arena"], f["ArenaBytes"] = "memory", e.Macro+"_ARENA_BYTES"
 	return f
+}
+
+// memoryOf names a buffer's memory as the manifest does.
+func (e *emitter) memoryOf(b *schedule.Buffer) string {
+	if b.Data != nil {
+		return cmp.Or(e.Target.MemoryFor(targets.ForConstants).Name, b.Memory)
+	}
+	return b.Memory
 }

@@ -71,6 +71,9 @@ func (e *emitter) plainStep(step schedule.Step) (string, error) {
 			return "", nil
 		}
 		spell, name, data = e.Target.Spell, "move", fields{"From": e.address(s.From), "To": e.address(s.To), "Bytes": s.Bytes}
+		if s.To.Buffer.Source != nil {
+			name, data["FromMemory"], data["ToMemory"] = "load", e.memoryOf(s.From.Buffer), e.memoryOf(s.To.Buffer)
+		}
 	case *schedule.If:
 		name, data = "if", fields{"Condition": e.address(s.Condition), "Then": block(s.Then), "Else": block(s.Else)}
 	case *schedule.While:
@@ -82,11 +85,12 @@ func (e *emitter) plainStep(step schedule.Step) (string, error) {
 		spell, name, data = e.Target.Spell, "copy", e.withScratchpad(fields{
 			"From": e.address(s.From), "To": e.address(s.To), "Rows": s.Rows, "Bytes": s.Bytes,
 			"FromPitch": s.FromPitch, "ToPitch": s.ToPitch, "Inbound": s.Inbound, "Overlapped": s.Overlapped,
+			"FromMemory": e.memoryOf(s.From.Buffer), "ToMemory": e.memoryOf(s.To.Buffer), "Outer": s.Outer,
 		})
 	case *schedule.Hook:
 		name, data = "hook", fields{"Function": s.Function, "Arguments": e.hookArguments(s)}
 	case *schedule.Wait:
-		spell, name, data = e.Target.Spell, "wait", fields{"Overlapped": s.Overlapped}
+		spell, name, data = e.Target.Spell, "wait", fields{"Overlapped": s.Overlapped, "Outer": s.Outer}
 	}
 	text, err := spell(name, data)
 	if loop, ok := step.(*schedule.For); ok && loop.Count.Is(1) {
@@ -116,7 +120,7 @@ func (e *emitter) define(s *schedule.Define) (string, error) {
 func (e *emitter) enter(call *schedule.Call) (string, error) {
 	var pointers []string
 	for _, p := range call.Pointers {
-		if p.Buffer.Bytes > 0 {
+		if p.Buffer.Bytes > 0 && p.Buffer.Source == nil {
 			pointers = append(pointers, e.address(p.Ref))
 		}
 	}

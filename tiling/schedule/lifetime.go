@@ -12,9 +12,7 @@ type Lifetime struct {
 // the end. A buffer that is used both inside and outside a loop lives through all of it; so one that carries a value
 // from an iteration to the next must be touched outside the loop too.
 func (p *Program) Lifetimes() []Lifetime {
-	t := timeline{index: map[*Buffer]int{}}
-	t.touchPorts(p.Inputs)
-	t.walk(p.Body)
+	t := p.timeline()
 	t.now++
 	t.touchPorts(p.Outputs)
 	for i := range t.lifetimes {
@@ -35,10 +33,14 @@ type TimedCall struct {
 }
 
 // Calls lists the program's calls in the order of their moments.
-func (p *Program) Calls() []TimedCall {
-	t := timeline{index: map[*Buffer]int{}}
+func (p *Program) Calls() []TimedCall { return p.timeline().calls }
+
+func (p *Program) timeline() *timeline {
+	t := &timeline{index: map[*Buffer]int{}, inFlight: map[bool][]Ref{}}
+	t.touchPorts(p.Inputs)
+	t.walk(p.Setup)
 	t.walk(p.Body)
-	return t.calls
+	return t
 }
 
 type timeline struct {
@@ -47,7 +49,7 @@ type timeline struct {
 	lifetimes []Lifetime
 	index     map[*Buffer]int
 	loops     []struct{ start, end int } // inner ones first
-	inFlight  []Ref                      // the ends of unfinished copies
+	inFlight  map[bool][]Ref             // the ends of unfinished copies, by whether they are outer
 	// concurrent gathers what a Parallel touches, since its cores may be at different steps.
 	concurrent []Ref
 }
@@ -88,13 +90,13 @@ func (t *timeline) walk(steps []Step) {
 		case *Call:
 			t.calls = append(t.calls, TimedCall{step, t.now})
 		case *Copy:
-			t.inFlight = append(t.inFlight, refs...)
+			t.inFlight[step.Outer] = append(t.inFlight[step.Outer], refs...)
 		case *Move:
 			t.now++
 			t.touch(step.To)
 		case *Wait:
-			t.touch(t.inFlight...)
-			t.inFlight = nil
+			t.touch(t.inFlight[step.Outer]...)
+			delete(t.inFlight, step.Outer)
 		case *Parallel:
 			t.touch(slices.Clone(t.concurrent[touched:])...)
 			t.loops = append(t.loops, struct{ start, end int }{start, t.now + 1})

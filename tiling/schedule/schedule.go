@@ -24,6 +24,8 @@ type Program struct {
 	Streams         bool
 	Inputs, Outputs []Port
 	Body            []Step
+	// Setup is done once before the runs: it loads the weights that stay in an engine's memory.
+	Setup []Step
 	// Generators are the states of the layers that draw random numbers: one uint64 each.
 	Generators []*Buffer
 	// Tilings says how each layer is cut. It is empty for one core with no scratchpad.
@@ -40,6 +42,8 @@ type Tiling struct {
 	// BytesIn and BytesOut are what a run copies to and from the scratchpad. Every branch counts as taken, and every
 	// run-time length as its bound.
 	BytesIn, BytesOut int
+	// OuterTiles is how many larger tiles go through ram from or to a staged memory, and OuterBytes what they copy.
+	OuterTiles, OuterBytes int
 	// ConstantBytes is the size of the constants that are copied in.
 	ConstantBytes int
 	// Outside is the reason why the layer does not compute on the scratchpad, if there is one.
@@ -65,6 +69,8 @@ type Buffer struct {
 	Overread int
 	// Data is set for a constant.
 	Data *tensor.Tensor
+	// Source is the constant of which a buffer in an engine's weight memory is the copy.
+	Source *Buffer
 	// State marks a buffer that keeps its contents between runs. A reset clears it.
 	State bool
 	// Offset is the buffer's place in its memory, once that is planned.
@@ -166,16 +172,17 @@ type Copy struct {
 	From, To           Ref
 	Rows, Bytes        symbolic.Int
 	FromPitch, ToPitch int
-	Inbound            bool
+	// Outer marks a copy between a staged memory and ram, in place of the scratchpad.
+	Inbound, Outer bool
 	// Overlapped says that kernels may run before the Wait.
 	Overlapped bool
 }
 
-// Wait ends when all copies have. It is Overlapped if they are.
-type Wait struct{ Overlapped bool }
+// Wait ends when all copies have that are as Outer as it is. It is Overlapped if they are.
+type Wait struct{ Overlapped, Outer bool }
 
 // Move has the core copy bytes whose old and new places may overlap in any way. So if this is the last use of the one
-// buffer and the first of the other, the two need not be live at once.
+// buffer and the first of the other, the two need not be live at once. One into an engine's weight memory loads it.
 type Move struct {
 	From, To Ref
 	Bytes    int

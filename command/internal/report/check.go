@@ -18,11 +18,13 @@ type checkedBinding struct {
 	Cases  int    `json:"cases"`
 	Case   string `json:"case,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// Declared is the rounding or the tolerance by which it was judged.
+	Declared string `json:"declared,omitempty"`
 }
 
 // Add counts a result, and returns the report of it alone.
 func (r *Check) Add(result targetcheck.Result) Report {
-	b := checkedBinding{result.Kernel, result.Kind, "passed", result.Cases, result.Case, result.Reason}
+	b := checkedBinding{result.Kernel, result.Kind, "passed", result.Cases, result.Case, result.Reason, result.Accuracy.String()}
 	count := &r.Passed
 	if b.Case != "" {
 		b.Status, count = "failed", &r.Failed
@@ -41,7 +43,11 @@ func (r Check) text(p *page) {
 func (b checkedBinding) text(p *page) {
 	switch b.Status {
 	case "passed":
-		p.linef("PASS %s: %d cases", plain(b.Kernel), b.Cases)
+		declared := ""
+		if b.Declared != "" {
+			declared = ", with " + b.Declared + ", so its bits may differ from other targets'"
+		}
+		p.linef("PASS %s: %d cases%s", plain(b.Kernel), b.Cases, declared)
 	case "skipped":
 		p.linef("SKIP %s: %s", plain(b.Kernel), b.Reason)
 	default:

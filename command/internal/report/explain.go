@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/smelt/smelt/deployer"
@@ -16,6 +15,7 @@ type explained struct {
 
 type explanation struct {
 	Number     *int      `json:"layer,omitempty"`
+	Inner      *int      `json:"region_layer,omitempty"`
 	Kind       string    `json:"kind"`
 	Nodes      []string  `json:"nodes"`
 	Inputs     []string  `json:"inputs"`
@@ -43,7 +43,13 @@ func Explained(target, node string, explanations []deployer.Explanation) Report 
 	r := explained{Target: target, Node: node}
 	for _, e := range explanations {
 		l := e.Layer
-		one := explanation{nil, l.Op.Kind(), list(l.Nodes), describe(l.Inputs), describe(l.Outputs), e.Decomposed, []verdict{}}
+		one := explanation{
+			Kind: l.Op.Kind(), Nodes: list(l.Nodes), Inputs: describe(l.Inputs), Outputs: describe(l.Outputs),
+			Decomposed: e.Decomposed, Bindings: []verdict{},
+		}
+		if e.Inner >= 0 {
+			one.Inner = &e.Inner
+		}
 		if e.Step >= 0 {
 			one.Number = &e.Step
 		}
@@ -66,7 +72,7 @@ func (r explained) text(p *page) {
 		}
 		fate := "runs no kernel of its own"
 		if e.Number != nil {
-			fate = fmt.Sprint("is layer ", *e.Number)
+			fate = "is layer " + numbered(*e.Number, e.Inner)
 		} else if e.Decomposed && len(e.Bindings) == 0 {
 			fate = "is decomposed, since " + plain(r.Target) + " has no binding of that kind"
 		} else if e.Decomposed {

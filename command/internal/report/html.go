@@ -39,6 +39,7 @@ type webPage struct {
 type figure struct{ Name, Value string }
 
 type layerRow struct {
+	Number string
 	Layer  layer
 	Costs  []string
 	PerMAC string
@@ -54,11 +55,17 @@ func HTML(model string, d *deployer.Deployment, r Report) ([]byte, error) {
 		Model: model, Target: plan.Target, Ports: plan.portRows(), Notices: plan.Notices,
 		Memories: memoryMaps(d), Cuts: cuts(d),
 	}
-	for _, l := range plan.Layers {
-		p.Layers = append(p.Layers, layerRow{Layer: l, Share: 100 * float64(l.MACs) / float64(max(plan.MACs, 1))})
+	add := func(number string, l layer) {
+		p.Layers = append(p.Layers, layerRow{Number: number, Layer: l, Share: 100 * float64(l.MACs) / float64(max(plan.MACs, 1))})
+	}
+	for i, l := range plan.Layers {
+		add(numbered(i, nil), l)
+		for k, inner := range l.Layers {
+			add(numbered(i, &k), inner)
+		}
 	}
 	if run, ok := r.(ran); ok {
-		p.addRun(run)
+		p.addRun(run, len(d.Leaves()))
 	}
 	p.Figures = append(p.Figures, figure{"arena bytes", grouped(plan.ArenaBytes)},
 		figure{"constant bytes", grouped(plan.ConstantBytes)}, figure{"MACs", grouped(plan.MACs)})
@@ -77,7 +84,7 @@ func HTML(model string, d *deployer.Deployment, r Report) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-func (p *webPage) addRun(r ran) {
+func (p *webPage) addRun(r ran, layerCount int) {
 	p.Figures = append(p.Figures, r.costFigures()...)
 	if r.estimate != nil {
 		p.Figures = append(p.Figures, figure{"estimated cycles", grouped(r.Cycles)})
@@ -89,7 +96,7 @@ func (p *webPage) addRun(r ran) {
 	p.Figures = append(p.Figures, figure{"RAM bytes", grouped(r.RAMBytes)}, figure{"flash bytes", grouped(r.FlashBytes)})
 	if r.Profile != nil {
 		p.Units = r.Profile.units
-		for i, l := range r.Profile.Layers {
+		for i, l := range r.Profile.rows() {
 			row := &p.Layers[i]
 			row.Costs, row.PerMAC, row.Share = groupedEach(l.costs), l.perMAC(), r.Profile.percent(l.costs)
 		}
@@ -97,10 +104,10 @@ func (p *webPage) addRun(r ran) {
 	if r.Verify == nil {
 		return
 	}
-	p.Figures = append(p.Figures, figure{"layers verified", fmt.Sprintf("%d of %d", r.Verify.Agree, len(p.Layers))})
+	p.Figures = append(p.Figures, figure{"layers verified", fmt.Sprintf("%d of %d", r.Verify.Agree, layerCount)})
 	if d := r.Verify.Difference; d != nil {
 		if p.Failure = d.Error(); d.layerName != nil {
-			p.Layers[d.Number].Wrong = true
+			p.Layers[slices.IndexFunc(p.Layers, func(l layerRow) bool { return l.Number == numbered(d.Number, d.Inner) })].Wrong = true
 		}
 	}
 }

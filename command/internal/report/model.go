@@ -119,8 +119,10 @@ type inspected struct {
 	MACs            int     `json:"macs"`
 	Levels          []level `json:"levels"`
 	// BytesMoved is what a run copies into the scratchpad and out of it.
-	BytesMoved int     `json:"bytes_moved"`
-	Layers     []layer `json:"layers"`
+	BytesMoved int `json:"bytes_moved"`
+	// BytesStaged is what it copies between ram and the staged memories.
+	BytesStaged int     `json:"bytes_staged,omitempty"`
+	Layers      []layer `json:"layers"`
 }
 
 type layer struct {
@@ -135,6 +137,26 @@ type layer struct {
 	ConstantBytes int      `json:"constant_bytes"`
 	ScratchBytes  int      `json:"scratch_bytes"`
 	Tiling        *tiling  `json:"tiling,omitempty"`
+	// Layers are those of a region.
+	Layers []layer `json:"layers,omitempty"`
+}
+
+func describeStep(s deployer.Step) layer {
+	l := layer{
+		s.Kind, s.Engine, s.Kernel, s.Function, list(s.Nodes), list(s.Inputs), list(s.Outputs),
+		s.MACs, s.ConstantBytes, s.ScratchBytes, tilingOf(s.Tiling), nil,
+	}
+	for _, inner := range s.Inner {
+		l.Layers = append(l.Layers, describeStep(inner))
+	}
+	return l
+}
+
+func (l layer) row(number string) []string {
+	return []string{
+		number, l.Kind, l.Engine + "/" + l.Kernel, strings.Join(l.Outputs, " "),
+		grouped(l.MACs), grouped(l.ConstantBytes), grouped(l.ScratchBytes), abridge(l.Nodes),
+	}
 }
 
 // Inspected reports a deployment's ports, layers and memory.
@@ -142,12 +164,10 @@ func Inspected(d *deployer.Deployment) Report {
 	r := inspected{summary: summarise(d), ArenaLowerBound: d.ArenaLowerBound, Levels: levels(d), Layers: []layer{}}
 	for _, s := range d.Steps {
 		r.MACs += s.MACs
-		r.Layers = append(r.Layers, layer{
-			s.Kind, s.Engine, s.Kernel, s.Function, list(s.Nodes), list(s.Inputs), list(s.Outputs),
-			s.MACs, s.ConstantBytes, s.ScratchBytes, tilingOf(s.Tiling),
-		})
+		r.Layers = append(r.Layers, describeStep(s))
 		if s.Tiling != nil {
 			r.BytesMoved += s.Tiling.BytesIn + s.Tiling.BytesOut
+			r.BytesStaged += s.Tiling.OuterBytes
 		}
 	}
 	return r
@@ -158,10 +178,10 @@ func (r inspected) text(p *page) {
 	p.linef("")
 	rows := [][]string{{"#", "layer", "kernel", "output", "MACs", "constants", "scratch", "nodes"}}
 	for i, l := range r.Layers {
-		rows = append(rows, []string{
-			strconv.Itoa(i), l.Kind, l.Engine + "/" + l.Kernel, strings.Join(l.Outputs, " "),
-			grouped(l.MACs), grouped(l.ConstantBytes), grouped(l.ScratchBytes), abridge(l.Nodes),
-		})
+		rows = append(rows, l.row(numbered(i, nil)))
+		for k, inner := range l.Layers {
+			rows = append(rows, inner.row(numbered(i, &k)))
+		}
 	}
 	p.table(rows...)
 	p.linef("")
@@ -176,6 +196,9 @@ func (r inspected) text(p *page) {
 	}
 	if r.BytesMoved > 0 {
 		rows = append(rows, []string{"moved", byteCount(r.BytesMoved)})
+	}
+	if r.BytesStaged > 0 {
+		rows = append(rows, []string{"staged", byteCount(r.BytesStaged) + " between ram and the outer memories"})
 	}
 	p.table(append(rows, []string{"state", byteCount(r.StateBytes)}, []string{"constants", byteCount(r.ConstantBytes)})...)
 	r.fitLine(p)

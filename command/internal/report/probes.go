@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/layers"
@@ -23,19 +22,35 @@ type layerName struct {
 	Engine string   `json:"engine"`
 	Kernel string   `json:"kernel"`
 	Nodes  []string `json:"nodes"`
+	// Inner numbers a layer within the region that Number is.
+	Inner *int `json:"region_layer,omitempty"`
 }
 
-func nameStep(d *deployer.Deployment, number int) layerName {
-	s := d.Steps[number]
-	return layerName{number, s.Kind, s.Engine, s.Kernel, list(s.Nodes)}
+// nameStep names a step, or one of its inner ones unless that is -1.
+func nameStep(d *deployer.Deployment, number, inner int) layerName {
+	s, name := d.Steps[number], layerName{Number: number}
+	if inner >= 0 {
+		s, name.Inner = s.Inner[inner], &inner
+	}
+	name.Kind, name.Engine, name.Kernel, name.Nodes = s.Kind, s.Engine, s.Kernel, list(s.Nodes)
+	return name
 }
 
 func nameLayer(d *deployer.Deployment, l *layers.Layer) layerName {
-	return nameStep(d, slices.IndexFunc(d.Steps, func(s deployer.Step) bool { return s.Layer == l }))
+	number, inner := d.Find(l)
+	return nameStep(d, number, inner)
+}
+
+// numbered is a layer's number, such as 3, or 3.1 within a region.
+func numbered(number int, inner *int) string {
+	if inner == nil {
+		return fmt.Sprint(number)
+	}
+	return fmt.Sprintf("%d.%d", number, *inner)
 }
 
 func (n layerName) String() string {
-	text := fmt.Sprintf("layer %d, %s by kernel %s/%s", n.Number, n.Kind, n.Engine, n.Kernel)
+	text := fmt.Sprintf("layer %s, %s by kernel %s/%s", numbered(n.Number, n.Inner), n.Kind, n.Engine, n.Kernel)
 	if len(n.Nodes) == 0 {
 		return text
 	} else if len(n.Nodes) > 1 {
@@ -45,7 +60,11 @@ func (n layerName) String() string {
 }
 
 type verification struct {
-	Agree      int         `json:"layers_verified"`
+	Agree int `json:"layers_verified"`
+	// Declared counts the layers that were judged by their binding's own rounding or tolerance.
+	Declared int `json:"layers_as_declared,omitempty"`
+	// Unsplit says why regions were judged only by their outputs.
+	Unsplit    string      `json:"regions_judged_whole,omitempty"`
 	Unverified []layerName `json:"unverified"`
 	Difference *difference `json:"difference"`
 	// References are the evaluations of the whole model with which the outputs were compared.
@@ -72,13 +91,18 @@ type difference struct {
 	Want   any    `json:"want,omitempty"`
 	// Reference is set if each layer is right, and the graph is wrong.
 	Reference probe.Reference `json:"reference,omitempty"`
+
+	joined bool
 }
 
 func describeFindings(d *deployer.Deployment, f *probe.Findings) *verification {
 	if f == nil {
 		return nil
 	}
-	v := &verification{Agree: f.Verified, Unverified: []layerName{}, References: []reference{}}
+	v := &verification{Agree: f.Verified, Declared: f.Declared, Unverified: []layerName{}, References: []reference{}}
+	if f.Unsplit != nil {
+		v.Unsplit = f.Unsplit.Error()
+	}
 	for _, c := range f.Comparisons {
 		described := reference{Name: c.Reference}
 		if c.Skipped != nil {
@@ -90,7 +114,7 @@ func describeFindings(d *deployer.Deployment, f *probe.Findings) *verification {
 		v.Unverified = append(v.Unverified, nameLayer(d, l))
 	}
 	if found := f.Difference; found != nil {
-		v.Difference = &difference{Tensor: found.Tensor, Wrong: found.Wrong, Size: found.Size}
+		v.Difference = &difference{Tensor: found.Tensor, Wrong: found.Wrong, Size: found.Size, joined: found.Joined}
 		if len(f.Comparisons) > 0 {
 			v.Difference.Reference = f.Comparisons[len(f.Comparisons)-1].Reference
 		}
@@ -118,6 +142,9 @@ func (d *difference) Error() string {
 	switch {
 	case d.layerName != nil && d.Wrong == 0:
 		return fmt.Sprintf("%v never writes its output", *d.layerName)
+	case d.joined:
+		return fmt.Sprintf("%v differs from what its layers give one by one; look at how its commands pass tensors on: %s",
+			*d.layerName, elements)
 	case d.layerName != nil:
 		return fmt.Sprintf("%v is the first to differ from the Go evaluation: %s", *d.layerName, elements)
 	case d.Wrong == 0:
@@ -137,6 +164,12 @@ func (v *verification) String() string {
 		return fmt.Sprintf("a difference, after %d layers that agree with the Go evaluation", v.Agree)
 	}
 	text := fmt.Sprintf("%d layers agree with the Go evaluation", v.Agree)
+	if v.Declared > 0 {
+		text += fmt.Sprintf(", %d of them as their bindings declare, so the bits may differ from other targets'", v.Declared)
+	}
+	if v.Unsplit != "" {
+		text += fmt.Sprintf("; regions were judged only by their outputs, since their layers cannot run one by one (%s)", v.Unsplit)
+	}
 	if len(v.Unverified) > 0 {
 		text += fmt.Sprintf("; %d cannot be verified, the first being %v", len(v.Unverified), v.Unverified[0])
 	}

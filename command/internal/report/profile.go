@@ -30,6 +30,8 @@ type layerCost struct {
 	PerMAC       float64 `json:"per_mac,omitempty"`
 	Cycles       *int64  `json:"estimated_cycles,omitempty"`
 	CyclesPerMAC float64 `json:"estimated_cycles_per_mac,omitempty"`
+	// Layers are those of a region, each measured as a region of its own.
+	Layers []layerCost `json:"layers,omitempty"`
 
 	// costs has one for each of the profile's units.
 	costs []int64
@@ -41,11 +43,21 @@ func describeCosts(d *deployer.Deployment, measured *probe.Profile, result *runn
 		return nil
 	}
 	p := &profile{Layers: []layerCost{}, units: []string{result.Unit.String()}}
+	describe := func(name layerName, macs int, cost probe.Cost) layerCost {
+		l := layerCost{layerName: name, MACs: macs, measured: measuredIn(result.Unit, cost.Measured)}
+		if l.PerMAC = l.add(cost.Measured); measured.EstimatedCycles != nil {
+			l.Cycles, l.CyclesPerMAC = &cost.Estimated, l.add(cost.Estimated)
+		}
+		return l
+	}
 	for i, cost := range measured.Costs {
-		l := layerCost{layerName: nameStep(d, i), MACs: d.Steps[i].MACs, measured: measuredIn(result.Unit, cost)}
-		l.PerMAC = l.add(cost)
+		whole := probe.Cost{Measured: cost}
 		if measured.EstimatedCycles != nil {
-			l.Cycles, l.CyclesPerMAC = &measured.EstimatedCycles[i], l.add(measured.EstimatedCycles[i])
+			whole.Estimated = measured.EstimatedCycles[i]
+		}
+		l := describe(nameStep(d, i, -1), d.Steps[i].MACs, whole)
+		for k, inner := range d.Steps[i].Inner {
+			l.Layers = append(l.Layers, describe(nameStep(d, i, k), inner.MACs, measured.Alone[inner.Layer]))
 		}
 		p.Layers = append(p.Layers, l)
 	}
@@ -94,13 +106,21 @@ func groupedEach(costs []int64) (cells []string) {
 	return cells
 }
 
+// rows lists the layers, with those of a region after it.
+func (p *profile) rows() (rows []layerCost) {
+	for _, l := range p.Layers {
+		rows = append(append(rows, l), l.Layers...)
+	}
+	return rows
+}
+
 func (p *profile) text(to *page) {
 	cells := func(costs []int64) []string {
 		return append(groupedEach(costs), fmt.Sprintf("%.1f%%", p.percent(costs)))
 	}
 	rows := [][]string{slices.Concat([]string{"#", "layer", "kernel"}, p.units, []string{"share", "MACs", "per MAC", "nodes"})}
-	for _, l := range p.Layers {
-		rows = append(rows, slices.Concat([]string{strconv.Itoa(l.Number), l.Kind, l.Engine + "/" + l.Kernel},
+	for _, l := range p.rows() {
+		rows = append(rows, slices.Concat([]string{numbered(l.Number, l.Inner), l.Kind, l.Engine + "/" + l.Kernel},
 			cells(l.costs), []string{grouped(l.MACs), l.perMAC(), abridge(l.Nodes)}))
 	}
 	if rest := cmp.Or(p.Between, p.MeasuredBetween); rest != nil {
@@ -112,4 +132,7 @@ func (p *profile) text(to *page) {
 	}
 	to.linef("")
 	to.table(rows...)
+	if len(p.rows()) > len(p.Layers) {
+		to.linef("The layers of a region were measured one by one, so they need not add up to it.")
+	}
 }

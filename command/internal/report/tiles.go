@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/tensor"
@@ -43,13 +44,15 @@ type tiling struct {
 	BytesIn        int    `json:"bytes_in"`
 	BytesOut       int    `json:"bytes_out"`
 	Outside        string `json:"outside,omitempty"`
+	OuterTiles     int    `json:"outer_tiles,omitempty"`
+	OuterBytes     int    `json:"outer_bytes,omitempty"`
 }
 
 func tilingOf(t *schedule.Tiling) *tiling {
 	if t == nil {
 		return nil
 	}
-	return &tiling{list(t.Tile), t.Tiles, t.Cores, t.Overlapped, t.BytesIn, t.BytesOut, t.Outside}
+	return &tiling{list(t.Tile), t.Tiles, t.Cores, t.Overlapped, t.BytesIn, t.BytesOut, t.Outside, t.OuterTiles, t.OuterBytes}
 }
 
 // tilings prints the tiles of each layer, and then the layers that do not compute on the scratchpad.
@@ -65,6 +68,9 @@ func (r inspected) tilings(p *page) {
 			remark, outside = "outside", append(outside, []string{strconv.Itoa(i), l.Kind, t.Outside, abridge(l.Nodes)})
 		case t.DoubleBuffered:
 			remark = "double-buffered"
+		}
+		if t.OuterTiles > 0 {
+			remark = strings.TrimPrefix(fmt.Sprintf("%s, %s bytes staged", remark, grouped(t.OuterBytes)), ", ")
 		}
 		rows = append(rows, []string{
 			strconv.Itoa(i), l.Kind, tensor.Shape(t.Tile).String(), grouped(t.Tiles), grouped(t.Cores),

@@ -100,7 +100,7 @@ func (a Allowance) Admits(got, want tensor.Scalar) bool {
 	switch {
 	case got == want || math.IsNaN(x) && math.IsNaN(y):
 		return true
-	case !got.Type.IsFloat() && a.Absolute == 0 || math.IsInf(y, 0):
+	case !got.Type.IsFloat() && a == Allowance{} || math.IsInf(y, 0):
 		return false
 	}
 	return math.Abs(x-y) <= a.Absolute+a.Relative*math.Abs(y)

@@ -31,6 +31,8 @@
 
 #define SMELT_ERROR_LIMIT 3
 
+#define SMELT_ERROR_DEVICE 6
+
 #define SMELT_ERROR_RANKS 8
 
 static inline int smelt_min(int a, int b) { return a < b ? a : b; }
