@@ -28,6 +28,9 @@ var promised = map[string]string{
 	"--data ten.csv":                    `(?s)\(10 of 10\).*mean cycles`,
 	"# fails, on a small case":          `FAIL mine/softmax\n  smallest case: Softmax\S+ float32\[(<=)?1\] `,
 	"model.onnx --target examples/soc":  `(?s)unit/matmul.*pointwise.*unit/matmul.*dense|wrote \d+ files`,
+	"npu --verify --profile":            `npu/region.*\n1\.0 +QConv +npu/conv +\d`,
+	"WMEM=512 --explain":                `npu/conv +refused: its weights take`,
+	"# fails, at layer 1.0":             `layer 1\.0, QConv by kernel npu/conv\) is the first to differ`,
 	"model.onnx --target sparse":        `(?s)sparse/matmul.*pointwise.*sparse/matmul.*dense`,
 }
 
