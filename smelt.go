@@ -43,6 +43,8 @@ type Options struct {
 	Name string
 	// Dims fixes symbolic dimensions, and bounds computed lengths, by name.
 	Dims map[string]int
+	// Prefill gives the dimensions that differ in a second entry point, which only advances the states, as for --prefill.
+	Prefill map[string]int
 	// Memory gives the capacity in bytes of the target's memories, such as "ram" and "flash".
 	Memory map[string]int
 	// Consts fixes inputs by name.
@@ -53,7 +55,7 @@ type Options struct {
 	States map[string]string
 	// Optimize is what to favour, as for --optimize. The default is "speed".
 	Optimize string
-	// Math is "bfloat16" to let CPUs round the operands of float products, as for --math. The default is "float32".
+	// Math is "bfloat16" or "int8" to let CPUs round operands of float products, as for --math. The default is "float32".
 	Math string
 	// Cores is how many to use, or 0 for the target's default.
 	Cores int

@@ -22,7 +22,7 @@ type compileFlags struct {
 	given                  settings.Settings
 	target                 string
 	dims, consts, memories []string
-	states, types          []string
+	states, types, prefill []string
 	tuning                 tuningFlags
 }
 
@@ -40,10 +40,12 @@ func (f *compileFlags) register(command *cobra.Command, defaultTarget string) {
 	flags.StringArrayVar(&f.memories, "memory", nil, "set a capacity, as `LEVEL=SIZE`, such as ram=64K (repeatable)")
 	flags.StringVar(&f.given.Optimize, "optimize", "speed", "what to favour: `speed|ram|flash`")
 	flags.StringVar(&f.given.Math, "math", "float32",
-		"the precision of the operands of float products on a CPU: `float32|bfloat16`")
+		"the precision of the operands of float products on a CPU: `float32|bfloat16|int8`")
 	flags.IntVar(&f.given.Cores, "cores", 0, "use `N` cores (default: one of a CPU, and all of a manycore)")
 	flags.StringArrayVar(&f.states, "state", nil,
 		"keep an input in the arena and update it from an output, as `IN=OUT` or past.*=present.* (repeatable)")
+	flags.StringArrayVar(&f.prefill, "prefill", nil,
+		"add NAME_prefill_run, which feeds the states a chunk of a prompt, as `DIM=N`, such as sequence_length=64")
 	flags.StringVar(&f.given.Name, "name", "net", "the `prefix` of the generated files and symbols")
 	flags.BoolVar(&f.given.ExternalWeights, "external-weights", false,
 		"keep the weights in one checksummed blob, outside the code")
@@ -81,6 +83,9 @@ func (f *compileFlags) settings(command *cobra.Command) (o settings.Settings, er
 		return o, usagef("--cores must be 1 or more, not 0")
 	}
 	if o.Dims, err = assignments("--dim", "NAME=N", f.dims, strings.LastIndex, parseExtent); err != nil {
+		return o, err
+	}
+	if o.Prefill, err = assignments("--prefill", "DIM=N", f.prefill, strings.LastIndex, parseExtent); err != nil {
 		return o, err
 	}
 	if o.Types, err = assignments("--type", "INPUT=TYPE", f.types, strings.LastIndex, tensor.ParseType); err != nil {

@@ -15,8 +15,9 @@ import (
 
 // weightsFlags are the flags of smelt quantize that need no calibration.
 type weightsFlags struct {
-	format string
-	block  int
+	format  string
+	block   int
+	uniform bool
 }
 
 func weightFormats() []string {
@@ -32,6 +33,8 @@ func (f *weightsFlags) register(command *cobra.Command) {
 		"store only the weights narrower, which needs no calibration: `"+strings.Join(weightFormats(), "|")+"`")
 	command.Flags().IntVar(&f.block, "block", 0,
 		"with --weights, give a scale to every `N` integers (default: 32 for int4, else a whole row)")
+	command.Flags().BoolVar(&f.uniform, "uniform", false,
+		"with --weights int4, do not keep tied embeddings and attention's values in int8")
 }
 
 // options returns nil if --weights is not given.
@@ -45,10 +48,12 @@ func (f *weightsFlags) options(command *cobra.Command) (*weights.Options, error)
 		return nil, usagef("--block goes with --weights int8, int4 or ternary")
 	case hasBlock && (f.block < leastBlock || f.block%leastBlock != 0):
 		return nil, usagef("--block must be a positive multiple of %d, not %d", leastBlock, f.block)
+	case f.uniform && f.format != "int4":
+		return nil, usagef("--uniform goes with --weights int4")
 	case i < 0:
 		return nil, nil
 	}
-	return &weights.Options{Format: weights.Formats[i], Block: f.block}, nil
+	return &weights.Options{Format: weights.Formats[i], Block: f.block, Uniform: f.uniform}, nil
 }
 
 func (a *app) shrinkWeights(ctx context.Context, path, output string, html htmlFlag, o weights.Options, c *calibration) error {

@@ -61,26 +61,38 @@ func (m *Model) Compile(o Options) (*Deployment, error) {
 		o.Tune = nil
 		return tune(m, o)
 	}
-	custom := map[string]parser.Custom{}
-	for _, operator := range o.Target.Operators {
-		custom[operator.Name] = operator.Op
-	}
-	var err error
-	if o.States, err = ports.ExpandStates(m.Inputs(), o.States); err != nil {
-		return nil, fmt.Errorf("%s: %w", m.path, err)
-	}
-	parsed, err := parser.Parse(m.file, parser.Options{
-		States: o.States,
-		Dims:   o.Dims, Consts: o.Consts, Sample: o.Sample, Types: o.Types, DeeployCase: m.deeployCase, Custom: custom,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", m.path, err)
-	}
-	d, err := Deploy(parsed, o)
+	d, err := m.compile(o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", m.path, err)
 	}
 	return d, nil
+}
+
+func (m *Model) compile(o Options) (_ *Deployment, err error) {
+	if o.States, err = ports.ExpandStates(m.Inputs(), o.States); err != nil {
+		return nil, err
+	}
+	parsed, err := m.parse(o)
+	if err != nil {
+		return nil, err
+	}
+	if len(o.Prefill) > 0 {
+		if o.prefill, err = m.planPrefill(o); err != nil {
+			return nil, fmt.Errorf("--prefill: %w", err)
+		}
+	}
+	return Deploy(parsed, o)
+}
+
+func (m *Model) parse(o Options) (*parser.Model, error) {
+	custom := map[string]parser.Custom{}
+	for _, operator := range o.Target.Operators {
+		custom[operator.Name] = operator.Op
+	}
+	return parser.Parse(m.file, parser.Options{
+		States: o.States,
+		Dims:   o.Dims, Consts: o.Consts, Sample: o.Sample, Types: o.Types, DeeployCase: m.deeployCase, Custom: custom,
+	})
 }
 
 // Deploy generates the code of a parsed model.
@@ -88,9 +100,14 @@ func Deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 	if err := requantizeStates(parsed, o.States); err != nil {
 		return nil, err
 	}
+	return deploy(parsed, o)
+}
+
+func deploy(parsed *parser.Model, o Options) (*Deployment, error) {
 	d := &Deployment{
 		Name: cmp.Or(o.Name, "net"), Target: o.Target, Placement: o.Placement, Parsed: parsed,
 		Inputs: parsed.Inputs, Outputs: parsed.Outputs, Frozen: parsed.Frozen, Notices: parsed.Notices,
+		prefill: o.prefill,
 	}
 	if err := emit.CheckName(d.Name); err != nil {
 		return nil, err
@@ -122,11 +139,17 @@ func (d *Deployment) generate(graph *layers.Graph, o Options) (*Deployment, erro
 		return nil, o.onBoard(err)
 	}
 	d.Graph, d.emitted = graph, d.emittable(program)
+	if o.isPrefill {
+		return d, nil
+	} else if err := d.checkPrefill(); err != nil {
+		return nil, err
+	}
 	output, err := emit.Emit(d.emitted)
 	if err != nil {
 		return nil, err
 	}
 	d.Files, d.Steps, d.Bounds = output.Files, describeSteps(graph, program, output), output.Bounds
+	d.countPrefill(output.PrefillBytes)
 	d.Fit, d.pieces = o.fitOf(d), output.Pieces
 	if len(d.Parsed.Exchanges) > 0 {
 		d.provideForExchanges()

@@ -19,6 +19,8 @@ type Options struct {
 	Name string
 	// Dims fixes symbolic dimensions by name.
 	Dims map[string]int
+	// Prefill, if set, has the dimensions that differ in a second entry point, which only advances the states.
+	Prefill map[string]int
 	// Consts fixes the values of inputs by name. Such an input keeps its index, and what is written to it is ignored.
 	Consts map[string]*tensor.Tensor
 	// Types gives the types of inputs by name, where a model in Deeploy's dialect leaves them open.
@@ -53,6 +55,9 @@ type Options struct {
 	spare int
 
 	onDecompose func(*layers.Layer)
+	// prefill is the planned second entry point, and isPrefill is set while that is planned.
+	prefill   *Deployment
+	isPrefill bool
 }
 
 // Deployment is a model compiled for a target.
@@ -86,6 +91,7 @@ type Deployment struct {
 	Graph *layers.Graph
 
 	emitted emit.Model
+	prefill *Deployment
 	pieces  func(compilers int) (emit.Pieces, error)
 	apart   func() (*Deployment, error)
 }

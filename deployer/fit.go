@@ -43,6 +43,9 @@ func (d *Deployment) attempt(graph *layers.Graph, o Options, budget int) (*attem
 	if err != nil {
 		return nil, err
 	}
+	if d.prefill != nil {
+		a.ArenaBytes = max(a.ArenaBytes, d.prefill.ArenaBytes)
+	}
 	if o.Target.BareMetal() || o.mindsFlash() {
 		survey, err := emit.Survey(a.emittable(a.program))
 		if err != nil {
@@ -55,9 +58,13 @@ func (d *Deployment) attempt(graph *layers.Graph, o Options, budget int) (*attem
 }
 
 func (d *Deployment) emittable(program *schedule.Program) emit.Model {
+	var prefill *emit.Model
+	if d.prefill != nil {
+		prefill = &d.prefill.emitted
+	}
 	return emit.Model{
 		Name: d.Name, Target: d.Target, Program: program, Inputs: d.Inputs, Outputs: d.Outputs,
-		Variables:  d.Parsed.Variables,
+		Variables: d.Parsed.Variables, Prefill: prefill,
 		ArenaBytes: d.ArenaBytes, StateBytes: d.StateBytes, MemoryBytes: d.memoryBytes(), Placement: d.Placement,
 	}
 }

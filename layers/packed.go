@@ -3,6 +3,7 @@ package layers
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/smelt/smelt/tensor"
@@ -94,6 +95,34 @@ func (op PackedMatMul) unpacked(b *Builder, in []*Value, multiply func(x, w, bia
 func (op PackedMatMul) Then(p Program) Op {
 	op.Epilogue = chain(op.Epilogue, p)
 	return op
+}
+
+// RoundedGroup is how many inputs of a PackedMatMul share a scale, where a target is asked to round them to int8.
+const RoundedGroup = 32
+
+// RoundsToInt8 reports whether such a target does so in a layer.
+func RoundsToInt8(l *Layer) bool {
+	op, ok := l.Op.(PackedMatMul)
+	if !ok || l.Inputs[0].Type != tensor.Float32 {
+		return false
+	}
+	depth := l.Inputs[1].Shape[1]
+	return depth > 0 && depth%RoundedGroup == 0 && min(op.Block, depth)%RoundedGroup == 0
+}
+
+// RoundedToInt8 is the floats that it then multiplies: each is the nearest of 255 even steps that reach from minus to
+// plus the greatest magnitude in its group.
+func RoundedToInt8(x *tensor.Tensor) *tensor.Tensor {
+	values := x.Floats()
+	for group := range slices.Chunk(values, RoundedGroup) {
+		scale := float32(max(slices.Max(group), -slices.Min(group))) / 127
+		for i, v := range group {
+			if group[i] = 0; scale != 0 {
+				group[i] = min(max(math.RoundToEven(float64(float32(v)/scale)), -127), 127) * float64(scale)
+			}
+		}
+	}
+	return tensor.FromFloats(x.Type, x.Shape, values...)
 }
 
 // PackedConv is a Conv whose weights are rows in the order of a patch: tap by tap, and within a tap the group's

@@ -19,7 +19,10 @@ func integerize(c *context, g *layers.Graph) (*layers.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g, err = rewrite(g, n.sumInIntegers, packWeights, gatherWeights, gatherNarrow); err != nil {
+	if g, err = rewrite(g, n.sumInIntegers, packWeights); err != nil {
+		return nil, err
+	}
+	if g, err = rewrite(g, tieTables(g), gatherWeights, gatherNarrow); err != nil {
 		return nil, err
 	}
 	if nodes := n.floatNodes(g); nodes != "" {

@@ -17,12 +17,8 @@ func (p *Platform) InBfloat16() *Platform {
 	if fast.asksBfloat16 = true; p.Bfloat16.CPUFlags == nil || p.Vector == (Vector{}) {
 		return &fast
 	}
-	fast.Vector.Bfloat16, fast.Engines = true, slices.Clone(p.Engines)
-	for i, engine := range fast.Engines {
-		if engine.vector != (Vector{}) {
-			fast.Engines[i] = engine.suitedTo(fast.Vector, engine.Platform)
-		}
-	}
+	fast.Vector.Bfloat16 = true
+	fast.suitEngines()
 	fast.Toolchain.CPUFlags = slices.Concat(p.Toolchain.CPUFlags, p.Bfloat16.CPUFlags)
 	if !p.Native() && len(p.Bfloat16.Command) > 0 {
 		fast.Run.Command = p.Bfloat16.Command

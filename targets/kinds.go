@@ -9,8 +9,8 @@ import (
 
 // decomposedKinds are the layers that an engine may bind, though the generic one does not.
 var decomposedKinds = []string{
-	"Dequantize", "FilterBank", "Frames", "GRU", "LSTM", "MHSA", "QDense", "Quantize", "RNN", "Recenter", "RotaryEmbedding",
-	"SoftArgMax",
+	"Dequantize", "FilterBank", "Frames", "GRU", "LSTM", "MHSA", "PackedGather", "QDense",
+	"Quantize", "RNN", "Recenter", "RotaryEmbedding", "SoftArgMax",
 }
 
 // layerKinds lists the kinds that a binding may name, given what its platform extends.

@@ -30,6 +30,8 @@ type Vector struct {
 	OwnProducts bool `yaml:"own_products"`
 	// Bfloat16 has the operands of float products rounded to bfloat16. Only Platform.InBfloat16 sets it.
 	Bfloat16 bool `yaml:"-"`
+	// Int8 has the floats that meet packed weights rounded to int8. Only Platform.InInt8 sets it.
+	Int8 bool `yaml:"-"`
 	// RegisterBits is the least length of a register, where the instruction set leaves that to the processor.
 	RegisterBits int `yaml:"register_bits"`
 	// OwnRegisters says that the vector unit does not share the FPU's, so that integer kernels run without one.
@@ -114,4 +116,25 @@ func (e Engine) suitedTo(v Vector, platform string) *Engine {
 		e.Bindings[i].vector = v
 	}
 	return &e
+}
+
+// suitEngines gives the vector kernels of a copied platform the traits that it now has.
+func (p *Platform) suitEngines() {
+	p.Engines = slices.Clone(p.Engines)
+	for i, engine := range p.Engines {
+		if engine.vector != (Vector{}) {
+			p.Engines[i] = engine.suitedTo(p.Vector, engine.Platform)
+		}
+	}
+}
+
+// InInt8 returns a copy of the platform whose vector kernels round the floats that meet packed weights to int8.
+func (p *Platform) InInt8() (*Platform, error) {
+	if p.Vector == (Vector{}) || p.Vector.OwnProducts {
+		return nil, fmt.Errorf("target %s has no kernels for --math int8; leave it out, or use a CPU's, such as host", p.Name)
+	}
+	fast := *p
+	fast.Vector.Int8 = true
+	fast.suitEngines()
+	return &fast, nil
 }

@@ -1,4 +1,4 @@
-/* Answers a question with a decoder that Smelt has compiled, one token in each run, always taking the likeliest. */
+/* Answers a question with a decoder that Smelt has compiled, always taking the likeliest token. */
 #define _POSIX_C_SOURCE 200809L
 
 #include <math.h>
@@ -75,6 +75,34 @@ static int32_t step(int32_t token, int32_t vocabulary)
     return best;
 }
 
+/* Shows the model the first of some tokens in chunks, if it was compiled with --prefill, and returns how many. */
+static size_t prefill(const int32_t *tokens, size_t count)
+{
+    size_t done = 0;
+#ifdef NET_PREFILL_INPUT_INPUT_IDS_ELEMENTS
+    const size_t chunk = NET_PREFILL_INPUT_INPUT_IDS_ELEMENTS;
+    while (count - done > chunk / 4) { /* Fewer are quicker one by one. */
+        const size_t taken = count - done < chunk ? count - done : chunk;
+        const int64_t before = *net_input_cache_length(arena);
+        int64_t *ids = net_prefill_input_input_ids(arena), *mask = net_prefill_input_attention_mask(arena);
+        for (size_t i = 0; i < chunk; i++) ids[i] = i < taken ? tokens[done + i] : 0;
+        for (int i = 0; i < NET_PREFILL_INPUT_ATTENTION_MASK_ELEMENTS; i++) mask[i] = 1;
+#ifdef NET_PREFILL_INPUT_POSITION_IDS_INDEX
+        for (size_t i = 0; i < chunk; i++) net_prefill_input_position_ids(arena)[i] = before + (int64_t)i;
+#endif
+        const int status = net_prefill_run(arena);
+        if (status != 0 && status != NET_ERROR_LIMIT) fail("", "the model returned an error");
+        /* No token sees those after it, so the padding is simply rolled back. */
+        *net_input_cache_length(arena) = before + (status == 0 ? (int64_t)taken : 0);
+        if (status != 0) break;
+        done += taken;
+    }
+#else
+    (void)tokens, (void)count;
+#endif
+    return done;
+}
+
 /* The natural logarithm of the chance that the last run gave a token. */
 static double log_chance(int32_t token, int32_t likeliest, int32_t vocabulary)
 {
@@ -124,7 +152,10 @@ int main(int argc, char **argv)
     if (scores || most == 0) return 0;
 
     int32_t next = 0;
-    for (size_t i = 0; next >= 0 && i < prompt_length; i++) next = step(prompt[i], tokenizer.token_count);
+    const double asked = milliseconds();
+    for (size_t i = prefill(prompt, prompt_length - 1); next >= 0 && i < prompt_length; i++) {
+        next = step(prompt[i], tokenizer.token_count);
+    }
 
     long count = 0;
     const double start = milliseconds();
@@ -140,6 +171,7 @@ int main(int argc, char **argv)
     fflush(stdout);
     const double spent = milliseconds() - start;
     if (count > 0) fprintf(stderr, "%.2f ms of processor time for each of %ld tokens\n", spent / (double)count, count);
+    fprintf(stderr, "%.2f ms for the prompt's %zu tokens\n", start - asked, prompt_length);
     if (next < 0 && count != most) fail("", full);
     return 0;
 }

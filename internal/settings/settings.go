@@ -22,7 +22,7 @@ import (
 type Settings struct {
 	Target                       *targets.Platform
 	Name                         string
-	Dims, Memory                 map[string]int
+	Dims, Prefill, Memory        map[string]int
 	Consts                       map[string]*tensor.Tensor
 	Types                        map[string]tensor.Type
 	States                       map[string]string
@@ -65,8 +65,8 @@ func (s Settings) Check() error {
 		return fmt.Errorf("--name %q must be a letter followed by letters, digits and underscores", s.Name)
 	case s.Optimize != "speed" && s.Optimize != "ram" && s.Optimize != "flash":
 		return fmt.Errorf("--optimize must be speed, ram or flash, not %q", s.Optimize)
-	case !slices.Contains([]string{"", "float32", "bfloat16"}, s.Math):
-		return fmt.Errorf("--math must be float32 or bfloat16, not %q", s.Math)
+	case !slices.Contains([]string{"", "float32", "bfloat16", "int8"}, s.Math):
+		return fmt.Errorf("--math must be float32, bfloat16 or int8, not %q", s.Math)
 	case s.Cores < 0:
 		return fmt.Errorf("--cores must be 1 or more, not %d", s.Cores)
 	}
@@ -77,6 +77,11 @@ func (s Settings) checkMaps() error {
 	for name, extent := range s.Dims {
 		if extent < 0 || extent > tensor.MaxElements {
 			return fmt.Errorf("--dim %s=%d must be from 0 to %d", name, extent, tensor.MaxElements)
+		}
+	}
+	for name, extent := range s.Prefill {
+		if extent < 1 || extent > tensor.MaxElements {
+			return fmt.Errorf("--prefill %s=%d must be from 1 to %d", name, extent, tensor.MaxElements)
 		}
 	}
 	for name, capacity := range s.Memory {
@@ -103,7 +108,7 @@ func (s Settings) Resolve(ctx context.Context) (o deployer.Options, err error) {
 	}
 	o = deployer.Options{
 		Target: s.Target, Name: s.Name, Dims: s.Dims, Memory: s.Memory, Consts: s.Consts, Types: s.Types,
-		States: s.States, Optimize: s.Optimize, Cores: s.Cores, Board: s.Board,
+		Prefill: s.Prefill, States: s.States, Optimize: s.Optimize, Cores: s.Cores, Board: s.Board,
 		Placement: emit.Placement{
 			ExternalWeights: s.ExternalWeights, WeightsSection: s.WeightsSection, ArenaSection: s.ArenaSection,
 			CodeSection: s.CodeSection,

@@ -29,6 +29,9 @@ func (s *Settings) settleTarget() (err error) {
 	if err == nil && s.Math == "bfloat16" {
 		s.Target = s.Target.InBfloat16()
 	}
+	if err == nil && s.Math == "int8" {
+		s.Target, err = s.Target.InInt8()
+	}
 	if err == nil && s.NoFPU {
 		s.Target, err = s.Target.Without(targets.FPU)
 	}

@@ -17,6 +17,11 @@ type weight struct {
 	node *onnx.Node
 	axes
 	used, kept bool
+	// isTable says that rows are looked up in it, and products names the results of multiplying by it.
+	isTable  bool
+	products []string
+	// sensitive weights do not bear four bits well.
+	sensitive bool
 }
 
 // axes says which axis of a weight counts the rows, each of which gives one output, and along which they are summed.
@@ -30,14 +35,16 @@ type view struct {
 
 // find lists the weights of a model's products and embeddings, but those that a kept node reads.
 func find(m *onnx.Model, kept map[*onnx.Node]bool) []*weight {
-	f := finder{kept: kept, readers: map[string][]*onnx.Node{}, constants: map[string]bool{}}
+	f := finder{
+		kept: kept, readers: map[string][]*onnx.Node{}, producers: map[string]*onnx.Node{}, constants: map[string]bool{},
+	}
 	m.Graph.Walk(func(g *onnx.Graph) {
 		for _, initializer := range g.Initializers {
 			f.constants[initializer.Name] = true
 		}
 		for _, n := range g.Nodes {
 			for _, name := range n.Outputs {
-				f.constants[name] = n.OpType == "Constant"
+				f.constants[name], f.producers[name] = n.OpType == "Constant", n
 			}
 			for _, name := range n.Inputs {
 				f.readers[name] = append(f.readers[name], n)
@@ -45,14 +52,17 @@ func find(m *onnx.Model, kept map[*onnx.Node]bool) []*weight {
 		}
 	})
 	f.search(m.Graph, map[string]view{})
-	return slices.DeleteFunc(f.all, func(w *weight) bool {
+	all := slices.DeleteFunc(f.all, func(w *weight) bool {
 		return !w.used || w.kept || !slices.Contains([]tensor.Type{tensor.Float32, tensor.Float16}, w.data.Type)
 	})
+	f.markSensitive(all)
+	return all
 }
 
 type finder struct {
 	kept      map[*onnx.Node]bool
 	readers   map[string][]*onnx.Node
+	producers map[string]*onnx.Node
 	constants map[string]bool
 	all       []*weight
 }
@@ -94,6 +104,11 @@ func (f *finder) use(n *onnx.Node, input int, v view, known map[string]view) {
 	seen, ok := weightAxes(n, input, tensor.Permute(v.data.Shape, v.perm))
 	if ok && n.OpType == "Gather" {
 		ok = !f.onlyMultiplies(n.Outputs[0], mostViews)
+	}
+	if ok && n.OpType == "Gather" {
+		v.isTable = v.perm[0] == 0
+	} else if ok {
+		v.products = append(v.products, n.Outputs[0])
 	}
 	if ok && !v.used {
 		v.used, v.axes = true, axes{v.perm[seen.rows], v.perm[seen.depth]}

@@ -30,14 +30,18 @@ type Format struct {
 	least, greatest float32
 	// block is the usual number of weights with one scale, or 0 for a row.
 	block int
+	// sensitive, if set, is the format of the weights that suffer the most from this one.
+	sensitive *Format
 }
+
+var int8Format = Format{Name: "int8", Type: tensor.Int8, opset: 13, scale: byteScale, least: -127, greatest: 127}
 
 // Formats lists all formats, from the widest to the narrowest.
 var Formats = []Format{
 	{Name: "float16", Type: tensor.Float16},
 	{Name: "bfloat16", Type: tensor.BFloat16, opset: 13},
-	{Name: "int8", Type: tensor.Int8, opset: 13, scale: byteScale, least: -127, greatest: 127},
-	{Name: "int4", Type: tensor.Int4, opset: 21, scale: nibbleScale, least: -8, greatest: 7, block: 32},
+	int8Format,
+	{Name: "int4", Type: tensor.Int4, opset: 21, scale: nibbleScale, least: -8, greatest: 7, block: 32, sensitive: &int8Format},
 	{Name: "ternary", Type: tensor.Int2, opset: 25, scale: meanMagnitude, least: -1, greatest: 1},
 }
 
@@ -52,6 +56,8 @@ type Options struct {
 	Format Format
 	// Block, if set, is how many integers share a scale.
 	Block int
+	// Uniform gives even the sensitive weights the format.
+	Uniform bool
 	// KeepFloat names the nodes whose weights stay as they are, as onnx.SelectNodes reads it.
 	KeepFloat []string
 	// Carriers, if set, gives for the named weights what rounds each row for the least error of its output, or nil.
@@ -79,6 +85,7 @@ func Shrink(ctx context.Context, m *onnx.Model, o Options) (*Result, error) {
 		return nil, fmt.Errorf("--keep-float: %w", err)
 	}
 	var result Result
+	widened := 0
 	names, needed := onnx.NamesOf(m), o.Format.opset
 	for _, w := range find(m, kept) {
 		if err := ctx.Err(); err != nil {
@@ -87,7 +94,11 @@ func Shrink(ctx context.Context, m *onnx.Model, o Options) (*Result, error) {
 		if w.data.Type.Bits() <= o.Format.Type.Bits() {
 			continue
 		}
-		stored, err := o.store(w)
+		own := o
+		if w.sensitive && !o.Uniform && o.Format.sensitive != nil {
+			own.Format, own.Block, widened = *o.Format.sensitive, 0, widened+1
+		}
+		stored, err := own.store(w)
 		if err != nil {
 			result.Notices = append(result.Notices, fmt.Sprintf("%q stays %v: %v", w.name, w.data.Type, err))
 		}
@@ -105,6 +116,10 @@ func Shrink(ctx context.Context, m *onnx.Model, o Options) (*Result, error) {
 	if len(result.Tensors) == 0 {
 		return nil, errors.New("it has no float weights that " + o.Format.Name + " would make smaller: those are the " +
 			"constants of MatMul, Gemm, convolutions, recurrent layers and embeddings; give the float model")
+	}
+	if widened > 0 {
+		result.Notices = append(result.Notices, fmt.Sprintf("%d of the tensors are %s, being tied embeddings or the "+
+			"projections of attention's values; --uniform makes them %s too", widened, o.Format.sensitive.Name, o.Format.Name))
 	}
 	return &result, opset.Raise(m, needed)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/parser"
 	"github.com/smelt/smelt/runner/internal/tolerance"
+	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -17,13 +18,14 @@ const unstable = math.MaxFloat64
 
 // spreadsOf says how far rounding may move each output: as far as any of its elements moves when every layer of the
 // model errs a little more than a kernel may.
-func spreadsOf(ctx context.Context, m *parser.Model, inputs, exact []*tensor.Tensor, bfloat16 bool) []float64 {
+func spreadsOf(ctx context.Context, m *parser.Model, inputs, exact []*tensor.Tensor, rounding targets.Vector,
+) []float64 {
 	const evaluations = 6
 	spreads := make([]float64, len(exact))
 	for run := range evaluations {
 		// Each noise is used again with the other sign, so that one of the two tips a tie.
 		n := &noise{Rand: rand.New(rand.NewPCG(1, uint64(run/2))), sign: float64(1 - run%2*2), stop: ctx.Err}
-		n.bfloat16 = bfloat16
+		n.bfloat16, n.int8 = rounding.Bfloat16, rounding.Int8
 		moved := make([]*tensor.Tensor, len(inputs))
 		for i, x := range inputs {
 			moved[i] = x.Select(tensor.Contiguous(x.Shape))
@@ -64,8 +66,8 @@ type noise struct {
 	*rand.Rand
 	sign float64
 	stop func() error
-	// bfloat16 has the operands of products err as that type does.
-	bfloat16 bool
+	// bfloat16 and int8 have the operands of products err as those types do.
+	bfloat16, int8 bool
 }
 
 // added returns a graph of the same values, whose layers err.
@@ -81,7 +83,7 @@ func (n *noise) added(g *layers.Graph) *layers.Graph {
 			}
 			copied.Op = op.WithSubgraphs(subgraphs)
 		} else if rounds(l.Op) {
-			copied.Op = noisyOp{l.Op, n}
+			copied.Op = noisyOp{l.Op, n, n.int8 && mayRoundToInt8(l)}
 		}
 		noisy.Layers = append(noisy.Layers, &copied)
 	}
@@ -107,12 +109,16 @@ func rounds(op layers.Op) bool {
 // noisyOp is an op whose results err.
 type noisyOp struct {
 	layers.Op
-	noise *noise
+	noise  *noise
+	inInt8 bool
 }
 
 func (op noisyOp) Eval(in, out []*tensor.Tensor) error {
 	if err := op.noise.stop(); err != nil {
 		return err
+	}
+	if op.inInt8 {
+		in = slices.Concat([]*tensor.Tensor{op.noise.nudgeAsInt8(in[0])}, in[1:])
 	}
 	if op.noise.bfloat16 {
 		in = slices.Clone(in)

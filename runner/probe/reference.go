@@ -8,6 +8,7 @@ import (
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/parser"
+	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -29,7 +30,7 @@ type Comparison struct {
 }
 
 // compareWithModel stops at the first difference.
-func compareWithModel(ctx context.Context, m *parser.Model, inputs, got []*tensor.Tensor, bfloat16 bool,
+func compareWithModel(ctx context.Context, m *parser.Model, inputs, got []*tensor.Tensor, rounding targets.Vector,
 ) ([]Comparison, *Difference) {
 	draws, hasLengths := false, false
 	m.Graph.Walk(func(l *layers.Layer) {
@@ -44,7 +45,7 @@ func compareWithModel(ctx context.Context, m *parser.Model, inputs, got []*tenso
 		return []Comparison{{AsParsed, err}}, nil
 	}
 	want = want[:len(want)-len(m.Variables)]
-	j := &judge{ctx: ctx, model: m, inputs: inputs, parsed: filledParts(m.Outputs, want), bfloat16: bfloat16}
+	j := &judge{ctx: ctx, model: m, inputs: inputs, parsed: filledParts(m.Outputs, want), rounding: rounding}
 	got = filledParts(m.Outputs, got)
 	difference, skipped := j.compare(got, j.parsed)
 	comparisons := []Comparison{{AsParsed, skipped}}
@@ -78,8 +79,8 @@ type judge struct {
 	inputs, parsed []*tensor.Tensor
 	// spreads is nil until an output is further off than one rounding explains.
 	spreads []float64
-	// bfloat16 tells that products may round their operands.
-	bfloat16 bool
+	// rounding tells how products may round their operands.
+	rounding targets.Vector
 }
 
 const (
@@ -102,7 +103,7 @@ func (j *judge) compare(got, want []*tensor.Tensor) (*Difference, error) {
 			continue
 		}
 		if j.spreads == nil {
-			j.spreads = spreadsOf(j.ctx, j.model, j.inputs, j.parsed, j.bfloat16)
+			j.spreads = spreadsOf(j.ctx, j.model, j.inputs, j.parsed, j.rounding)
 		}
 		if spread := j.spreads[i]; spread == unstable {
 			skipped = errors.New("rounding alone can change the shape of an output, or make it infinite")

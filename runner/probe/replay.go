@@ -65,7 +65,7 @@ func (s Subject) Trace(ctx context.Context, goals Goals) (*Findings, error) {
 		}
 		got = defined[:len(got)]
 	}
-	r.Comparisons, r.Difference = compareWithModel(ctx, s.Deployment.Parsed, inputs, got, r.bfloat16)
+	r.Comparisons, r.Difference = compareWithModel(ctx, s.Deployment.Parsed, inputs, got, r.rounding)
 	return &r.Findings, ctx.Err()
 }
 
@@ -73,7 +73,7 @@ func (s Subject) newReplay(ctx context.Context, goals Goals) *replay {
 	r := &replay{
 		Goals: goals, trace: trace{boxes: map[*layers.Value][]box{}}, agrees: map[*layers.Layer]bool{},
 		hasKernel: map[*layers.Layer]bool{}, undefined: map[*layers.Value]bool{}, stop: ctx.Err,
-		bfloat16: s.Deployment.Target.Vector.Bfloat16,
+		rounding: s.Deployment.Target.Vector,
 		accuracy: map[*layers.Layer]targets.Accuracy{}, alone: map[*layers.Layer][]execution{},
 		outermost: map[*layers.Layer]bool{}, dumped: map[string]bool{"": true},
 	}
@@ -115,8 +115,8 @@ type replay struct {
 	hasKernel, agrees map[*layers.Layer]bool
 	// undefined has the values some of whose elements may hold anything on the target, where Go has zeros.
 	undefined map[*layers.Value]bool
-	// bfloat16 tells that products may round their operands.
-	bfloat16 bool
+	// rounding tells how products may round their operands.
+	rounding targets.Vector
 	// cutShort tells that the run failed, so that boxes may be missing.
 	cutShort bool
 	stop     func() error
@@ -270,7 +270,12 @@ func (s standIn) Eval(in, out []*tensor.Tensor) error {
 	}
 	if difference == nil && !unknown {
 		difference = compareLayer(l, r.accuracy[l], in, out, want, 0)
-		if difference != nil && r.bfloat16 && roundedOperands(l.Op) > 0 {
+		if difference != nil && r.rounding.Int8 && layers.RoundsToInt8(l) {
+			if difference, err = compareInInt8(l, in, out); err != nil {
+				return err
+			}
+		}
+		if difference != nil && r.rounding.Bfloat16 && roundedOperands(l.Op) > 0 {
 			if difference, err = compareInBfloat16(l, in, out); err != nil {
 				return err
 			}

@@ -13,7 +13,7 @@ var generators = []Generator{
 	ConvTransposes, Resizes, Attentions, ArgMaxPools, Samples, Regions, Fouriers, ExpertMatMuls, Lookups,
 	StretchedQAdds, SquaredDistances, QConvs, QDenses, PointwiseQConvs, DepthwiseQConvs, QAdds, QPools, QSoftmaxes,
 	Recenters, usualConvs, usualPools, usualProducts, singleSteps, ShiftSoftmaxes,
-	usualQMatMuls, conversions, PackedConvs, NarrowWeights,
+	usualQMatMuls, conversions, PackedConvs, PackedGathers, NarrowWeights,
 	Widened(AnyQConvs), ExactQConvs, QAdds16, QMuls16, QPools16, Gates, FFTs, Forests, UsualAttentions, QAttentions, QNorms,
 	Overwrites, Bilinears,
 }

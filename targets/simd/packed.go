@@ -13,12 +13,19 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-// packedPanels describes quantised weights as the kernels read them. A panel has Vectors vectors of columns. For each
+// packedPanels describes quantised weights as the kernels read them. A panel has so many Columns. For each
 // block it holds their scales, then any zero points, and then words: one for each column, with PerWord of its weights
 // from the low bits up. A block ends with a whole word.
 type packedPanels struct {
 	packed.Product
-	Vectors, Columns int
+	Columns, lanes int
+	// A tile takes so many Vectors of a panel, from the column Part on.
+	Vectors int
+	Part    symbolic.Int
+	// Bytewise words have their first four weights in the lowest field of each byte, and so on, and each weight has an
+	// Offset added.
+	Bytewise bool
+	Offset   int
 	// Spreads is set for a transposed convolution.
 	Spreads bool
 	packedHeading
@@ -32,12 +39,15 @@ type packedHeading struct {
 	ScaleWords, HeadingWords int
 }
 
-func newPackedPanels(l *layers.Layer) (packedPanels, error) {
+func (m machine) newPackedPanels(l *layers.Layer) (packedPanels, error) {
 	product, err := packed.Of(l)
 	if err != nil {
 		return packedPanels{}, err
 	}
-	p := packedPanels{Product: product, Spreads: gemm.Of(l).Transposed}
+	p := packedPanels{Product: product, Spreads: gemm.Of(l).Transposed, lanes: m.Lanes}
+	if p.Bytewise = m.takesBytes(l); p.Bytewise {
+		p.Offset = m.byteOffset(p.Bits())
+	}
 	if err := vec.CheckProgram(p.Epilogue); err != nil {
 		return p, fmt.Errorf("its epilogue does not suit vectors: %w", err)
 	}
@@ -60,9 +70,16 @@ func (p packedPanels) blockLength() int { return gemm.RoundUp(p.Block, p.PerWord
 // RowWords counts the words of a column.
 func (p packedPanels) RowWords() int { return p.Length() / p.PerWord() }
 
+// BlockWords and PanelWords count those of a whole block and of a panel, once the heading is known.
+func (p packedPanels) BlockWords() int { return p.HeadingWords + p.blockLength()/p.PerWord()*p.Columns }
+func (p packedPanels) PanelWords() int { return p.Blocks()*p.HeadingWords + p.RowWords()*p.Columns }
+
+// SignFlip is what turns a stored weight into one that is unsigned.
+func (p packedPanels) SignFlip() int { return 1<<(p.Bits()-1) ^ p.Offset }
+
 func (p packedPanels) heading(m *packed.Matrix) packedHeading {
 	vector := func(name string, t tensor.Type) vec.Access {
-		at := vec.Pointer{Name: name, Offset: vec.Variable("v").Times(p.Columns / p.Vectors)}
+		at := vec.Pointer{Name: name, Offset: vec.Variable("v").Times(p.lanes)}
 		return vec.Access{At: at, Type: t, Stride: 1}
 	}
 	h := packedHeading{Scales: vector("block_scales", m.ScaleType), ScaleWords: m.ScaleType.Bytes(p.Columns) / 4}
@@ -115,7 +132,11 @@ func (p packedPanels) writeBlock(w *gemm.Writer, m *packed.Matrix, rows []int, c
 		for _, own := range codes {
 			word := 0
 			for j, code := range own[first:min(first+p.PerWord(), end)] {
-				word |= int(code) << (j * bits)
+				shift := j * bits
+				if p.Bytewise {
+					shift = j%4*8 + j/4*bits
+				}
+				word |= (int(code) ^ p.Offset) << shift
 			}
 			w.Words(word)
 		}
@@ -137,7 +158,7 @@ type packedDepthwise struct {
 
 func (m machine) parsePackedDepthwise(l *layers.Layer, plan *targets.Plan) error {
 	const mostUnrolled = 25
-	panels, err := newPackedPanels(l)
+	panels, err := m.newPackedPanels(l)
 	if err != nil {
 		return err
 	}

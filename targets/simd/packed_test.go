@@ -20,14 +20,14 @@ func TestPackedWeights(t *testing.T) {
 	generators := []kerneltest.Generator{
 		trials.PackedMatMuls, trials.PackedMatMuls, trials.PackedConvs, packedLike(floatConvs),
 		packedLike(floatDepthwises), packedLike(floatConvTransposes),
-		narrowLike(floatMatMuls), narrowLike(floatConvs), narrowLike(floatDepthwises),
+		narrowLike(floatMatMuls), narrowLike(floatConvs), narrowLike(floatDepthwises), trials.PackedGathers,
 	}
 	onEachTarget(t, func() kerneltest.Suite {
 		return kerneltest.Suite{
 			Cases: len(generators), Flags: lightChecks(),
 			Kernels: []string{
 				"packed/packed_matmul", "packed/packed_conv", "packed/packed_depthwise", "packed/packed_conv_transpose",
-				"float/float_matmul", "float/float_conv", "float/float_depthwise",
+				"packed/packed_gather", "float/float_matmul", "float/float_conv", "float/float_depthwise",
 			},
 			Generate: inTurn(generators...),
 		}

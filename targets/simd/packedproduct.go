@@ -18,6 +18,8 @@ type packedProduct struct {
 	// Each of the Tiles has so many Rows, and computes the groups and then the panels of each.
 	Rows                          int
 	Tiles, GroupLoops, PanelLoops vec.Nest
+	// RowsLeft are those of a tile that exist, and PanelStart the first word of the panel.
+	RowsLeft, PanelStart symbolic.Int
 	// Row r has a Position among all, which is taken apart into the counters of the Axes, the innermost first. Its
 	// output is at the offset Result and its bias at BiasAt. It reads From the input, or from a Patch if there is one.
 	Position       symbolic.Int
@@ -36,7 +38,6 @@ type packedProduct struct {
 	Finish  vec.Computation
 
 	product gemm.Product
-	lanes   int
 }
 
 // packedPatch copies a row to the scratch, for each tap of the Slide if there is one. Each round of the Loops makes a
@@ -50,33 +51,48 @@ type packedPatch struct {
 	Offset  symbolic.Int
 }
 
-func (m machine) parsePackedProduct(l *layers.Layer, plan *targets.Plan) error {
-	panels, err := newPackedPanels(l)
+// newPackedProduct plans the layouts and the panels. Those of a matrix product do not depend on its rows, so that a
+// decoder's prompt, its single steps and a tied table can all use one copy.
+func (m machine) newPackedProduct(l *layers.Layer, plan *targets.Plan) (packedProduct, error) {
+	panels, err := m.newPackedPanels(l)
 	if err != nil {
-		return err
+		return packedProduct{}, err
 	}
-	y, p := l.Outputs[0], packedProduct{packedPanels: panels, product: gemm.Of(l), lanes: m.Lanes}
-	order := tensor.RowMajor(y.Rank())
+	y, p := l.Outputs[0], packedProduct{packedPanels: panels, product: gemm.Of(l)}
+	order, rows, vectors := tensor.RowMajor(y.Rank()), y.Shape.Size()/p.Outputs, gemm.CeilDiv(p.product.Outputs, m.Lanes)
 	if p.product.IsConvolution() {
 		order = tensor.ChannelsLast(y.Rank())
+		p.Rows, p.Vectors = m.packedTile(rows, vectors, 0)
+		p.Columns = p.Vectors * m.Lanes
+	} else {
+		panel := vec.EvenPart(vectors, mostPackedVectors)
+		p.Rows, p.Vectors = m.packedTile(rows, vectors, panel)
+		p.Columns = panel * m.Lanes
 	}
 	plan.In[0], plan.Out[0] = targets.Layout{Order: order}, targets.Layout{Order: order, Need: targets.Innermost}
-	p.Rows, p.Vectors = m.packedTile(y.Shape.Size()/p.Outputs, gemm.CeilDiv(p.product.Outputs, m.Lanes))
-	p.Columns, p.ScalesSums = p.Vectors*m.Lanes, p.Rows == 1 || p.Ternary || p.Blocks() == 1
 	p.pack(plan, p.product.Panels(p.Columns))
-	plan.Scratch = func(tensor.Shape) int { return 4 * p.Rows * p.Length() }
-	plan.Params = func(c *targets.Call) any { return p.params(c) }
-	return nil
+	return p, nil
 }
 
-// packedTile returns the rows and the vectors of the cheapest tile that fits the registers. Unpacking a vector of
-// weights costs about as much as three products with it.
-func (m machine) packedTile(rows, vectors int) (tileRows, tileVectors int) {
-	const mostRows, mostVectors, unpacking, latency = 8, 4, 3, 8
+func (m machine) parsePackedProduct(l *layers.Layer, plan *targets.Plan) error {
+	m.Int8 = false
+	p, err := m.newPackedProduct(l, plan)
+	p.ScalesSums = err == nil && (p.Rows == 1 || p.Ternary || p.Blocks() == 1)
+	plan.Scratch = func(tensor.Shape) int { return 4 * p.Rows * p.Length() }
+	plan.Params = func(c *targets.Call) any { return p.params(c) }
+	return err
+}
+
+const mostPackedVectors = 4
+
+// packedTile returns the rows and the vectors of the cheapest tile that fits the registers, and that divides a panel
+// of so many vectors. Unpacking a vector of weights costs about as much as three products with it.
+func (m machine) packedTile(rows, vectors, panel int) (tileRows, tileVectors int) {
+	const mostRows, unpacking, latency = 8, 3, 8
 	least := 0
-	for v := min(vectors, mostVectors); v > 0; v-- {
+	for v := min(vectors, mostPackedVectors); v > 0; v-- {
 		// Each vector needs its words and its weights besides the sums.
-		for r := min(rows, mostRows, max((m.Registers-1)/v-2, 1)); r > 0; r-- {
+		for r := min(rows, mostRows, max((m.Registers-1)/v-2, 1)); r > 0 && panel%v == 0; r-- {
 			cost := gemm.CeilDiv(rows, r) * gemm.CeilDiv(vectors, v) * (max(v*(r+unpacking), latency) + (r+1)/2)
 			if least == 0 || cost < least {
 				least, tileRows, tileVectors = cost, r, v
@@ -84,6 +100,17 @@ func (m machine) packedTile(rows, vectors int) (tileRows, tileVectors int) {
 		}
 	}
 	return tileRows, tileVectors
+}
+
+// TileColumns are those of a tile's vectors.
+func (p packedProduct) TileColumns() int { return p.Vectors * p.lanes }
+
+// BlockLeft spells the weights of a column in the block that begins at `block`.
+func (p packedProduct) BlockLeft() string {
+	if p.Depth%p.Block == 0 {
+		return fmt.Sprint(p.Block)
+	}
+	return fmt.Sprintf("smelt_min(%d, %d - block)", p.Block, p.Depth)
 }
 
 func (p packedProduct) params(c *targets.Call) packedProduct {
@@ -97,6 +124,7 @@ func (p packedProduct) params(c *targets.Call) packedProduct {
 	}
 	row := p.Tiles.Span("row", vec.Zero, rows, p.Rows)
 	p.Position = symbolic.Min(row.Add(symbolic.Var("r", 0, p.Rows-1)), rows.Plus(-1))
+	p.RowsLeft = symbolic.Min(symbolic.Const(p.Rows), rows.Sub(row))
 	group, columns := vec.Zero, y.Extent(axis)
 	if each := p.product.Outputs; p.product.Groups > 1 {
 		group, columns = p.GroupLoops.Span("group", vec.Zero, columns.Plus(each-1).Div(each), 1), symbolic.Const(each)
@@ -155,8 +183,11 @@ func (p *packedProduct) findRow(c *targets.Call, index vec.Index) {
 
 // findResults adds the loops over so many columns from the first on, for the row at an index.
 func (p *packedProduct) findResults(c *targets.Call, index vec.Index, first, columns symbolic.Int) {
-	n, vectors := p.PanelLoops.Span("n", vec.Zero, columns, p.Columns), symbolic.Const(p.Vectors)
-	if gemm.RoundUp(p.product.Outputs, p.lanes)%p.Columns != 0 {
+	n, vectors := p.PanelLoops.Span("n", vec.Zero, columns, p.TileColumns()), symbolic.Const(p.Vectors)
+	if p.PanelStart = n.Div(p.Columns).Times(p.PanelWords()); p.TileColumns() != p.Columns {
+		p.Part = n.Mod(p.Columns)
+	}
+	if gemm.RoundUp(p.product.Outputs, p.lanes)%p.TileColumns() != 0 {
 		vectors = symbolic.Min(vectors, columns.Sub(n).Plus(p.lanes-1).Div(p.lanes))
 	}
 	p.Vector = p.Results.Span("v", vec.Zero, vectors, 1)

@@ -37,6 +37,8 @@ func parsers() map[string]targets.Parser {
 	all["qnorm"] = integerVectors.ParseNorm
 	add("qsoftmax", machine.parseQSoftmax)
 	add("packed_product", machine.parsePackedProduct)
+	add("packed_bytes", machine.parsePackedBytes)
+	add("packed_gather", machine.parsePackedGather)
 	add("packed_depthwise", machine.parsePackedDepthwise)
 	add("forest", machine.parseForest)
 	add("elementwise", machine.parseElementwise)

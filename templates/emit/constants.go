@@ -21,19 +21,26 @@ type constant struct {
 	Aligned bool
 	// BlobOffset is its place in the binary file, if there is one.
 	BlobOffset int
+	// bytes leaves out the padding of Data.
+	bytes int
 }
 
 // Initializer spells the elements.
 func (c *constant) Initializer() string { return templates.Initializer(c.Data) }
 
 func (e *emitter) constant(b *schedule.Buffer) *constant {
-	if e.constants[b] == nil {
+	if e.constants[b] == nil && e.Host != nil {
+		if e.constants[b] = e.Host.lend(b); !slices.Contains(e.Constants, e.constants[b]) {
+			e.Constants = append(e.Constants, e.constants[b])
+		}
+	} else if e.constants[b] == nil {
 		data := b.Data
 		if b.Overread > 0 {
 			data = tensor.New(data.Type, tensor.Shape{data.Size() + b.Overread*8/data.Type.Bits() + 1})
 			copy(data.Data, b.Data.Data)
 		}
-		e.constants[b] = &constant{Symbol: e.innerSymbol("c_" + cmp.Or(templates.Brief(b.Name), "constant")), Data: data}
+		symbol := e.innerSymbol("c_" + cmp.Or(templates.Brief(b.Name), "constant"))
+		e.constants[b] = &constant{Symbol: symbol, Data: data, bytes: len(b.Data.Data)}
 		e.constants[b].Aligned = e.Target.Alignment > 0 || b.Align >= e.Target.ArenaAlign()
 		e.Constants = append(e.Constants, e.constants[b])
 	}

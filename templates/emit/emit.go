@@ -34,6 +34,8 @@ type Model struct {
 	// MemoryBytes has what a run needs of each memory besides the arena's, by name.
 	MemoryBytes map[string]int
 	Placement
+	// Prefill, if set, is a second entry point on the same arena and the same constants, with files of its own.
+	Prefill *Model
 }
 
 // Output is generated source.
@@ -43,6 +45,8 @@ type Output struct {
 	Functions map[*schedule.Call]string
 	// Bounds count the constants too, unless they are external. A target with a device has none.
 	Bounds bounds.Bounds
+	// PrefillBytes are the constants that only the prefill reads.
+	PrefillBytes int
 	// Pieces makes sources that so many compilers build sooner than Files.
 	Pieces func(compilers int) (Pieces, error)
 }
@@ -96,7 +100,12 @@ type emitter struct {
 	Piece     bool
 	Elsewhere []*kernel
 
-	needs *demands
+	// Host is set in a prefill, and has its constants.
+	Host *emitter
+
+	prefill      *emitter
+	prefillBytes int
+	needs        *demands
 	// scope has the variables that the statement being printed can see.
 	scope     []string
 	mostCores int
@@ -116,18 +125,21 @@ func Emit(m Model) (*Output, error) {
 		return nil, err
 	}
 	files, err := e.files()
-	return &Output{files, e.functions, e.Bounds, e.pieces}, err
+	return &Output{files, e.functions, e.Bounds, e.prefillBytes, e.pieces}, err
 }
 
 // newEmitter prints the statements of a run, and so gathers the kernels and the constants.
-func newEmitter(m Model) (*emitter, error) {
+func newEmitter(m Model) (*emitter, error) { return newGuest(m, nil) }
+
+func newGuest(m Model, host *emitter) (*emitter, error) {
 	e := &emitter{
-		Model: m, Macro: strings.ToUpper(m.Name), names: templates.Names{},
+		Model: m, Host: host, Macro: strings.ToUpper(m.Name), names: templates.Names{},
 		constants: map[*schedule.Buffer]*constant{}, kernels: map[string]*kernel{},
 		places: map[*schedule.Buffer]*place{}, inner: map[string]int{},
 		routines: map[string]string{}, functions: map[*schedule.Call]string{},
 	}
-	const fixed = "reset seed run input output output_dim print part arena weights set_weights parallel " +
+	const fixed = "prefill_run prefill_reset prefill_input prefill_output " +
+		"reset seed run input output output_dim print part arena weights set_weights parallel " +
 		"all_reduce all_gather all_to_all reduce_scatter"
 	for taken := range strings.FieldsSeq(fixed) {
 		e.symbol(taken)
@@ -156,7 +168,7 @@ func newEmitter(m Model) (*emitter, error) {
 		}
 		e.Parts = append(e.Parts, templates.Indent(text, 1))
 	}
-	return e, nil
+	return e, e.addPrefill()
 }
 
 func (e *emitter) files() (map[string][]byte, error) {
@@ -177,7 +189,9 @@ func (e *emitter) files() (map[string][]byte, error) {
 	if e.ArenaSection != "" {
 		wanted["_arena.c"] = "arena.c.tmpl"
 	}
-	if e.ExternalWeights {
+	if e.Host != nil {
+		return files, e.print(files, wanted)
+	} else if e.ExternalWeights {
 		e.layOutBlob()
 	} else if blob := e.packBlob(maxLiteralBytes); blob != nil {
 		e.Blob, files[e.Name+"_weights.bin"], wanted["_weights.S"] = true, blob, "weights.S.tmpl"
@@ -185,6 +199,9 @@ func (e *emitter) files() (map[string][]byte, error) {
 		wanted["_weights.c"] = "weights.c.tmpl"
 	}
 	if err := e.survey(); err != nil {
+		return nil, err
+	}
+	if err := e.addPrefillFiles(files); err != nil {
 		return nil, err
 	}
 	return files, e.print(files, wanted)
@@ -222,7 +239,7 @@ func (e *emitter) print(files map[string][]byte, wanted map[string]string) error
 		}
 		files[e.Name+suffix] = []byte(text)
 	}
-	if e.ExternalWeights {
+	if e.ExternalWeights && e.Host == nil {
 		return e.addBlob(files)
 	}
 	return nil

@@ -48,6 +48,15 @@ func (e *emitter) survey() error {
 			e.Bounds.Flash += f.Period
 		}
 	}
+	if e.Host != nil {
+		return nil
+	} else if p := e.prefill; p != nil {
+		if err := p.survey(); err != nil {
+			return err
+		}
+		e.Bounds.Flash += p.Bounds.Flash
+		e.Bounds.Stack, e.Bounds.Static = max(e.Bounds.Stack, p.Bounds.Stack), max(e.Bounds.Static, p.Bounds.Static)
+	}
 	if e.ExternalWeights {
 		e.Bounds.Flash += loaderBytes
 		e.Bounds.Static += loaderStaticBytes

@@ -115,10 +115,22 @@ engines:
     templates: [packed/*.tmpl]
     runtime: [runtime/packed.h]
     bindings:
+      - name: packed_bytes
+        kind: PackedMatMul
+        summary: with --math int8, inputs rounded to int8 in groups of 32, and dot products of bytes
+        signatures: &packed ["(T: float32|float16|bfloat16, int2|uint2|int4|uint4|int8|uint8, T, any, T) -> any"]
+        parser: packed_bytes
+        template: packed_bytes.c.tmpl
+      - name: packed_gather
+        kind: PackedGather
+        summary: rows of a tied table, from the panels of its product
+        signatures: ["(int2|uint2|int4|uint4|int8|uint8, int32|int64, T: float32|float16|bfloat16, any) -> T"]
+        parser: packed_gather
+        template: packed_gather.c.tmpl
       - name: packed_matmul
         kind: PackedMatMul
         summary: weights of 2 to 8 bits, unpacked in registers
-        signatures: &packed ["(T: float32|float16|bfloat16, int2|uint2|int4|uint4|int8|uint8, T, any, T) -> any"]
+        signatures: *packed
         parser: packed_product
         template: packed_product.c.tmpl
       - name: packed_depthwise

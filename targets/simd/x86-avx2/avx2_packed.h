@@ -21,3 +21,23 @@ static SMELT_ALWAYS_INLINE smelt_vf smelt_ternary_pick(smelt_vf terms, smelt_vw 
 {
     return _mm256_permutevar_ps(terms, j ? _mm256_srli_epi32(words, 2 * j) : words);
 }
+
+/* Without VNNI the sums are int16, which eight pairs of such products cannot overflow. */
+#ifdef __AVXVNNI__
+static inline smelt_vi smelt_vi_nibbles(smelt_vi sums, smelt_vi weights, smelt_vi inputs)
+{
+    return smelt_vi_small_quads(sums, weights, inputs);
+}
+static inline smelt_vi smelt_vi_nibble_sums(smelt_vi sums) { return sums; }
+#else
+static inline smelt_vi smelt_vi_nibbles(smelt_vi sums, smelt_vi weights, smelt_vi inputs)
+{
+    smelt_vi products;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(weights), "x"(inputs));
+    return sums;
+}
+static inline smelt_vi smelt_vi_nibble_sums(smelt_vi sums)
+{
+    return (smelt_vi)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
+}
+#endif

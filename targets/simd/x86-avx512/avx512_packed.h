@@ -29,3 +29,23 @@ static SMELT_ALWAYS_INLINE smelt_vf smelt_ternary_pick(smelt_vf terms, smelt_vw 
 {
     return _mm512_permutexvar_ps(j ? _mm512_srli_epi32(words, (unsigned)(2 * j)) : words, terms);
 }
+
+/* Without VNNI the sums are int16, which eight pairs of such products cannot overflow. */
+#ifdef __AVX512VNNI__
+static inline smelt_vi smelt_vi_nibbles(smelt_vi sums, smelt_vi weights, smelt_vi inputs)
+{
+    return smelt_vi_quads(sums, weights, inputs);
+}
+static inline smelt_vi smelt_vi_nibble_sums(smelt_vi sums) { return sums; }
+#else
+static inline smelt_vi smelt_vi_nibbles(smelt_vi sums, smelt_vi weights, smelt_vi inputs)
+{
+    smelt_vi products;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(weights), "v"(inputs));
+    return sums;
+}
+static inline smelt_vi smelt_vi_nibble_sums(smelt_vi sums)
+{
+    return (smelt_vi)_mm512_madd_epi16((__m512i)sums, _mm512_set1_epi16(1));
+}
+#endif
