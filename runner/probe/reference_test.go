@@ -8,6 +8,7 @@ import (
 	"github.com/smelt/smelt/internal/testing/onnxtest"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/parser"
+	"github.com/smelt/smelt/targets"
 )
 
 // boundForLength is a fault: it makes a mean divide by 64, however many elements there are.
@@ -50,13 +51,13 @@ func TestAGraphThatHasChangedItsMeaningIsFound(t *testing.T) {
 func TestQuantisedOutputsMayStrayByStepsButNoFurther(t *testing.T) {
 	s := digits(deployer.Options{Target: plugIn(t, "generic", unoptimised, "")})
 	outputs := must(s.Deployment.Graph.Evaluate(s.Inputs...))
-	comparisons, difference := compareWithModel(t.Context(), s.Deployment.Parsed, s.Inputs, outputs, false)
+	comparisons, difference := compareWithModel(t.Context(), s.Deployment.Parsed, s.Inputs, outputs, targets.Vector{})
 	if difference != nil || !slices.Equal(comparisons, []Comparison{{Reference: AsParsed}}) {
 		t.Errorf("the comparisons %v find %+v", comparisons, difference)
 	}
 	scores := outputs[0].Floats()
 	outputs[0].SetFloat(slices.Index(scores, slices.Max(scores)), slices.Min(scores))
-	if _, difference := compareWithModel(t.Context(), s.Deployment.Parsed, s.Inputs, outputs, false); difference == nil {
+	if _, difference := compareWithModel(t.Context(), s.Deployment.Parsed, s.Inputs, outputs, targets.Vector{}); difference == nil {
 		t.Error("the best score may become the worst")
 	}
 }
