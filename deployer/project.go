@@ -43,6 +43,8 @@ type Project struct {
 	Rendered []string
 	// LinkerScript is empty where an operating system loads the image.
 	LinkerScript string
+	// Rules are the target's own files that the Makefile includes.
+	Rules []string
 
 	name string
 }
@@ -53,8 +55,10 @@ type boardData struct {
 	Inputs, Outputs []ports.Slot
 	Memories        []targets.Memory
 	// Cores is how many the platform has, whether or not the model uses them.
-	Cores, StackBytes, Align int
-	BareMetal, HasDevice     bool
+	Cores, StackBytes, Align, ArenaBytes int
+	BareMetal, HasDevice                 bool
+	// InputTensors and OutputTensors describe the same slots for bindings in other languages.
+	InputTensors, OutputTensors []boundTensor
 	// ExternalWeights says that the test program must set the weights, which it has in the linker's Section.
 	ExternalWeights bool
 	Section         string
@@ -95,10 +99,8 @@ func (l Layout) Project(d *Deployment) (*Project, error) {
 	if l.Package != "" {
 		return p, p.addPackage(d, l.Package, included)
 	}
-	if !l.NoBoard {
-		if err := p.addBoard(d); err != nil {
-			return nil, fmt.Errorf("target %s: board file: %w", d.Target.Name, err)
-		}
+	if err := p.addBoard(d, !l.NoBoard); err != nil {
+		return nil, fmt.Errorf("target %s: board file: %w", d.Target.Name, err)
 	}
 	data := map[string]any{"Name": d.Name, "Target": d.Target, "Project": p, "Included": included}
 	for name, text := range buildFiles {
@@ -113,7 +115,8 @@ func (l Layout) Project(d *Deployment) (*Project, error) {
 	return p, nil
 }
 
-func (p *Project) addBoard(d *Deployment) error {
+// addBoard adds the board's files. Those that are named after the model lie beside it, with or without a test program.
+func (p *Project) addBoard(d *Deployment, withProgram bool) error {
 	board := d.Target.Board
 	if d.Placement.ExternalWeights {
 		board.Contents = maps.Clone(board.Contents)
@@ -126,13 +129,20 @@ func (p *Project) addBoard(d *Deployment) error {
 	data := boardData{
 		Name: d.Name, Inputs: ports.Slots(d.Inputs), Outputs: ports.Slots(d.Outputs),
 		Cores: max(d.Target.Cores, 1), Memories: d.Target.Memories, StackBytes: int(board.Stack), BareMetal: d.Target.BareMetal(),
-		HasDevice: d.Target.HasDevice(), Align: d.Target.ArenaAlign(),
+		HasDevice: d.Target.HasDevice(), Align: d.Target.ArenaAlign(), ArenaBytes: d.ArenaBytes,
+		InputTensors: boundTensors(d.Inputs), OutputTensors: boundTensors(d.Outputs),
 		ExternalWeights: d.Placement.ExternalWeights, Section: d.Target.MemoryFor(targets.ForConstants).Section,
 	}
 	for _, name := range board.Names() {
 		text := board.Contents[name]
 		file, isTemplate := strings.CutSuffix(path.Join(BoardDir, name), ".tmpl")
-		if isTemplate && buildFiles[path.Base(file)] != "" {
+		ending, isBeside := strings.CutPrefix(path.Base(file), "NAME.")
+		if isBeside {
+			file = d.Name + "." + ending
+		}
+		if p.Files[file] != nil {
+			return fmt.Errorf("%s would replace the model's %s; give it another ending", name, file)
+		} else if isTemplate && buildFiles[path.Base(file)] != "" || !isBeside && !withProgram {
 			continue
 		} else if isTemplate {
 			var err error
@@ -142,7 +152,11 @@ func (p *Project) addBoard(d *Deployment) error {
 			p.Rendered = append(p.Rendered, file)
 		}
 		p.Files[file] = text
-		if isSource(file) {
+		if isBeside {
+			if ending == "mk" {
+				p.Rules = append(p.Rules, file)
+			}
+		} else if isSource(file) {
 			p.BoardSources = append(p.BoardSources, file)
 		} else if path.Ext(file) == ".ld" {
 			if p.LinkerScript != "" {
@@ -161,7 +175,7 @@ func isSource(name string) bool {
 // functions is a short list, so that no template reaches the environment, the clock or the network.
 var functions = func() template.FuncMap {
 	all := sprig.TxtFuncMap()
-	chosen := template.FuncMap{"cmake": cmakeArguments, "make": makeArguments}
+	chosen := template.FuncMap{"cmake": cmakeArguments, "make": makeArguments, "json": indentedJSON}
 	for _, name := range []string{"upper", "lower", "concat", "list", "add", "sub", "mul", "div", "max", "min", "ext"} {
 		chosen[name] = all[name]
 	}

@@ -8,10 +8,14 @@ packages=(
   gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
   gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc
   gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+  gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
+  lld wasi-libc libclang-rt-dev-wasm32
   libopenmpi-dev openmpi-bin
   ${SMELT_FULL:+gcc-mingw-w64-x86-64-win32}
   "$@"
 )
+
+command -v node >/dev/null || packages+=(nodejs)
 
 fail() {
   echo "install-toolchains: $*" >&2

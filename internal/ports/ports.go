@@ -37,6 +37,14 @@ type Port struct {
 	Requantize func(*tensor.Tensor) (*tensor.Tensor, error)
 }
 
+// SlotName names one of the port's tensors.
+func (p Port) SlotName(element int) string {
+	if p.Sequence {
+		return fmt.Sprintf("%s[%d]", p.Name, element)
+	}
+	return p.Name
+}
+
 // Variable is a state that is no port: a caller neither writes nor reads it.
 type Variable struct {
 	Name string

@@ -52,6 +52,8 @@ var manifests = []struct {
 	{"x86-avx2", simd.Family, "x86-avx2"},
 	{"x86-avx512", simd.Family, "x86-avx512"},
 	{"aarch64", simd.Family, "aarch64"},
+	{"armv7-neon", simd.Family, "armv7-neon"},
+	{"wasm", simd.Family, "wasm"},
 	{"minpool", mempool.Family, "minpool"},
 	{"mempool", mempool.Family, "mempool"},
 	{"mempool-ita", mempool.Family, "mempool-ita"},

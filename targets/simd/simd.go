@@ -1,4 +1,4 @@
-// Package simd has the vector layer, and the platforms of CPUs with AVX2, AVX-512 and NEON.
+// Package simd has the vector layer, and the platforms of CPUs with AVX2, AVX-512, NEON and WebAssembly's SIMD128.
 //
 // The kernels, in kernels/, are written once over a set of vector operations, each of which is defined in plain C.
 // An instruction set is a manifest with the traits of a targets.Vector, and headers that replace those definitions.
@@ -12,7 +12,7 @@ import (
 	"github.com/smelt/smelt/targets"
 )
 
-//go:embed vector-c x86-avx2 x86-avx512 aarch64 kernels
+//go:embed vector-c x86-avx2 x86-avx512 aarch64 armv7-neon wasm kernels
 var files embed.FS
 
 // Kernels are what a manifest gets that describes a vector instruction set.
@@ -25,7 +25,7 @@ func kernelFiles() fs.FS {
 	return folder
 }
 
-// Family holds the platforms "vector-c", "x86-avx2", "x86-avx512" and "aarch64".
+// Family holds a platform for each folder but kernels.
 var Family family
 
 type family struct{}

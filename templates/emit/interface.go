@@ -42,12 +42,9 @@ func (e *emitter) slots(direction string, described []ports.Port, placed []sched
 	var slots []slot
 	for _, port := range described {
 		for element, tensor := range port.Slots {
-			s := slot{Slot: tensor, Index: len(slots), Tensor: port.Name}
+			s := slot{Slot: tensor, Index: len(slots), Tensor: port.SlotName(element)}
 			for _, name := range port.Names {
 				s.Names = append(s.Names, stringLiteral(name))
-			}
-			if port.Sequence {
-				s.Tensor = fmt.Sprintf("%s[%d]", port.Name, element)
 			}
 			s.Accessor = e.symbol(direction + "_" + cmp.Or(templates.Word(s.Tensor), fmt.Sprint(s.Index)))
 			s.Macro = strings.ToUpper(s.Accessor)

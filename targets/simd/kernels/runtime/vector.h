@@ -6,7 +6,7 @@
  *   load_first, store_first  touch only n elements, from 0 to SMELT_LANES; the other lanes are loaded as 0
  *   load_TYPE, store_TYPE    convert from and to elements of another type
  *   store_bytes              stores the low byte of whole numbers
- *   fma                      is a * b + c, rounded once
+ *   fma                      is a * b + c, rounded once. Whoever must round twice also replaces smelt_vf_cancel
  *   min, max                 give NaN if either is. at_least and at_most are cheaper, for a bound that is no NaN
  *   scale                    is a * 2^n for a whole n from -126 to 127, and scale_far for twice that range
  *   exponent                 is the power of two in a positive normal float, and 128 for infinity

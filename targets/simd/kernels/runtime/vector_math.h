@@ -9,10 +9,19 @@ static inline smelt_vf smelt_vf_exp_power(smelt_vf a)
     return smelt_vf_sub(smelt_vf_horner(a, smelt_vf_set(1.44269502f), 0x1.8p23f), smelt_vf_set(0x1.8p23f));
 }
 
+/* a * b + c, where the terms may cancel, so that the product must not be rounded. */
+static inline smelt_vf smelt_vf_cancel(smelt_vf a, float b, smelt_vf c) { return smelt_vf_fma(a, smelt_vf_set(b), c); }
+
+/* a - n * ln 2. */
+static inline smelt_vf smelt_vf_exp_rest(smelt_vf a, smelt_vf n)
+{
+    return smelt_vf_cancel(n, 0x1.05c61p-29f, smelt_vf_cancel(n, -0x1.62e43p-1f, a));
+}
+
 /* exp(a) / 2^n, for the n above. */
 static inline smelt_vf smelt_vf_exp_fraction(smelt_vf a, smelt_vf n)
 {
-    const smelt_vf r = smelt_vf_fma(n, smelt_vf_set(0x1.05c61p-29f), smelt_vf_fma(n, smelt_vf_set(-0x1.62e43p-1f), a));
+    const smelt_vf r = smelt_vf_exp_rest(a, n);
     smelt_vf p = smelt_vf_horner(smelt_vf_set(0.00138145592f), r, 0.0083687352f);
     p = smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, r, 0.041668389f), r, 0.166665211f), r, 0.49999994f);
     return smelt_vf_horner(smelt_vf_horner(p, r, 1), r, 1);
@@ -112,7 +121,7 @@ static inline smelt_vf smelt_vf_sin_reduced(smelt_vf a, smelt_vf turns, smelt_vf
 {
     const smelt_vf half = smelt_vf_mul(flips, smelt_vf_set(0.5f));
     const smelt_vf sign = smelt_vf_horner(smelt_vf_sub(half, smelt_vf_floor(half)), smelt_vf_set(-4), 1);
-    smelt_vf r = smelt_vf_fma(turns, smelt_vf_set(0x1.777a5cp-24f), smelt_vf_fma(turns, smelt_vf_set(-0x1.921fb6p1f), a));
+    smelt_vf r = smelt_vf_cancel(turns, 0x1.777a5cp-24f, smelt_vf_cancel(turns, -0x1.921fb6p1f, a));
     r = smelt_vf_fma(turns, smelt_vf_set(0x1.ee59dap-49f), r);
     const smelt_vf s = smelt_vf_square(r);
     smelt_vf p = smelt_vf_horner(smelt_vf_horner(smelt_vf_set(2.60514048e-06f), s, -0.000198094407f), s, 0.00833306648f);
