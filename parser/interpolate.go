@@ -20,7 +20,7 @@ func (n *node) interpolate(x *layers.Value, stretches []stretch, cubic bool) *la
 	var ops []layers.Interpolate
 	for _, s := range stretches {
 		sources, weights := n.neighbours(s, cubic)
-		if !sources.IsConstant() {
+		if !sources.IsConstant() || s.size != nil {
 			y = n.weighNeighbours(n.wide(y), sources, weights, s.axis)
 			continue
 		}

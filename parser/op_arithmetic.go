@@ -15,7 +15,7 @@ func init() {
 		"Log1p": unary(layers.Log1p),
 		"Floor": unary(layers.Floor), "Ceil": unary(layers.Ceil), "Round": unary(layers.Round),
 		"Sin": unary(layers.Sin), "Cos": unary(layers.Cos), "Tan": unary(layers.Tan),
-		"Asin": unary(layers.Asin), "Acos": unary(layers.Acos), "Atan": unary(layers.Atan),
+		"Asin": unary(layers.Asin), "Acos": unary(layers.Acos), "Atan": single(parseAtan),
 		"Sinh": unary(layers.Sinh), "Cosh": unary(layers.Cosh), "Tanh": unary(layers.Tanh),
 		"Asinh": unary(layers.Asinh), "Acosh": unary(layers.Acosh), "Atanh": unary(layers.Atanh),
 		"Not": unary(layers.Not), "BitwiseNot": unary(layers.Not),

@@ -39,12 +39,13 @@ func parseConstant(n *node) []*value {
 	return []*value{tensorValue(layers.NewLiteral(data))}
 }
 
-func parseConstantOfShape(n *node) *layers.Value {
-	fill := layers.Scalar(tensor.Float32, 0)
-	if n.hasAttribute("value") {
-		fill = layers.NewLiteral(n.required("value", onnx.AttrTensor).Tensor)
+func parseConstantOfShape(n *node) *layers.Value { return n.Expand(n.constantFill(), n.extents(0)...) }
+
+func (n *node) constantFill() *layers.Value {
+	if !n.hasAttribute("value") {
+		return layers.Scalar(tensor.Float32, 0)
 	}
-	return n.Expand(n.Reshape(fill), n.extents(0)...)
+	return n.Reshape(layers.NewLiteral(n.required("value", onnx.AttrTensor).Tensor))
 }
 
 func parseRange(n *node) *layers.Value {

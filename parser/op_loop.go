@@ -47,6 +47,9 @@ func parseLoop(n *node) (outputs []*value) {
 	if errors.Is(rolledErr, errTooManyNodes) {
 		n.Check(rolledErr)
 	}
+	if layers.Try(func() { outputs = l.appending() }) == nil && outputs != nil {
+		return outputs
+	}
 	return l.unrolled(fmt.Sprintf("it cannot stay a loop (%v), so it must be unrolled", rolledErr))
 }
 
@@ -95,6 +98,7 @@ func (l *loop) rolled() []*value {
 			given = counter()
 		}
 		proceed, next, rows = l.iterate(s, given, carried)
+		rows = mapValues(rows, s.fixedIfCropped)
 	})
 	if !sameForms(carried, next, sameShape) {
 		l.Failf("a carried value changes its shape or length")

@@ -24,6 +24,8 @@ type stretch struct {
 	start, end *layers.Value
 	// length is set where a run-time length is resized to a fixed size. from is then its bound, and scale is unused.
 	length *layers.Value
+	// size is set where the data decides the output's. Only some positions are then computed, and to counts them.
+	size, positions *layers.Value
 }
 
 // last is the input's last position, in the type of like.
@@ -58,12 +60,7 @@ func parseResize(n *node) *layers.Value {
 	stretches = slices.DeleteFunc(stretches, func(s stretch) bool {
 		return s.from == s.to && s.scale == 1 && s.start == nil && s.length == nil
 	})
-	var y *layers.Value
-	if mode := n.choice("mode", "nearest", "linear", "bilinear", "cubic"); mode == "nearest" {
-		y = n.resizeNearest(x, stretches)
-	} else {
-		y = n.interpolate(x, stretches, mode == "cubic")
-	}
+	y := n.resample(x, stretches)
 	for _, s := range stretches {
 		if lengths[s.axis] != nil {
 			y = n.Limit(y, s.axis, lengths[s.axis])
@@ -79,6 +76,14 @@ func parseResize(n *node) *layers.Value {
 		}
 	}
 	return y
+}
+
+func (n *node) resample(x *layers.Value, stretches []stretch) *layers.Value {
+	mode := n.choice("mode", "nearest", "linear", "bilinear", "cubic")
+	if mode == "nearest" {
+		return n.resizeNearest(x, stretches)
+	}
+	return n.interpolate(x, stretches, mode == "cubic")
 }
 
 func (n *node) hasElements(input int) bool { return n.has(input) && n.in(input).Shape.Size() > 0 }
@@ -185,18 +190,24 @@ func (n *node) coordinateMode() string {
 func (n *node) resizeCoordinates(s stretch) *layers.Value {
 	at := n.positions(tensor.Float32, s.to)
 	number := func(v float32) *layers.Value { return layers.Like(at, float64(v)) }
-	half, scale, last := number(0.5), number(s.scale), n.last(s, at)
-	if s.length != nil {
-		scale = n.Div(number(float32(s.to)), n.Cast(s.length, at.Type))
+	half, one, size, scale, last := number(0.5), number(1), number(float32(s.to)), number(s.scale), n.last(s, at)
+	if s.size != nil {
+		at, size = n.Cast(s.positions, at.Type), n.Cast(s.size, at.Type)
 	}
-	steps, centres := number(float32(max(s.to-1, 1))), n.Div(n.Add(at, half), scale)
+	isComputed := s.length != nil || s.size != nil
+	if isComputed {
+		scale = n.Div(n.Apply(layers.Max, size, one), n.Add(last, one))
+	}
+	steps, centres := n.Apply(layers.Max, n.Sub(size, one), one), n.Div(n.Add(at, half), scale)
 	switch mode := n.coordinateMode(); {
 	case mode == "asymmetric":
 		return n.Div(at, scale)
 	case mode == "tf_half_pixel_for_nn":
 		return centres
-	case mode == "half_pixel_symmetric" && s.length != nil:
+	case mode == "half_pixel_symmetric" && isComputed:
 		return n.Sub(centres, half)
+	case mode == "pytorch_half_pixel" && s.size != nil:
+		return n.Apply(layers.Select, n.Apply(layers.Less, one, size), n.Sub(centres, half), number(0))
 	case mode == "half_pixel_symmetric":
 		margin := float32(s.from) / 2 * (1 - float32(s.to)/(s.scale*float32(s.from)))
 		return n.Sub(n.Add(number(margin), centres), half)
@@ -229,7 +240,7 @@ func (n *node) resizeNearest(x *layers.Value, stretches []stretch) *layers.Value
 	op, needed := layers.ResizeNearest{Sources: make([][]int, x.Rank())}, false
 	for _, s := range stretches {
 		sources := n.Cast(n.onInput(n.nearest(n.resizeCoordinates(s), s), s), tensor.Int32)
-		if !sources.IsConstant() {
+		if !sources.IsConstant() || s.size != nil {
 			x = n.Gather(x, sources, s.axis)
 		} else if list := n.Data(sources).Ints(); !slices.Equal(list, tensor.RowMajor(s.from)) {
 			op.Sources[s.axis], needed = list, true

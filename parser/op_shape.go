@@ -190,17 +190,23 @@ func parseTile(n *node) *layers.Value {
 }
 
 func parseShape(n *node) *layers.Value {
-	x := n.in(0)
-	start, count := sliceRange(x.Rank(), n.int("start", 0), n.int("end", x.Rank()), 1)
-	extents := x.Extents()[start : start+count]
-	if !slices.ContainsFunc(extents, func(e layers.Extent) bool { return e.Length != nil }) {
-		return intList(x.Shape[start : start+count]...)
+	return n.shapeOf(n.asUnbounded(n.in(0)).sizes)
+}
+
+// shapeOf lists the sizes that a Shape node asks for.
+func (n *node) shapeOf(sizes []*layers.Value) *layers.Value {
+	start, count := sliceRange(len(sizes), n.int("start", 0), n.int("end", len(sizes)), 1)
+	sizes = sizes[start : start+count]
+	var known []int
+	for _, size := range sizes {
+		if size.IsConstant() {
+			known = append(known, int(n.Data(size).Int(0)))
+		}
 	}
-	parts := make([]*layers.Value, count)
-	for i, e := range extents {
-		parts[i] = n.Reshape(n.measure(e), 1)
+	if len(known) == count {
+		return intList(known...)
 	}
-	shape := n.Concat(0, parts...)
+	shape := n.Concat(0, mapValues(sizes, func(size *layers.Value) *layers.Value { return n.Reshape(size, 1) })...)
 	n.measured[shape] = true
 	return shape
 }

@@ -34,6 +34,19 @@ func sliceRange(extent, start, end, step int) (first, count int) {
 
 func parseSlice(n *node) *layers.Value {
 	x := n.in(0)
+	for _, cut := range n.axisCuts(x.Rank()) {
+		x = n.sliceAxis(x, cut.axis, cut.start, cut.end, cut.step)
+	}
+	return x
+}
+
+// axisCut is what a Slice does to one axis.
+type axisCut struct {
+	axis, step int
+	start, end *layers.Value
+}
+
+func (n *node) axisCuts(rank int) (cuts []axisCut) {
 	starts, ends := n.sliceLimits(1, "starts"), n.sliceLimits(2, "ends")
 	axes, hasAxes := n.listFrom(3, "axes")
 	steps, hasSteps := n.listFrom(4, "steps")
@@ -49,10 +62,10 @@ func parseSlice(n *node) *layers.Value {
 	if slices.Contains(steps, 0) {
 		n.Failf("a step must not be 0")
 	}
-	for i, axis := range n.axes(axes, x.Rank()) {
-		x = n.sliceAxis(x, axis, starts[i], ends[i], withinReach(steps[i]))
+	for i, axis := range n.axes(axes, rank) {
+		cuts = append(cuts, axisCut{axis, withinReach(steps[i]), starts[i], ends[i]})
 	}
-	return x
+	return cuts
 }
 
 // sliceLimits returns the starts or the ends of a Slice, as scalars.
@@ -86,22 +99,13 @@ func (n *node) sliceAxis(x *layers.Value, axis int, start, end *layers.Value, st
 		return n.Slice(x, axis, first, count, step)
 	}
 
-	length, room, least := n.lengthOf(x, axis), x.Shape[axis], 0
-	greatest := length
-	if step < 0 {
-		least, greatest = -1, n.compute(layers.Sub, length, integer(1))
-	}
-	resolve := func(v *layers.Value, least int) *layers.Value {
-		v = n.compute(layers.Max, n.compute(layers.Min, v, integer(tensor.MaxElements)), integer(-tensor.MaxElements-1))
-		v = n.compute(layers.Select, n.compute(layers.Less, v, integer(0)), n.compute(layers.Add, v, length), v)
-		return n.compute(layers.Min, n.compute(layers.Max, v, integer(least)), greatest)
-	}
-	first := resolve(start, 0)
+	length, room := n.lengthOf(x, axis), x.Shape[axis]
+	first := n.sliceLimit(start, length, step, 0)
 	if start.IsConstant() && step > 0 && n.Data(start).Int(0) >= 0 {
 		// Past the length this start gives no element, just as the clamped one does, and the slice stays a view.
 		first, room = start, max(room-int(n.Data(start).Int(0)), 0)
 	}
-	count, bound := n.stepsIn(n.compute(layers.Sub, resolve(end, least), first), step),
+	count, bound := n.stepsIn(n.compute(layers.Sub, n.sliceLimit(end, length, step, -1), first), step),
 		stepCount(room, max(step, -step))
 	if size := stepCount(span, step); hasSpan && x.Length(axis) == nil && size <= bound {
 		// A window that moves. Where it would be cut short, the run fails.
@@ -114,6 +118,23 @@ func (n *node) sliceAxis(x *layers.Value, axis int, start, end *layers.Value, st
 		bound = min(bound, stepCount(int(n.Data(first).Int(0))+1, -step))
 	}
 	return n.SliceFrom(x, axis, first, n.extent(count, float64(bound)), step)
+}
+
+// sliceLimit puts a start or an end on an axis. Going backwards, it may be as low as least.
+func (n *node) sliceLimit(v, length *layers.Value, step, least int) *layers.Value {
+	greatest := length
+	if step < 0 {
+		greatest = n.compute(layers.Sub, length, integer(1))
+	} else {
+		least = 0
+	}
+	v = n.compute(layers.Max, n.compute(layers.Min, v, integer(tensor.MaxElements)), integer(-tensor.MaxElements-1))
+	return n.compute(layers.Min, n.compute(layers.Max, n.fromEnd(v, length), integer(least)), greatest)
+}
+
+// fromEnd counts a negative position from the end of an axis.
+func (n *node) fromEnd(v, length *layers.Value) *layers.Value {
+	return n.compute(layers.Select, n.compute(layers.Less, v, integer(0)), n.compute(layers.Add, v, length), v)
 }
 
 // stepCount is the number of positions, a step apart, that lie less than a span from the first.

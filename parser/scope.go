@@ -38,6 +38,8 @@ type value struct {
 	isStacked bool
 	// isFlat says that the data decides the tensor's rank. It then has one axis, and err is set for all but Reshape.
 	isFlat bool
+	// unbounded is set, with err, for a tensor that is never stored.
+	unbounded *unbounded
 	// exact is set if the tensor holds integers of Deeploy's dialect.
 	exact *exact
 }
@@ -140,7 +142,7 @@ func (s *scope) parseNode(proto *onnx.Node) {
 		s.Failf("the model imports no opset of the default domain, so the operator's meaning is open")
 	}
 	n.refuseUnhandledLengths()
-	results := n.parseWith(n.keepingLabels(resolve(s.functions, s.Custom, proto)))
+	results := n.parseWith(n.lazily(n.keepingLabels(resolve(s.functions, s.Custom, proto))))
 	if s.functions.calledBy(proto) == nil && !s.certain {
 		n.checkUsage()
 	}

@@ -20,7 +20,9 @@ type knowledge struct {
 	// measured marks the small values that are computed from those.
 	measured map[*layers.Value]bool
 	// bounded marks the checks of the bounds that the user has given.
-	bounded  map[*layers.Value]bool
+	bounded map[*layers.Value]bool
+	// cropped marks the lengths of the parts of unbounded tensors.
+	cropped  map[*layers.Value]bool
 	ranges   map[*layers.Value]interval
 	elements map[elementOf]*layers.Value
 	// found has the rows that NonZero gave for a value.
@@ -34,8 +36,8 @@ type elementOf struct {
 
 func newKnowledge() knowledge {
 	return knowledge{
-		map[*layers.Value]int{}, map[*layers.Value]bool{}, map[*layers.Value]bool{}, map[*layers.Value]interval{},
-		map[elementOf]*layers.Value{}, map[*layers.Value]*layers.Value{},
+		map[*layers.Value]int{}, map[*layers.Value]bool{}, map[*layers.Value]bool{}, map[*layers.Value]bool{},
+		map[*layers.Value]interval{}, map[elementOf]*layers.Value{}, map[*layers.Value]*layers.Value{},
 	}
 }
 

@@ -13,7 +13,7 @@ func (v *value) mapped(f func(*layers.Value) *layers.Value) *value {
 		return v
 	}
 	result := *v
-	result.tensors = mapValues(v.tensors, f)
+	result.tensors, result.unbounded = mapValues(v.tensors, f), nil // A formula holds only in its own graph.
 	return &result
 }
 
