@@ -11,7 +11,7 @@ import (
 	"github.com/smelt/smelt/runner/cases"
 )
 
-var vectorTargets = []string{"x86-avx2", "x86-avx512", "aarch64"}
+var vectorTargets = []string{"x86-avx2", "x86-avx512", "aarch64", "armv7-neon", "wasm"}
 
 // TestMLPerfTiny has the integer models of its corpus on these targets too.
 func TestCorporaOnVectorUnits(t *testing.T) {

@@ -103,12 +103,12 @@ def has_signed_activations(model: onnx.ModelProto) -> bool:
     return any(t.name in zeros and t.data_type == TensorProto.INT8 for t in model.graph.initializer)
 
 
-def load_ort_unsigned(signed: onnx.ModelProto, inputs: Arrays, dims: dict[str, int], cores: int) -> Engine:
+def flip(array: NDArray[Any], old: type, new: type) -> NDArray[Any]:
+    return np.asarray(array.view(np.uint8) ^ 128).view(new) if array.dtype == old else array
+
+
+def with_unsigned_activations(signed: onnx.ModelProto) -> onnx.ModelProto:
     """The same model with uint8 activations. With int8 ones, ONNX Runtime runs some layers in float on x86."""
-
-    def flip(array: NDArray[Any], old: type, new: type) -> NDArray[Any]:
-        return np.asarray(array.view(np.uint8) ^ 128).view(new) if array.dtype == old else array
-
     model = onnx.load_from_string(signed.SerializeToString())
     graph, constants = model.graph, {tensor.name: tensor for tensor in model.graph.initializer}
     for index, node in enumerate(graph.node):
@@ -119,6 +119,11 @@ def load_ort_unsigned(signed: onnx.ModelProto, inputs: Arrays, dims: dict[str, i
     for port in (*graph.input, *graph.output):
         if port.type.tensor_type.elem_type == TensorProto.INT8:
             port.type.tensor_type.elem_type = TensorProto.UINT8
+    return model
+
+
+def load_ort_unsigned(signed: onnx.ModelProto, inputs: Arrays, dims: dict[str, int], cores: int) -> Engine:
+    model = with_unsigned_activations(signed)
     engine = load_ort(model, {name: flip(array, np.int8, np.uint8) for name, array in inputs.items()}, dims, cores)
     return engine._replace(outputs=[flip(array, np.uint8, np.int8) for array in engine.outputs])
 

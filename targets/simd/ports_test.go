@@ -22,7 +22,7 @@ func mentions(t *testing.T, text string) func(*deployer.Deployment) {
 	}
 }
 
-// The folders in testdata are what a user would write: YAML and headers.
+// The folders are what a user would write: YAML and headers.
 func TestInstructionSetsFromFolders(t *testing.T) {
 	t.Parallel()
 	generators := []kerneltest.Generator{
@@ -30,12 +30,14 @@ func TestInstructionSetsFromFolders(t *testing.T) {
 		packedLike(floatDepthwises),
 	}
 	for folder, text := range map[string]string{
-		"wide":      "/* the port's own */",
-		"bare":      "#define SMELT_VECTOR_LANES 4",
-		"version_1": "#include <arm_neon.h>",
+		"testdata/wide":      "/* the port's own */",
+		"testdata/bare":      "#define SMELT_VECTOR_LANES 4",
+		"testdata/version_1": "#include <arm_neon.h>",
+		"./wasm":             "#include <wasm_simd128.h>",
+		"./armv7-neon":       "#include <arm_neon.h>",
 	} {
 		t.Run(folder, kerneltest.Suite{
-			Target: filepath.Join("testdata", folder), Cases: len(generators), Generate: inTurn(generators...),
+			Target: folder, Cases: len(generators), Generate: inTurn(generators...),
 			Flags: lightChecks(), Observe: mentions(t, text),
 			Kernels: []string{"integer/qmatmul", "float/float_matmul"},
 		}.Run)

@@ -16,8 +16,8 @@ const helium = "cortex-m55"
 func onEachTarget(t *testing.T, suite func() kerneltest.Suite, others ...string) {
 	t.Parallel()
 	names := append([]string{"x86-avx512", "x86-avx2", "aarch64"}, others...)
-	if testenv.Full() { // Plain C is slow to build. In the short run, TestInstructionSetsFromFolders has it.
-		names = append(names, "vector-c")
+	if testenv.Full() { // In the short run, TestInstructionSetsFromFolders has these.
+		names = append(names, "vector-c", "wasm", "armv7-neon")
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {

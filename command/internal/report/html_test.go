@@ -3,7 +3,6 @@ package report
 import (
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -59,29 +58,12 @@ func checkPage(t *testing.T, page string) {
 func TestNamesStayText(t *testing.T) { checkPage(t, markedUpPage()) }
 
 func TestChromiumReadsThePage(t *testing.T) {
-	if !testenv.Full() {
-		t.Skip("a browser is only for the long run")
-	}
-	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		testenv.Missing(t, err)
-	}
 	file := filepath.Join(t.TempDir(), "page.html")
 	if err := os.WriteFile(file, []byte(markedUpPage()), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	// The browser's helpers may outlive it for a moment, and t.TempDir would fail on their files.
-	profile := must(os.MkdirTemp("", "chromium"))
-	defer func() { _ = os.RemoveAll(profile) }()
-	arguments := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--user-data-dir=" + profile, "--dump-dom",
-	}
-	if os.Geteuid() == 0 {
-		arguments = append(arguments, "--no-sandbox")
-	}
 	address := url.URL{Scheme: "file", Path: filepath.ToSlash(file)}
-	checkPage(t, string(must(exec.CommandContext(t.Context(), chromium, append(arguments, address.String())...).Output())))
+	checkPage(t, testenv.Browse(t, address.String()))
 }
 
 func TestNoTwoBlocksOfAMapOverlap(t *testing.T) {

@@ -8,6 +8,43 @@
 
 static inline smelt_vf smelt_vf_set(float a) { return (smelt_vf)wasm_f32x4_splat(a); }
 
+/* clang keeps a loop over the lanes, and then passes each through memory. */
+static inline smelt_vm smelt_vm_first(int n) { return (smelt_vm){0, 1, 2, 3} < n; }
+
+static inline smelt_vf smelt_vf_repeat(const float *p, int n)
+{
+    return n == 2 ? (smelt_vf)wasm_v128_load64_splat(p) : smelt_vf_load(p);
+}
+
+static inline smelt_vf smelt_vf_load_first(const float *p, int n)
+{
+    return n > 3 ? smelt_vf_load(p) : (smelt_vf){n > 0 ? p[0] : 0, n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
+}
+
+static inline void smelt_vf_store_first(float *p, smelt_vf a, int n)
+{
+    SMELT_UNROLL SMELT_EACH_LANE if (i < n) p[i] = a[i];
+}
+
+static inline smelt_vf smelt_vf_load_int8(const int8_t *p) { return __builtin_convertvector(smelt_vi_widen(p), smelt_vf); }
+
+static inline smelt_vf smelt_vf_load_uint8(const uint8_t *p)
+{
+    return __builtin_convertvector(smelt_vi_widen(p) & 0xff, smelt_vf);
+}
+
+static inline void smelt_vf_store_bytes(void *p, smelt_vf a)
+{
+    const smelt_vi whole = __builtin_convertvector(a, smelt_vi);
+    wasm_v128_store32_lane(p, wasm_i8x16_shuffle(whole, whole, 0, 4, 8, 12, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0), 0);
+}
+
+static inline float smelt_vf_greatest(smelt_vf a)
+{
+    a = smelt_vf_at_least(a, __builtin_shufflevector(a, a, 2, 3, 0, 1));
+    return a[1] > a[0] ? a[1] : a[0];
+}
+
 /* SIMD128 cannot fuse, so this rounds twice. */
 static inline smelt_vf smelt_vf_fma(smelt_vf a, smelt_vf b, smelt_vf c) { return a * b + c; }
 

@@ -52,3 +52,19 @@ static inline smelt_v16 smelt_v16_zip(smelt_v16 a, smelt_v16 b, int upper)
     return upper ? wasm_i8x16_shuffle(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)
                  : wasm_i8x16_shuffle(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
 }
+
+static inline smelt_vi smelt_vi_gather(const void *table, smelt_vi indices)
+{
+    const int32_t *const words = table;
+    return (smelt_vi){words[indices[0]], words[indices[1]], words[indices[2]], words[indices[3]]};
+}
+
+/* A swizzle gives 0 for an index beyond its 16 bytes. */
+static inline smelt_vi smelt_vi_look_up(const void *table, smelt_vi indices)
+{
+    smelt_vi found = {0};
+    SMELT_UNROLL for (int i = 0; i < 256; i += 16) {
+        found |= wasm_i8x16_swizzle(wasm_v128_load((const char *)table + i), indices ^ smelt_vi_set_bytes(i));
+    }
+    return found;
+}
