@@ -9,7 +9,7 @@ packages=(
   gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc
   gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
   gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
-  lld wasi-libc libclang-rt-dev-wasm32
+  lld llvm wasi-libc libclang-rt-dev-wasm32
   libopenmpi-dev openmpi-bin
   ${SMELT_FULL:+gcc-mingw-w64-x86-64-win32}
   "$@"

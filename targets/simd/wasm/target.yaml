@@ -10,7 +10,7 @@ cores: 1
 toolchain:
   compiler: clang
   compiler_package: clang
-  library_package: wasi-libc libclang-rt-dev-wasm32 lld
+  library_package: wasi-libc libclang-rt-dev-wasm32 lld llvm
   cpu_flags: [--target=wasm32-wasi, -msimd128, -mnontrapping-fptoint, -msign-ext, -mbulk-memory]
   flags: [-O2, -ffp-contract=off]
   # With the stack at the lowest addresses, an overflow traps.

@@ -96,16 +96,19 @@ static inline smelt_vf smelt_vf_log_of_parts(smelt_vf f, smelt_vf n)
     return smelt_vf_times_plus(n, 0x1.62e43p-1f, smelt_vf_fma(smelt_vf_mul(p, f), f, f));
 }
 
+/* A subnormal is its bits times 2^-149, which holds also where arithmetic would flush it to zero. */
 static inline smelt_vf smelt_vf_log(smelt_vf a)
 {
     const smelt_vf zero = smelt_vf_zero(), infinity = smelt_vf_set(INFINITY);
-    const smelt_vf lift = smelt_vf_select(smelt_vf_lt(a, smelt_vf_set(0x1p-126f)), smelt_vf_set(24), zero);
-    const smelt_vf b = smelt_vf_scale(smelt_vf_abs(a), lift), e = smelt_vf_exponent(smelt_vf_mul(b, smelt_vf_set(1.41421354f)));
+    const smelt_vm is_tiny = smelt_vf_lt(a, smelt_vf_set(0x1p-126f));
+    const smelt_vf lift = smelt_vf_select(is_tiny, smelt_vf_set(149), zero);
+    const smelt_vf b = smelt_vf_select(is_tiny, smelt_vf_of_int32(smelt_vf_abs(a)), a);
+    const smelt_vf e = smelt_vf_exponent(smelt_vf_mul(b, smelt_vf_set(1.41421354f)));
     const smelt_vf f = smelt_vf_sub(smelt_vf_scale_far(b, smelt_vf_neg(e)), smelt_vf_set(1)), n = smelt_vf_sub(e, lift);
     smelt_vf p = smelt_vf_log_of_parts(f, n);
     p = smelt_vf_select(smelt_vf_lt(a, infinity), p, a);
-    p = smelt_vf_select(smelt_vf_lt(a, zero), smelt_vf_set(NAN), p);
-    return smelt_vf_select(smelt_vf_eq(a, zero), smelt_vf_neg(infinity), p);
+    p = smelt_vf_select(smelt_vf_lt(smelt_vf_with_sign(b, a), zero), smelt_vf_set(NAN), p);
+    return smelt_vf_select(smelt_vf_eq(b, zero), smelt_vf_neg(infinity), p);
 }
 
 /* The quotient makes up for the rounding of 1 + a. */
