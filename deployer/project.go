@@ -128,7 +128,7 @@ func (p *Project) addBoard(d *Deployment, withProgram bool) error {
 	}
 	data := boardData{
 		Name: d.Name, Inputs: ports.Slots(d.Inputs), Outputs: ports.Slots(d.Outputs),
-		Cores: max(d.Target.Cores, 1), Memories: d.Target.Memories, StackBytes: int(board.Stack), BareMetal: d.Target.BareMetal(),
+		Cores: max(d.Target.Cores, 1), Memories: d.Target.Memories, StackBytes: d.TestStackBytes(), BareMetal: d.Target.BareMetal(),
 		HasDevice: d.Target.HasDevice(), Align: d.Target.ArenaAlign(), ArenaBytes: d.ArenaBytes,
 		InputTensors: boundTensors(d.Inputs), OutputTensors: boundTensors(d.Outputs),
 		ExternalWeights: d.Placement.ExternalWeights, Section: d.Target.MemoryFor(targets.ForConstants).Section,
