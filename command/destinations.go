@@ -45,7 +45,7 @@ func checkDestinations(all ...destination) error {
 			if info, err := os.Stat(file); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
 				continue // A device or a pipe holds nothing.
 			}
-			place := realPath(file)
+			place := fileio.RealPath(file)
 			if tensorfile.IsExpectedOutput(place) {
 				return usagef("%s %s would replace %s, which a test case expects; give another path, or remove that "+
 					"file first", d.flag, d.path, file)
@@ -62,18 +62,6 @@ func checkDestinations(all ...destination) error {
 		}
 	}
 	return nil
-}
-
-// realPath resolves the links in as much of a path as exists.
-func realPath(path string) string {
-	resolved, err := filepath.EvalSymlinks(path)
-	if parent := filepath.Dir(path); err != nil && parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	if working, err := os.Getwd(); err == nil && !filepath.IsAbs(resolved) && working != path {
-		return filepath.Join(realPath(working), resolved)
-	}
-	return resolved
 }
 
 // keepTools counts the scripts and libraries that a target's commands name among the inputs.

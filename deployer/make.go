@@ -1,6 +1,7 @@
 package deployer
 
 import (
+	"cmp"
 	_ "embed"
 	"regexp"
 	"strings"
@@ -20,9 +21,14 @@ var (
 func makeArguments(values ...any) string {
 	words := flatten(values)
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + makeEscapes.Replace(word) + "'"
-		}
+		words[i] = cmp.Or(spellRoots(word, makeWord, `"$(%s)"`), "''")
 	}
 	return strings.Join(words, " ")
+}
+
+func makeWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + makeEscapes.Replace(word) + "'"
 }

@@ -46,7 +46,8 @@ type Project struct {
 	// Rules are the target's own files that the Makefile includes.
 	Rules []string
 
-	name string
+	name  string
+	roots []targets.Root
 }
 
 // boardData is what a board's templates see.
@@ -82,7 +83,7 @@ type Layout struct {
 
 // Project lays out the folder of a deployment.
 func (l Layout) Project(d *Deployment) (*Project, error) {
-	p := &Project{Files: map[string][]byte{}, name: d.Name}
+	p := &Project{Files: map[string][]byte{}, name: d.Name, roots: d.Target.Toolchain.Roots}
 	var included []string
 	for _, name := range slices.Sorted(maps.Keys(d.Files)) {
 		text := d.Files[name]
@@ -198,8 +199,8 @@ var cmakeEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, `;`, `\;
 func cmakeArguments(values ...any) string {
 	words := flatten(values)
 	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, "\\\"$;\n\r\t #()[]") {
-			words[i] = `"` + cmakeEscapes.Replace(word) + `"`
+		if word == "" || strings.ContainsAny(word, "\\\"$;\n\r\t #()[]"+targets.RootMark) {
+			words[i] = `"` + spellRoots(word, cmakeEscapes.Replace, "${%s}") + `"`
 		}
 	}
 	return strings.Join(words, " ")

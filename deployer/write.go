@@ -27,7 +27,7 @@ type Folder struct {
 // Into reads what an earlier compilation has recorded in dir.
 func (p *Project) Into(dir string) (*Folder, error) {
 	earlier, err := readManifest(dir)
-	return &Folder{p, dir, earlier}, err
+	return &Folder{p.locatedIn(dir), dir, earlier}, err
 }
 
 func (f *Folder) names() []string {

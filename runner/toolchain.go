@@ -96,6 +96,7 @@ func findCompiler(platform *targets.Platform) ([]string, error) {
 		return nil, &MissingError{Target: platform.Name, Tool: platform.Run.Lacks, Device: true}
 	}
 	tools := platform.Toolchain
+	tools.Flags = slices.Concat(tools.Flags, tools.IncludeFlags())
 	command := []string{tools.Compiler}
 	missing := missingTool(platform, "the C compiler "+tools.Compiler, tools.CompilerPackage)
 	if cc := strings.TrimSpace(os.Getenv("CC")); cc != "" && platform.Native() && tools.Compiler == "cc" {

@@ -65,6 +65,7 @@ func TestMistakesInABoard(t *testing.T) {
 		{"generic", "board: {counter: cycles}", "only a board with a linker script has a counter"},
 		{"rv32", "board: {loop_cycles: 3}", `loop_cycles needs "counter: cycles"`},
 		{"rv32", "board: {counter: cycles, loop_cycles: .nan}", "loop_cycles must be from"},
+		{"rv32", "toolchain: {paths: {CC: a}}", `the name "CC" becomes a variable`},
 		{"rv32", "board: {noise: -1}", "noise must be a percentage"},
 		{"rv32", "run: {" + flash + "}", "flash needs the board's port"},
 		{"rv32", "run: {flash: [f], serial: {port: a}}", "flash must be a list"},

@@ -46,6 +46,7 @@ engines:
 const boardManifest = `version: 1
 name: board
 memories: [{name: flash, size: 1M}, {name: ram, origin: 0x20000000, size: 8K}]
+toolchain: {paths: {SDK_DIR: ../sdk}, includes: [., "{SDK_DIR}/include"], libraries: ["-L{SDK_DIR}", -lnpu]}
 board: {files: [link.ld], omit: [hosted.c], counter: cycles, loop_cycles: 3.5, noise: 2}
 run:
   flash: [./flash, "{port}", "{image}"]

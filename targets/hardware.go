@@ -57,9 +57,14 @@ func (h *Hardware) forgetPackages(child Hardware) {
 }
 
 // anchor makes the commands work from any folder: {target} becomes the manifest's, and so does the start of a
-// program's relative path.
-func (h *Hardware) anchor(folder string) {
-	expand := func(word string) string { return strings.ReplaceAll(word, "{target}", folder) }
+// program's or an include folder's relative path. The name of a root in braces becomes that.
+func (h *Hardware) anchor(target, folder string) {
+	h.Toolchain.addRoots(target, folder)
+	pairs := []string{"{target}", folder}
+	for _, root := range h.Toolchain.Roots {
+		pairs = append(pairs, "{"+root.Name+"}", root.Folder)
+	}
+	expand := strings.NewReplacer(pairs...).Replace
 	program := func(name string) string {
 		if name = expand(name); strings.Contains(name, "/") && !filepath.IsAbs(name) {
 			return filepath.Join(folder, name)
@@ -75,6 +80,10 @@ func (h *Hardware) anchor(folder string) {
 		for i, word := range *list {
 			(*list)[i] = expand(word)
 		}
+	}
+	tools.Includes = slices.Clone(tools.Includes)
+	for i, include := range tools.Includes {
+		tools.Includes[i] = within(folder, expand(include))
 	}
 	tools.Compiler, tools.LibraryCompiler = program(tools.Compiler), slices.Clone(tools.LibraryCompiler)
 	for _, command := range [][]string{tools.LibraryCompiler, h.Run.Command, h.Run.Flash, h.Run.Identify} {
@@ -97,6 +106,11 @@ type Toolchain struct {
 	CPUFlags  []string `yaml:"cpu_flags"`
 	Flags     []string `yaml:"flags"`
 	LinkFlags []string `yaml:"link_flags"`
+	// Includes are the folders of a vendor's headers. Unlike flags, they also hold under a firmware's own build.
+	Includes []string `yaml:"includes"`
+	// Paths names folders, such as an SDK's. Loading moves them to Roots.
+	Paths map[string]string `yaml:"paths"`
+	Roots []Root            `yaml:"-"`
 	// Libraries follow the objects in a link.
 	Libraries []string `yaml:"libraries"`
 	// SourceFlags precede each source that has the device's suffix.

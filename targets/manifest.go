@@ -153,7 +153,10 @@ func (l loader) prepare(m manifest, file yamlfile.Node) error {
 		if err != nil {
 			return err
 		}
-		p.anchor(folder)
+		if err := p.Toolchain.checkPaths(file.At("toolchain", "paths")); err != nil {
+			return err
+		}
+		p.anchor(p.Name, folder)
 	}
 	return p.Board.read(l.Files, l.dir, file.At("board", "files"))
 }
@@ -179,10 +182,13 @@ func (l loader) prepareEngine(engine *Engine, at yamlfile.Node, kinds []string) 
 	if err != nil {
 		return err
 	}
-	err = l.eachFile(at.At("runtime"), engine.Runtime, func(_, text string) error {
+	runtimeFiles := map[string]string{}
+	err = l.eachFile(at.At("runtime"), engine.Runtime, func(name, text string) error {
 		engine.runtime.Add(text)
+		runtimeFiles[path.Base(name)] = text
 		return nil
 	})
+	engine.runtime.AddIncludes(runtimeFiles)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,10 @@
 package templates
 
 import (
+	"maps"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -13,22 +16,62 @@ var (
 	paragraphBreak    = regexp.MustCompile(`\n\n+([^\s}])`)
 	definitionPattern = regexp.MustCompile(
 		`(?m)^(?:(?:static|SMELT_KERNEL) [^(=[\n]*|#define +|typedef [^;({\n]* |struct |\} )\b((?:smelt|SMELT)_\w+)`)
+	includeLine = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*include\b[ \t]*(?:"([^"\n]*)")?.*$`)
+	openingLine = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*if`)
+	closingLine = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*endif`)
 )
+
+// includeKey begins the keys of what all generated code gets. No name in C does.
+const includeKey = "#"
+
+func paragraphs(source string) []string {
+	return strings.Split(paragraphBreak.ReplaceAllString(strings.ReplaceAll(source, "\r\n", "\n"), "\x00$1"), "\x00")
+}
+
+// AddIncludes takes the paragraphs that have an #include and define no helper from files, which are given by their base
+// names. It leaves out the inclusion of one of those files, whose helpers are had anyway.
+func (r Runtime) AddIncludes(files map[string]string) {
+	for _, source := range files {
+		var kept []string
+		for _, paragraph := range paragraphs(commentPattern.ReplaceAllString(source, " ")) {
+			paragraph = includeLine.ReplaceAllStringFunc(paragraph, func(line string) string {
+				if _, isRuntime := files[path.Base(includeLine.FindStringSubmatch(line)[1])]; isRuntime {
+					return ""
+				}
+				return line
+			})
+			switch lines := includeLine.FindAllString(paragraph, -1); {
+			case len(lines) == 0 || definitionPattern.MatchString(paragraph):
+			case len(openingLine.FindAllString(paragraph, -1)) == len(closingLine.FindAllString(paragraph, -1)):
+				kept = append(kept, strings.TrimSpace(paragraph))
+			default: // It opens an include guard.
+				kept = append(kept, lines...)
+			}
+		}
+		if text := strings.Join(kept, "\n"); text != "" {
+			r[includeKey+text] = text
+		}
+	}
+}
 
 // Add reads C source in which each helper is a paragraph that defines a name beginning with smelt_ or SMELT_.
 // A later helper replaces an earlier one of the same name.
 func (r Runtime) Add(source string) {
-	source = paragraphBreak.ReplaceAllString(strings.ReplaceAll(source, "\r\n", "\n"), "\x00$1")
-	for paragraph := range strings.SplitSeq(source, "\x00") {
+	for _, paragraph := range paragraphs(source) {
 		for _, match := range definitionPattern.FindAllStringSubmatch(paragraph, -1) {
 			r[match[1]] = strings.TrimSpace(paragraph)
 		}
 	}
 }
 
-// NeededBy returns the helpers that source uses, each after those that it uses itself.
+// NeededBy returns the includes, and then the helpers that source uses, each after those that it uses itself.
 func (r Runtime) NeededBy(source string) []string {
 	var needed []string
+	for _, key := range slices.Sorted(maps.Keys(r)) {
+		if strings.HasPrefix(key, includeKey) {
+			needed = append(needed, r[key])
+		}
+	}
 	seen := map[string]bool{}
 	var visit func(source string)
 	visit = func(source string) {

@@ -52,6 +52,17 @@ func TestRuntimeGivesOnlyWhatIsUsed(t *testing.T) {
 	}
 }
 
+func TestRuntimeKeepsIncludesThatStandAlone(t *testing.T) {
+	r := Runtime{}
+	r.AddIncludes(map[string]string{
+		"a.h": "#ifndef A_H\n#define A_H\n#include <z.h>\n\n#define FAST 1\r\n#include \"npu.h\"\r\n\r\n#include \"b.h\"\n\n#endif\n",
+		"b.h": "/* Write\n#include <no.h>\n*/\n\n#include <own.h>\n#define SMELT_B 1\n",
+	})
+	if got := r.NeededBy(""); !slices.Equal(got, []string{"#include <z.h>\n#define FAST 1\n#include \"npu.h\""}) {
+		t.Errorf("the includes are %q", got)
+	}
+}
+
 func TestTemplatesCannotVaryFromRunToRun(t *testing.T) {
 	for _, name := range []string{"env", "expandenv", "now", "getHostByName", "randInt", "uuidv4", "shuffle", "genPrivateKey"} {
 		if _, err := New().Parse("{{" + name + "}}"); err == nil {
