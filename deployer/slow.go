@@ -36,8 +36,8 @@ func slowLayers(g *layers.Graph, target *targets.Platform) []string {
 			return
 		}
 		cycles := iterations[l] * portableCycles(l)
-		// A portable kernel that only moves elements is about as fast as any.
-		if match.Engine != target.Engines[len(target.Engines)-1] || l.Role() == layers.Moving && cycles <= 2*iterations[l]*moved(l) {
+		isCopy := l.Role() == layers.Moving && portableCycles(l) == moved(l) // which no kernel does much faster
+		if isCopy || match.Engine != target.Engines[len(target.Engines)-1] {
 			total += cycles / tunedSpeedup(l, target)
 			return
 		}

@@ -51,7 +51,8 @@ func (c *context) fuseSoftArgMax(b *layers.Builder, old *layers.Layer, in []*lay
 				if part.Type == tensor.Uint8 {
 					part.Value = b.Recenter(part.Value)
 				}
-				if means = append(means, c.ifBound(b.One(layers.SoftArgMax{Axis: axis, Scale: scale}, part.Value))...); means == nil {
+				mean := b.One(layers.SoftArgMax{Axis: axis, Scale: scale}, part.Value)
+				if means = append(means, mean); c.ifBound(mean) == nil {
 					return nil
 				}
 			}

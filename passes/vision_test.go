@@ -123,7 +123,8 @@ func TestWholeNumbers(t *testing.T) {
 			weights := m.Mul(layers.NewLiteral(m.wholeNumbers(-c.weight, c.weight, 4, 8, 3)), number(c.unit))
 			y := m.One(layers.Conv{Filter: layers.Filter{Window: window, Groups: 1}}, x, weights,
 				layers.NewLiteral(m.wholeNumbers(-999, 999, 4)))
-			y = m.MatMul(m.Reshape(m.rescaled(y, 3, 1<<12, c.low), 1, 36), m.Mul(layers.NewLiteral(m.wholeNumbers(-c.weight, c.weight, 36, 2)), number(c.unit)))
+			weights = m.Mul(layers.NewLiteral(m.wholeNumbers(-c.weight, c.weight, 36, 2)), number(c.unit))
+			y = m.MatMul(m.Reshape(m.rescaled(y, 3, 1<<12, c.low), 1, 36), weights)
 			text := m.runFor("generic", "whole-numbers", 0, y).String()
 			if strings.Contains(text, "QConv") != c.integers || strings.Contains(text, "QDense") != c.integers ||
 				strings.Contains(text, "int64") != c.isWide {
@@ -139,7 +140,8 @@ func TestTransposedConvolutionsByPhases(t *testing.T) {
 	for seed := range 60 {
 		m := newModel(t, seed)
 		w, _ := m.Window(m.Between(1, 2), 4)
-		x := m.Random(kerneltest.Pick(m.Gen, tensor.Float32, tensor.Float32, tensor.Float16), append(tensor.Shape{1, 4}, m.Shape(len(w.Kernel), 4)...))
+		element := kerneltest.Pick(m.Gen, tensor.Float32, tensor.Float32, tensor.Float16)
+		x := m.Random(element, append(tensor.Shape{1, 4}, m.Shape(len(w.Kernel), 4)...))
 		for axis := range w.Kernel {
 			w.Before[axis] = m.Between(-1, w.Span(axis)-1)
 			w.After[axis] = m.Between(-2, w.Span(axis)-1-w.Before[axis])

@@ -155,7 +155,8 @@ func (known intervals) sumWholeNumbers(b *layers.Builder, old *layers.Layer, in 
 		if p.IsConvolution() {
 			sums, bias = b.One(layers.QConv{Filter: p.Filter, Products: products}, q, w, zeros), along(b, bias, 1, y.Rank())
 		} else {
-			sums = b.Reshape(b.One(layers.QDense{Products: products}, b.Reshape(q, q.Shape.Size()/depth, depth), w, zeros), y.Shape...)
+			rows := b.Reshape(q, q.Shape.Size()/depth, depth)
+			sums = b.Reshape(b.One(layers.QDense{Products: products}, rows, w, zeros), y.Shape...)
 		}
 		return b.Add(b.Mul(b.Cast(sums, y.Type), along(b, vector(y.Type, factors), p.ChannelAxis, y.Rank())), bias)
 	})

@@ -35,7 +35,8 @@ func TestScalarFFT(t *testing.T) {
 		Generate: func(g *kerneltest.Gen) []*layers.Value {
 			length := lengths[0]
 			lengths = append(lengths[1:], length)
-			op, x := layers.Fourier{Bins: length/2 + 1, Inverse: g.OneIn(3)}, g.Operand(tensor.Float32, g.Between(1, 2), length, 1)
+			op := layers.Fourier{Bins: length/2 + 1, Inverse: g.OneIn(3)}
+			x := g.Operand(tensor.Float32, g.Between(1, 2), length, 1)
 			return g.Layer(kerneltest.Pick[layers.Op](g, op, layers.PowerSpectrum{Fourier: op}), x, g.Constant(x.Type, length))
 		},
 	}.Run(t)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
@@ -17,44 +18,77 @@ import (
 type fpuMap struct {
 	rows
 	Steps layers.Program
-	// Rounds says that the result of the Steps is rounded, has Zero added and is saturated.
-	Rounds bool
-	Zero   int
-	// Divisor, if set, divides it first.
-	Divisor *tensor.Scalar
+	// Rounds says that the result of the Steps is rounded, has a zero point added and is saturated. A Divisor, if it is
+	// set, divides it first. That and the Zero are C expressions.
+	Rounds        bool
+	Divisor, Zero string
+	// InFixedPoint says that the quotient is rounded by way of a number with 16 bits on either side of its point.
+	InFixedPoint bool
+	// IsDynamic says that the Divisor or the Zero is an input. Portable C takes those values that do not suit.
+	IsDynamic bool
 }
 
 // parseQuantize takes the element-wise programs that end as a Quantize does, by rounding, adding and saturating.
 func parseQuantize(l *layers.Layer, plan *targets.Plan) error {
-	program := l.Op.(layers.Elementwise).Program
-	refusal, at, zero := errors.New("it does not end by quantising"), len(program)-1, 0.0
-	if program[at].Op != layers.Cast {
+	program, y := l.Op.(layers.Elementwise).Program, l.Outputs[0]
+	refusal, last := errors.New("it does not end by quantising"), program[len(program)-1]
+	if last.Op != layers.Cast {
 		return refusal
 	}
-	if at = program[at].Args[0]; program[at].Op == layers.Add && program[program[at].Args[1]].Op == layers.Const {
-		at, zero = program[at].Args[0], program[program[at].Args[1]].Value.Float()
+	p := fpuMap{Rounds: true, Zero: "0", InFixedPoint: y.Type.Bits() == 8}
+	// scalar spells an operand that is an input of one element, or a constant that suits.
+	scalar := func(step layers.Step, suits func(float64) bool) string {
+		if step.Op == layers.Arg && l.Inputs[step.Input].Shape.Size() == 1 && p.InFixedPoint && y.Shape.Size() > 1 {
+			p.IsDynamic = true
+			return fmt.Sprintf("*x%s", strings.TrimPrefix(fmt.Sprint(step.Input), "0"))
+		} else if step.Op == layers.Const && suits(step.Value.Float()) {
+			return templates.Literal(step.Value)
+		}
+		return ""
 	}
-	if round := program[at]; round.Op != layers.Round || round.Type != tensor.Float32 || round.Args[0] != at-1 ||
-		zero != float64(int16(zero)) {
+	round := program[last.Args[0]]
+	if round.Op == layers.Add {
+		isZeroPoint := func(v float64) bool {
+			return v == math.Trunc(v) && v >= float64(y.Type.Min()) && v <= float64(y.Type.Max())
+		}
+		round, p.Zero = program[round.Args[0]], scalar(program[round.Args[1]], isZeroPoint)
+	}
+	if round.Op != layers.Round || round.Type != tensor.Float32 || p.Zero == "" {
 		return refusal
 	}
-	steps, divisor := withoutDivision(program[:at])
-	plan.Params = func(call *targets.Call) any { return fpuMap{scalarRows(call.Flat()), steps, true, int(zero), divisor} }
+	at := round.Args[0]
+	if quotient := program[at]; quotient.Op == layers.Div {
+		hasNormalReciprocal := func(v float64) bool { return math.Abs(math.Log2(v)) < 100 }
+		if p.Divisor = scalar(program[quotient.Args[1]], hasNormalReciprocal); p.Divisor != "" {
+			at = quotient.Args[0]
+		}
+	}
+	p.Steps, p.InFixedPoint = stepsFor(program, at), p.InFixedPoint && p.Divisor != ""
+	plan.Params = func(call *targets.Call) any {
+		p := p
+		p.rows = scalarRows(call.Flat())
+		return p
+	}
 	return nil
 }
 
-// withoutDivision takes off the end of a program a division by a constant whose reciprocal is a normal float.
-func withoutDivision(p layers.Program) (layers.Program, *tensor.Scalar) {
-	last := len(p) - 1
-	if last < 2 || p[last].Op != layers.Div {
-		return p, nil
+// stepsFor returns the part of a program that computes one of its steps.
+func stepsFor(p layers.Program, result int) (needed layers.Program) {
+	moved := map[int]int{}
+	var add func(at int) int
+	add = func(at int) int {
+		if _, done := moved[at]; !done {
+			step := p[at]
+			step.Args = slices.Clone(step.Args)
+			for i, arg := range step.Args {
+				step.Args[i] = add(arg)
+			}
+			moved[at], needed = len(needed), append(needed, step)
+		}
+		return moved[at]
 	}
-	dividend, divisor := p[last].Args[0], p[last].Args[1]
-	if p[divisor].Op != layers.Const || !(math.Abs(math.Log2(p[divisor].Value.Float())) < 100) ||
-		dividend != last-2 || divisor != last-1 {
-		return p, nil
-	}
-	return p[:dividend+1], &p[divisor].Value
+	add(result)
+	return needed
 }
 
 func parseFPUMap(l *layers.Layer, plan *targets.Plan) error {
@@ -64,12 +98,6 @@ func parseFPUMap(l *layers.Layer, plan *targets.Plan) error {
 	}
 	plan.Params = func(call *targets.Call) any { return fpuMap{rows: scalarRows(call.Flat()), Steps: program} }
 	return nil
-}
-
-// InFixedPoint says that the quotient is rounded by way of a number with 16 bits on either side of its point.
-func (p fpuMap) InFixedPoint() bool {
-	t := p.Flat.Y().Type
-	return p.Divisor != nil && t.Bits() == 8 && p.Zero >= int(t.Min()) && p.Zero <= int(t.Max())
 }
 
 // mapInput is an input with its Pitch along a row, which is 0 if it stays the same.

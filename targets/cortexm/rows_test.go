@@ -102,7 +102,14 @@ func TestQuantize(t *testing.T) {
 			p = slices.Concat(p, number(float64(g.Random(element, nil).Int(0))), f32(layers.Add, 3, 4))
 		}
 		p = append(p, layers.Step{Op: layers.Cast, Type: element, Args: []int{len(p) - 1}})
-		return g.Layer(layers.Elementwise{Program: p}, g.Feed(data))
+		in := []*layers.Value{g.Feed(data)}
+		for at, step := range p { // as in dynamic quantisation, and now and then with a zero point that is no byte
+			if step.Op == layers.Const && element.Bits() == 8 && g.OneIn(3) {
+				v := step.Value.Float() + kerneltest.Pick(g, 0, 0, 0.25, 300)*float64(min(at-1, 1))
+				p[at], in = layers.ArgProgram(len(in), step.Type)[0], append(in, g.Feed(tensor.FromFloats(step.Type, nil, v)))
+			}
+		}
+		return g.Layer(layers.Elementwise{Program: p}, in...)
 	}
 	kerneltest.Suite{Target: "cortex-m4", Generate: quantize, Cases: 24, Kernels: []string{"fpu/quantize"}}.Run(t)
 	kerneltest.Suite{Target: "cortex-m55", Generate: quantize, Cases: 24, Engine: "helium"}.Run(t)

@@ -16,17 +16,17 @@ static inline void smelt_copy_floats(float *to, const float *from, int count)
 }
 
 /* Rounds to the nearest even number, adds a small one, and converts. Large values stay large, and NaN gives 0. */
-static inline int32_t smelt_round_plus(float a, int zero)
+static inline int32_t smelt_round_plus(float a, float zero)
 {
 #ifdef __ARM_FP
     int32_t whole;
     __asm__("vadd.f32 %1, %1, %2\n\tvsub.f32 %1, %1, %3\n\tvcvt.s32.f32 %1, %1\n\tvmov %0, %1"
-            : "=r"(whole), "+&t"(a) : "t"(0x1.8p23f), "t"(0x1.8p23f - (float)zero));
+            : "=r"(whole), "+&t"(a) : "t"(0x1.8p23f), "t"(0x1.8p23f - zero));
     return whole;
 #else
     a += 12582912.0f;
     SMELT_OPAQUE(a);
-    a -= 12582912.0f - (float)zero;
+    a -= 12582912.0f - zero;
     return a != a ? 0 : a < -65536.0f ? -65536 : a > 65536.0f ? 65536 : (int32_t)a;
 #endif
 }
@@ -82,11 +82,11 @@ static inline float smelt_rough_quotient(float a, float b)
 }
 
 /* A number with 16 bits after its point, whose whole part saturates to the same byte as round(a / b) + zero, for a
- * constant b. It is a / b + zero + 1/2 + 1/512 to within 1/8192, so only a fraction below 1/256 leaves doubt. */
-static inline int32_t smelt_fixed_quotient(float a, float b, int zero)
+ * b whose reciprocal is normal. It is a / b + zero + 1/2 + 1/512 to within 1/8192, so only a fraction below 1/256 leaves doubt. */
+static inline int32_t smelt_fixed_quotient(float a, float b, float zero)
 {
 #ifdef __ARM_FP
-    float sum = smelt_times(a, 1 / b) + ((float)zero + 0x1.01p-1f);
+    float sum = smelt_times(a, 1 / b) + (zero + 0x1.01p-1f);
     int32_t fixed;
     __asm__("vcvt.s32.f32 %1, %1, #16\n\tvmov %0, %1" : "=r"(fixed), "+t"(sum));
     if (__builtin_expect(fixed & 0xff00, 1)) return fixed;
@@ -95,6 +95,12 @@ static inline int32_t smelt_fixed_quotient(float a, float b, int zero)
 #else
     return smelt_saturate_int16(smelt_round_plus(smelt_times(a, 1) / b, zero)) * 65536;
 #endif
+}
+
+/* Whether that takes a b and a zero, for bytes from the least on. */
+static inline int smelt_suits_bytes(float b, float zero, float least)
+{
+    return b > 0x1p-100f && b < 0x1p100f && zero >= least && zero <= least + 255 && (float)(int)zero == zero;
 }
 
 static inline int32_t smelt_whole_int8(int32_t fixed)
