@@ -123,16 +123,16 @@ func (d *Deployment) fit(graph *layers.Graph, o Options) (*schedule.Program, err
 	return a.program, cmp.Or(a.ramMisfit, a.flashMisfit)
 }
 
-// fitLavishly returns a plan with lavish kernels, or nil if none fits with ease. It takes the lean ones, unless those
-// that need more flash save over a twentieth of the RAM.
+// fitLavishly returns a plan with lavish kernels, or nil if none fits with ease. The lean ones are a little slower, so
+// within a budget of RAM they come second. Otherwise they are taken unless the others save over a twentieth of the RAM.
 func (d *Deployment) fitLavishly(graph *layers.Graph, o Options) (best *attempt) {
-	candidates := []*targets.Platform{o.Target.Lean(), o.Target}
-	if o.Tiling.Cut != nil { // A trial checks the boxes that were last cut.
-		candidates = candidates[1:]
-	}
-	for _, o.Target = range candidates {
+	for _, o.Target = range []*targets.Platform{o.Target, o.Target.Lean()} {
 		a, err := d.fitRAM(graph, o)
-		if err == nil && a.fitsWithEase(o) && (best == nil || 20*a.RAMBytes() < 19*best.RAMBytes()) {
+		if err != nil || !a.fitsWithEase(o) {
+			continue
+		} else if o.Memory[schedule.RAM] > 0 || o.Tiling.Cut != nil { // A trial checks the boxes that were last cut.
+			return a
+		} else if best == nil || 20*best.RAMBytes() >= 19*a.RAMBytes() {
 			best = a
 		}
 	}

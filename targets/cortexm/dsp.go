@@ -30,6 +30,7 @@ var dspParsers = map[string]targets.Parser{
 	"fpu_filter_bank":      fpuBank.parse,
 	"fpu_experts":          fpuBank.parseExperts,
 	"fpu_fft":              parseFPUFFT,
+	"fpu_integer_map":      parseIntegerMap,
 	"fpu_map":              parseFPUMap,
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
+const mostBatchInstructions = 128
+
 // fpuMap is the plan of fpu_map.c.tmpl. It takes a row in batches, so that their loads follow one another.
 type fpuMap struct {
 	rows
@@ -96,6 +98,19 @@ func parseFPUMap(l *layers.Layer, plan *targets.Plan) error {
 	if !slices.ContainsFunc(program, func(s layers.Step) bool { return s.Type == tensor.Float32 && len(s.Args) > 0 }) {
 		return errors.New("it computes nothing in float32")
 	}
+	return planMap(program, plan)
+}
+
+// parseIntegerMap takes the programs that are short enough for batches.
+func parseIntegerMap(l *layers.Layer, plan *targets.Plan) error {
+	program := l.Op.(layers.Elementwise).Program
+	if len(program[len(program)-1].Args) == 0 || 2*(1+program.Instructions()) > mostBatchInstructions {
+		return errors.New("it is a copy, or too long for batches")
+	}
+	return planMap(program, plan)
+}
+
+func planMap(program layers.Program, plan *targets.Plan) error {
 	plan.Params = func(call *targets.Call) any { return fpuMap{rows: scalarRows(call.Flat()), Steps: program} }
 	return nil
 }
@@ -140,7 +155,7 @@ func (p fpuMap) Spans() (spans []mapSpan) {
 // batch is as many elements as the registers hold and the instruction cache has room for, or a few less if that leaves
 // none over. A small layer is not worth the flash.
 func (p fpuMap) batch() int {
-	const registers, mostInstructions, leastElements = 16, 128, 128
+	const registers, leastElements = 16, 128
 	instructions, loads := 1+p.Steps.Instructions(), 0
 	for _, x := range p.Inputs() {
 		if x.Pitch != 0 {
@@ -150,7 +165,7 @@ func (p fpuMap) batch() int {
 	if p.Rounds {
 		instructions += 10
 	}
-	most := min(8, registers/max(loads, 1), mostInstructions/instructions, p.Length().High())
+	most := min(8, registers/max(loads, 1), mostBatchInstructions/instructions, p.Length().High())
 	if most < 2 || p.Flat.Y().Full.Size() < leastElements {
 		return 1
 	}

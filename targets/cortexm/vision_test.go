@@ -89,3 +89,16 @@ func TestExperts(t *testing.T) {
 		kerneltest.Suite{Target: target, Generate: experts, Cases: 6, Kernels: []string{kernel}}.Run(t)
 	}
 }
+
+func TestIntegerMapInBatches(t *testing.T) {
+	chain := func(g *kerneltest.Gen) []*layers.Value {
+		shape := append(g.Shape(g.Between(0, 2), 4), g.Between(1, 150))
+		x := g.Operand(kerneltest.Pick(g, tensor.Int8, tensor.Uint8, tensor.Int32), shape...)
+		y := g.Operand(tensor.Int16, g.Stretchable(shape)...)
+		return g.Layer(layers.Elementwise{Program: layers.Program{
+			layers.ArgProgram(0, x.Type)[0], layers.ArgProgram(1, y.Type)[0], {Op: layers.Cast, Type: y.Type, Args: []int{0}},
+			{Op: kerneltest.Pick(g, layers.Mul, layers.Max, layers.ShiftRight), Type: y.Type, Args: []int{2, 1}},
+		}}, x, y)
+	}
+	kerneltest.Suite{Target: "cortex-m4", Generate: chain, Cases: 8, Kernels: []string{"fpu/integer_map"}}.Run(t)
+}

@@ -107,6 +107,13 @@ engines:
         in_place: true
         parser: fpu_map
         template: fpu_map.c.tmpl
+      - name: integer_map
+        kind: Elementwise
+        summary: short chains of integers, in batches of up to 8 elements
+        signatures: ["(int8|uint8|int16|int32...) -> int8|uint8|int16|int32"]
+        in_place: true
+        parser: fpu_integer_map
+        template: fpu_map.c.tmpl
       - name: expert_matmul
         kind: ExpertMatMul
         summary: 4 columns at a time, on the chosen expert's weights where they lie
