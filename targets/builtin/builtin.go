@@ -17,6 +17,7 @@ import (
 	"github.com/smelt/smelt/targets/cuda"
 	"github.com/smelt/smelt/targets/generic"
 	"github.com/smelt/smelt/targets/mempool"
+	"github.com/smelt/smelt/targets/ri5cy"
 	"github.com/smelt/smelt/targets/riscv"
 	"github.com/smelt/smelt/targets/sim"
 	"github.com/smelt/smelt/targets/simd"
@@ -57,6 +58,7 @@ var manifests = []struct {
 	{"minpool", mempool.Family, "minpool"},
 	{"mempool", mempool.Family, "mempool"},
 	{"mempool-ita", mempool.Family, "mempool-ita"},
+	{"ri5cy", ri5cy.Family, "."},
 	{"cuda", cuda.Family, "cuda"},
 	{"cuda-sim", cuda.Family, "cuda-sim"},
 	{"scratchpad-sim", sim.Family, "."},

@@ -93,10 +93,13 @@ func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
 	var graphs []*Graph
 	var oracles []string
 	var want []*tensor.Tensor
-	for i := range count {
+	for i, end := 0, count; i < end; i++ {
 		g, err := Generate(100*seed+uint64(i), o)
 		if err != nil {
 			t.Error(err)
+			continue
+		} else if s.isTooSlow(g) {
+			end = min(end+1, 5*count)
 			continue
 		}
 		outputs, oracle, err := c.expect(g)

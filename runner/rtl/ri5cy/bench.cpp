@@ -190,6 +190,7 @@ unsigned bench_access(unsigned address, svBit write, unsigned lanes, unsigned da
     if (misaligned && is_mempool) fault("misaligned access to", address);
     if (!write) return found ? word(found) : load_register(address);
     if (!found) return store_register(address, data), 0;
+    if (!is_mempool && address - CODE < BANK_BYTES) fault("flash is written at", address);
     for (int i = 0; i < 4; i++) {
         if (lanes >> i & 1) found[i] = data >> 8 * i;
     }
