@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 TARGETS = ["cortex-m0", "cortex-m4", "cortex-m7", "cortex-m55", "rv32", "mempool", "cortex-m3", "cortex-m33", "ri5cy"]
+TARGETS += ["rv32-vector"]
 UNARY = """acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log log10 log1p
 log2 lrint lround nearbyint rint round sin sinh sqrt tan tanh tgamma trunc"""
 BINARY = "atan2 copysign fmax fmin fmod hypot ldexp nextafter pow remainder scalbn"
@@ -158,7 +159,10 @@ def main() -> None:
     libraries = {}
     with tempfile.TemporaryDirectory() as folder:
         for target in TARGETS:
-            compiler = json.loads(run(sys.argv[1], "targets", target, "--json"))["compiler"]
+            tools = json.loads(run(sys.argv[1], "targets", target, "--json"))
+            compiler = tools["compiler"]
+            if "library_compiler" in tools:
+                compiler = [*tools["library_compiler"], "-O2", "-ffunction-sections", "-fdata-sections"]
             processor = " ".join(flag for flag in compiler if flag.startswith(("-m", "--specs")))
             libraries[processor] = measure(compiler, Path(folder))
     print(json.dumps(libraries).replace('{"flash"', '\n  {"flash"').replace(']}, "-', ']},\n"-'))

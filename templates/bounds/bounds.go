@@ -77,7 +77,9 @@ func (p processor) bound(u *unit, routines []targets.Routine, unknownFrame int) 
 		for _, callee := range slices.Sorted(maps.Keys(s.uses)) {
 			deepest = max(deepest, depth(callee))
 		}
-		if !d.expands || mayStayApart(s) {
+		if apart := d.expands && mayStayApart(s); apart && p.helperBytes > 0 {
+			deepest += p.helperBytes
+		} else if apart || !d.expands {
 			deepest += p.frame(s)
 		}
 		if s.unbounded && !d.expands {
@@ -117,5 +119,7 @@ func (p processor) frame(s *summary) int {
 		roots[f] = math.Sqrt(n)
 	}
 	passed := p.wordBytes * max(s.mostArguments-p.argumentRegisters, 0)
-	return p.savedBytes + s.arrayBytes + passed + int(s.weigh(&p.spills)+roots.weigh(&p.rootSpills))
+	const fewVectors = 32 // words
+	spilled := p.spilledBytes * min(int(s.counts[variables]), fewVectors) / fewVectors
+	return p.savedBytes + spilled + s.arrayBytes + passed + int(s.weigh(&p.spills)+roots.weigh(&p.rootSpills))
 }

@@ -16,6 +16,10 @@ type processor struct {
 	wordBytes, vectorBytes, instructionBytes, argumentRegisters int
 	// savedBytes is the registers that a function may have to keep for its caller, and the padding of its frame.
 	savedBytes int
+	// spilledBytes is the vector registers that a function with a few vectors may spill, whatever else it does.
+	spilledBytes int
+	// helperBytes, if set, is all that a helper adds by staying apart. Its callers' frames count its arrays and spills.
+	helperBytes int
 	// code and spills are the bytes for each feature, and rootSpills for the square root of its count: the more
 	// values a function has, the fewer of them are live at once.
 	code, spills, rootSpills counts
@@ -64,11 +68,23 @@ func processorsFor(target *targets.Platform) []processor {
 		return []processor{hosted}
 	}
 	flags := strings.Join(target.Toolchain.CPUFlags, " ")
+	if lender := target.Toolchain.LibraryCompiler; len(lender) > 0 {
+		flags = strings.Join(lender[1:], " ")
+	}
+	all := processorsWith(flags, target.Toolchain.Compiler)
+	for i, p := range all {
+		if bits := target.Vector.RegisterBits; bits > 0 {
+			all[i] = p.withRVV(bits, !target.Lacks(targets.FPU))
+		}
+	}
+	return all
+}
+
+func processorsWith(flags, compiler string) (all []processor) {
 	if _, measured := libraries()[flags]; measured {
 		return []processor{processorOf(flags)}
 	}
-	var all []processor
-	is64Bit := strings.Contains(flags, "lp64") || strings.Contains(target.Toolchain.Compiler, "aarch64")
+	is64Bit := strings.Contains(flags, "lp64") || strings.Contains(compiler, "aarch64")
 	for _, flags := range slices.Sorted(maps.Keys(libraries())) {
 		p := processorOf(flags)
 		if is64Bit {

@@ -54,11 +54,13 @@ func (r targetList) text(p *page) {
 
 type target struct {
 	heading
-	Cores    int       `json:"cores"`
-	Memories []memory  `json:"memories"`
-	Compiler []string  `json:"compiler"`
-	Run      []string  `json:"run"`
-	Bindings []binding `json:"bindings"`
+	Cores    int      `json:"cores"`
+	Memories []memory `json:"memories"`
+	Compiler []string `json:"compiler"`
+	// LibraryCompiler lends its C library to the Compiler.
+	LibraryCompiler []string  `json:"library_compiler,omitempty"`
+	Run             []string  `json:"run"`
+	Bindings        []binding `json:"bindings"`
 }
 
 type memory struct {
@@ -81,7 +83,8 @@ func Target(platform *targets.Platform) Report {
 	tools := platform.Toolchain
 	r := target{
 		heading: head(platform.Name, platform), Cores: max(platform.Cores, 1), Memories: []memory{}, Bindings: []binding{},
-		Compiler: slices.Concat([]string{tools.Compiler}, tools.CPUFlags, tools.Flags), Run: list(platform.Run.Starter()),
+		LibraryCompiler: tools.LibraryCompiler,
+		Compiler:        slices.Concat([]string{tools.Compiler}, tools.CPUFlags, tools.Flags), Run: list(platform.Run.Starter()),
 	}
 	for _, m := range platform.Memories {
 		r.Memories = append(r.Memories, memory{m.Name, int(m.Origin), int(m.Size), string(m.Role)})
