@@ -7,6 +7,7 @@ packages=(
   gcc g++ clang make cmake
   gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
   gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc
+  clang-19 lld-19 libc6-dev-riscv64-cross libgcc-12-dev-riscv64-cross
   gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
   gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
   lld llvm wasi-libc libclang-rt-dev-wasm32

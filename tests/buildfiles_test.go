@@ -20,7 +20,7 @@ import (
 
 // The image that each target's Makefile and CMakeLists.txt build must compute what Smelt's own build does.
 func TestBuildFiles(t *testing.T) {
-	sample := []string{"minpool/make", "minpool/cmake", "rv32/make"}
+	sample := []string{"minpool/make", "minpool/cmake", "rv32/make", "rv32-vector/make", "rv32-vector/cmake"}
 	for _, target := range builtin.Names() {
 		for tool, commands := range map[string][]string{
 			"make":  {"make"},

@@ -49,6 +49,7 @@ var manifests = []struct {
 	{"cortex-m55", cortexm.Family, "cortex-m55"},
 	{"cortex-m85", cortexm.Family, "cortex-m85"},
 	{"rv32", riscv.Family, "rv32"},
+	{"rv32-vector", simd.RVV, "rv32-vector"},
 	{"vector-c", simd.Family, "vector-c"},
 	{"x86-avx2", simd.Family, "x86-avx2"},
 	{"x86-avx512", simd.Family, "x86-avx512"},

@@ -19,7 +19,7 @@ import (
 
 func main() {
 	var s selection
-	suiteList := flag.String("suites", "int8,int16,float,ram,flash,irregular", "the `suites` to measure")
+	suiteList := flag.String("suites", "int8,int16,float,ram,flash,irregular,rvv", "the `suites` to measure")
 	targetList := flag.String("targets", "", "the `targets` to measure; by default those of each suite")
 	flag.StringVar(&s.optimize, "optimize", "speed", "what to favour: speed, ram or flash")
 	flag.Uint64Var(&s.firstSeed, "seed", 0, "the seed of the first irregular model")

@@ -32,6 +32,9 @@ type suite struct {
 	optimize string
 }
 
+// rvvTarget has a suite to itself, since its beats are no cycles to set beside those of other cores.
+const rvvTarget = "rv32-vector"
+
 var (
 	int8Models = []string{"ad_int8", "kws_int8", "ic_int8", "vww_int8", "sww_int8"}
 	timedCores = []string{"cortex-m4", "cortex-m55"}
@@ -40,6 +43,7 @@ var (
 		{"int8", int8Models, []string{"cortex-m4", "cortex-m55", "rv32", "cortex-m0"}, ""},
 		{"float", []string{"ad_f32", "ic_f32", "vww_f32"}, timedCores, ""},
 		{"int16", []string{"ad_int16", "ic_int16", "vww_int16"}, timedCores, ""},
+		{"rvv", int8Models, []string{rvvTarget}, ""},
 		{"ram", int8Models, timedCores, "ram"},
 		{"flash", int8Models, []string{"cortex-m4"}, "flash"},
 		{"irregular", nil, timedCores, ""},
@@ -62,6 +66,9 @@ func (s suite) suffix() string {
 }
 
 func (s suite) has(c count) bool {
+	if (c.target == rvvTarget) != slices.Contains(s.targets, rvvTarget) {
+		return false
+	}
 	model, ok := strings.CutSuffix(c.model, s.suffix())
 	return ok && slices.Contains(s.models, model) || s.models == nil && strings.HasPrefix(model, irregularPrefix)
 }

@@ -23,6 +23,9 @@ var (
 		return ratio(e.peer.instructions, e.instructions)
 	}}
 
+	beats       = column{"beats", func(e entry) any { return e.cycles }}
+	beatsPerMAC = column{"beats per MAC", func(e entry) any { return ratio(e.cycles, e.macs) }}
+
 	ram           = column{"RAM", func(e entry) any { return e.ram }}
 	relativeRAM   = column{"RAM relative to TFLM", func(e entry) any { return ratio(e.ram, e.peer.ram) }}
 	flash         = column{"flash", func(e entry) any { return e.flash }}
@@ -49,6 +52,7 @@ var tables = []table{
 		name: "irregular", suite: "irregular", inCycles: true, meansOnly: true,
 		columns: []column{cyclesPerMAC, instructionsPerMAC},
 	},
+	{name: "rvv", suite: "rvv", columns: []column{instructions, instructionsPerMAC, beats, beatsPerMAC, ram, flash}},
 	{name: "ram", suite: "ram", columns: []column{ram, relativeRAM, cycles, relativeTime}},
 	{name: "flash", suite: "flash", columns: []column{flash, relativeFlash, cycles, relativeTime}},
 	{name: "int16", suite: "int16", columns: []column{cycles, cyclesPerMAC, instructionsPerMAC, ram, flash}},
