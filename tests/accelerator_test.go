@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,10 +16,12 @@ import (
 	"github.com/smelt/smelt/internal/tensorfile"
 	"github.com/smelt/smelt/internal/testing/onnxtest"
 	"github.com/smelt/smelt/internal/testing/testenv"
+	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/runner/cases"
 	"github.com/smelt/smelt/runner/probe"
+	"github.com/smelt/smelt/runner/trials"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 	"github.com/smelt/smelt/tiling/schedule"
@@ -123,6 +126,41 @@ func TestModelsVerifyOnTheNPU(t *testing.T) {
 	}
 }
 
+func TestARegionInALoopIsVerified(t *testing.T) {
+	t.Parallel()
+	batch := trials.NewBatch()
+	batch.Add(func(g *trials.Gen) []*layers.Value {
+		var b layers.Builder
+		sum, err := layers.NewQAdd([2]float64{0.7, -0.4}, [2]int{3, -9}, layers.FullRange(tensor.Int8, 0))
+		g.Check(err)
+		carried, row := b.Input("", tensor.Int8, tensor.Shape{3, 5}), b.Input("", tensor.Int8, tensor.Shape{3, 5})
+		stacked := b.One(sum, carried, row)
+		loop := layers.Loop{Body: b.Finish(b.One(sum, b.One(sum, stacked, carried), row), stacked), Carried: 1, Scanned: 1, Count: 4}
+		return g.Layer(loop, g.Operand(tensor.Int8, 3, 5), g.Operand(tensor.Int8, 4, 3, 5))
+	}, rand.New(rand.NewPCG(1, 1)))
+	d, err := deployer.Deploy(batch.Model(), deployer.Options{Target: installed(t, npuFolder)})
+	if f := findingsOf(t, d, err); f.Difference != nil || f.Declared != 3 || len(d.Leaves()) != len(d.Steps)+2 {
+		t.Errorf("%+v, with %+v, for\n%v", f, f.Difference, d.Graph)
+	}
+}
+
+// Each layer computes what it is asked to, and the wide tolerance of one must not hide that a pass asks for the wrong thing.
+func TestWhatABindingDeclaresHidesNoWrongPass(t *testing.T) {
+	t.Parallel()
+	target := chipOf(t, fmt.Sprintf(doubler, "2", "tolerance: {absolute: 1000}"))
+	target.Passes = []layers.Rule{func(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
+		if old.Op.Kind() != "Elementwise" {
+			return nil
+		}
+		return []*layers.Value{b.Mul(b.One(old.Op, in...), layers.Like(in[0], 1.01))}
+	}}
+	m := withTwice(onnxtest.Graph("x -> y", onnxtest.Node("t = Twice x"), onnxtest.Node("y = Exp t")), "Add")
+	d, err := compileFor(t, m, deployer.Options{Target: target})
+	if f := findingsOf(t, d, err); f.Verified != 2 || f.Difference == nil || len(f.Comparisons) != 1 {
+		t.Errorf("%+v, with %+v", f, f.Difference)
+	}
+}
+
 // A region keeps its input while it runs, where its first layer alone would not.
 func TestShorterRegionsFitLessRAM(t *testing.T) {
 	t.Parallel()
@@ -144,9 +182,11 @@ func TestShorterRegionsFitLessRAM(t *testing.T) {
 // The memories are so small that tensors leave ram, and both levels are tiled.
 func TestMLPerfTinyOnThreeLevels(t *testing.T) {
 	t.Parallel()
-	kilobytes := map[string]int{"ic_int8": 16, "kws_int8": 8, "ad_int8": 8}
+	kilobytes := map[string]int{"ic_int8": 16, "kws_int8": 8}
 	if testenv.Full() {
-		maps.Copy(kilobytes, map[string]int{"sww_int8": 6, "vww_int8": 40, "ad_f32": 16, "ic_f32": 32, "vww_f32": 128})
+		maps.Copy(kilobytes, map[string]int{
+			"ad_int8": 8, "sww_int8": 6, "vww_int8": 40, "ad_f32": 16, "ic_f32": 32, "vww_f32": 128,
+		})
 	}
 	for name, size := range kilobytes {
 		o := deployer.Options{Target: installed(t, threeLevels), Memory: map[string]int{"ram": size << 10, "L1": 4096}}
@@ -208,6 +248,13 @@ engines:
       - {name: twice, kind: Twice, signatures: ["(float32) -> float32"], code: "for (int i = 0; i < 3; i++) y[i] = %s * x[i];", %s}
 `
 
+// withTwice makes a model that defines Twice as an operator on two copies of its input.
+func withTwice(g *onnx.Graph, operator string) *onnx.Model {
+	m, body := onnxtest.Model(g, 3), onnxtest.Node("b = "+operator+" a a")
+	m.Functions = []*onnx.Function{{Name: "Twice", Inputs: []string{"a"}, Outputs: []string{"b"}, Nodes: []*onnx.Node{body}}}
+	return m
+}
+
 func TestAClaimedFunctionIsVerifiedAgainstItsBody(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
@@ -217,10 +264,7 @@ func TestAClaimedFunctionIsVerifiedAgainstItsBody(t *testing.T) {
 		{"Add", "2", "", 1, 0}, {"Add", "2.01f", "", 0, 3}, {"Add", "2.01f", "tolerance: {relative: 0.01}", 1, 0},
 		{"Unheard", "2", "", 0, 0},
 	} {
-		m := onnxtest.Model(onnxtest.Graph("x -> y", onnxtest.Node("y = Twice x")), 3)
-		m.Functions = []*onnx.Function{{
-			Name: "Twice", Inputs: []string{"a"}, Outputs: []string{"b"}, Nodes: []*onnx.Node{onnxtest.Node("b = " + c.body + " a a")},
-		}}
+		m := withTwice(onnxtest.Graph("x -> y", onnxtest.Node("y = Twice x")), c.body)
 		d, err := compileFor(t, m, deployer.Options{Target: chipOf(t, fmt.Sprintf(doubler, c.factor, c.keys))})
 		f, wrong := findingsOf(t, d, err), 0
 		if f.Difference != nil {
