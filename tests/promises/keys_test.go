@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"go/types"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -23,12 +24,12 @@ func TestKeys(t *testing.T) {
 	} {
 		scope := s.scope(path)
 		for document, name := range documents {
-			keys{printed, "json", document + ":"}.addType(t, scope, name)
+			keys{printed, "json", document + ":", nil}.addType(t, scope, name)
 		}
 	}
 	keep(t, "json.txt", printed)
 
-	keys{manifest, "yaml", "target.yaml:"}.addType(t, s.scope("targets"), "manifest")
+	keys{manifest, "yaml", "target.yaml:", nil}.addType(t, s.scope("targets"), "manifest")
 	keep(t, "manifest.txt", manifest)
 }
 
@@ -36,6 +37,8 @@ func TestKeys(t *testing.T) {
 type keys struct {
 	facts
 	tag, document string
+	// within has the structs around the value. One may hold more of its own kind, as a region holds layers.
+	within []*types.Struct
 }
 
 func (k keys) addType(t *testing.T, scope *types.Scope, name string) {
@@ -59,6 +62,11 @@ func (k keys) addValue(path string, t types.Type) {
 	case *types.Map:
 		k.addValue(path+".*", t.Elem())
 	case *types.Struct:
+		if slices.Contains(k.within, t) {
+			k.add(k.document, path, "nested")
+			return
+		}
+		k.within = append(slices.Clip(k.within), t)
 		for i := range t.NumFields() {
 			k.addField(path, t.Field(i), reflect.StructTag(t.Tag(i)).Get(k.tag))
 		}
