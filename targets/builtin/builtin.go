@@ -52,6 +52,7 @@ var manifests = []struct {
 	{"rv32-vector", simd.RVV, "rv32-vector"},
 	{"vector-c", simd.Family, "vector-c"},
 	{"x86-avx2", simd.Family, "x86-avx2"},
+	{"x86-avx-vnni", simd.Family, "x86-avx-vnni"},
 	{"x86-avx512", simd.Family, "x86-avx512"},
 	{"aarch64", simd.Family, "aarch64"},
 	{"armv7-neon", simd.Family, "armv7-neon"},

@@ -54,10 +54,10 @@ func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
 }
 
 func (m machine) tileAttention(rows, columns, depth, width int) attentionTile {
-	const mostRows, leastPacked, manyRows = 14, 4, 24
+	const mostRows, leastPacked, manyRows, manyValues = 14, 4, 24, 2048
 	vectors := func(n int) int { return gemm.CeilDiv(n, m.Lanes) }
-	t := attentionTile{Packs: rows >= leastPacked, packsValues: rows >= manyRows && !m.OwnProducts, lanes: m.Lanes}
-	t.Pairs = t.packsValues && m.Bfloat16
+	t := attentionTile{Packs: rows >= leastPacked, Pairs: rows >= manyRows && m.Bfloat16, lanes: m.Lanes}
+	t.packsValues = t.Pairs || rows >= manyRows && columns*width >= manyValues && !m.OwnProducts
 	t.Depth = gemm.RoundUp(gemm.CeilDiv(depth, t.perFloat()), m.Lanes)
 	valueVectors, least := 0, math.Inf(1)
 	for r := 1; r <= min(max(rows, 1), mostRows); r++ {

@@ -44,7 +44,8 @@ func ofExactOperands(generate kerneltest.Generator) kerneltest.Generator {
 			if !l.Inputs[1].IsLiteral() || l.Inputs[0].Type != tensor.Float32 {
 				continue
 			}
-			x, w := roundedToBfloat16(g.Random(tensor.Float32, l.Inputs[0].Shape)), roundedToBfloat16(l.Inputs[1].Literal())
+			x := roundedToBfloat16(g.Random(tensor.Float32, l.Inputs[0].Shape))
+			w := roundedToBfloat16(l.Inputs[1].Literal())
 			return g.Layer(l.Op, slices.Concat([]*layers.Value{g.Feed(x), layers.NewLiteral(w)}, l.Inputs[2:])...)
 		}
 	}

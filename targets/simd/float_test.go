@@ -208,6 +208,20 @@ func TestWinograd(t *testing.T) {
 	})
 }
 
+// Tensors beyond the second cache are prefetched, and go in several blocks.
+func TestLargeProducts(t *testing.T) {
+	t.Parallel()
+	kerneltest.Suite{
+		Target: "x86-avx2", Cases: 1, Whole: true, Flags: lightChecks(), Engine: "float",
+		Generate: func(g *kerneltest.Gen) []*layers.Value {
+			const float, rows, depth, columns = tensor.Float32, 3301, 40, 44
+			dense := func(shape ...int) *layers.Value { return g.FeedDense(g.Random(float, shape), tensor.RowMajor(2)) }
+			weights := layers.NewLiteral(g.Random(float, tensor.Shape{depth, columns}))
+			return g.Layer(layers.MatMul{}, dense(rows, depth), weights, dense(rows, columns))
+		},
+	}.Run(t)
+}
+
 func TestEqualColumnsGiveEqualBits(t *testing.T) {
 	t.Parallel()
 	kerneltest.Suite{

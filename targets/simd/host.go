@@ -35,6 +35,10 @@ var hosts = []host{
 		dotProducts: cpu.X86.HasAVX512VNNI, plainFlags: []string{"-march=skylake-avx512"},
 		bfloat16: cpu.X86.HasAVX512BF16,
 	},
+	{
+		platform: "x86-avx-vnni", processor: "a processor with AVX-VNNI", present: hasAVX2 && cpu.X86.HasAVXVNNI,
+		dotProducts: true,
+	},
 	{platform: "x86-avx2", processor: "a processor with AVX2", present: hasAVX2, dotProducts: true},
 	{
 		platform: "aarch64", processor: "an AArch64 processor", present: runtime.GOARCH == "arm64",

@@ -146,6 +146,15 @@ func TestIntegerWinograd(t *testing.T) {
 	})
 }
 
+// The same sources run without AVX-VNNI too, but only a processor that has it runs this test.
+func TestQConvOnAVXVNNI(t *testing.T) {
+	t.Parallel()
+	kerneltest.Suite{
+		Target: "x86-avx-vnni", Cases: 8, Observe: allTuned(t), Flags: lightChecks(),
+		Generate: inTurn(qconvs, qconvs, qconvs, trials.QMatMuls),
+	}.Run(t)
+}
+
 func TestQConvWithoutDotProducts(t *testing.T) {
 	t.Parallel()
 	for target, flag := range map[string]string{"x86-avx512": "-mno-avx512vnni", "aarch64": "-march=armv8-a"} {

@@ -62,7 +62,8 @@ func (p qproduct) pack(plan *targets.Plan, panels gemm.Panels, steps int, source
 }
 
 // lanes returns the panels with the pixels of a fold side by side, and what each of their lanes multiplies.
-func (p qproduct) lanes(panels gemm.Panels, steps int, source func(pixel, k int) int) (gemm.Panels, gemm.Filters, error) {
+func (p qproduct) lanes(panels gemm.Panels, steps int, source func(pixel, k int) int,
+) (gemm.Panels, gemm.Filters, error) {
 	panels.Run *= p.fold
 	filters, err := p.Filters(p.flip)
 	return panels, func(lane int) gemm.Filter {

@@ -27,8 +27,14 @@ type qpatch struct {
 }
 
 var (
-	smallPatch = qpatch{2, [][3]int{{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}}, 2, 100, 90}
-	largePatch = qpatch{4, [][3]int{{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 12}}, 6, 340, 400}
+	smallPatch = qpatch{
+		Side: 2, lostBits: 2, inputOps: 100, outputOps: 90,
+		weights: [][3]int{{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}},
+	}
+	largePatch = qpatch{
+		Side: 4, lostBits: 6, inputOps: 340, outputOps: 400,
+		weights: [][3]int{{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 12}},
+	}
 )
 
 // Inputs is the side of a patch of inputs, and Points is their number.
@@ -237,7 +243,8 @@ func (k qwinograd) params(c *targets.Call) any {
 
 	i, j := symbolic.Var("i", 0, patch.Inputs()-1), symbolic.Var("j", 0, patch.Inputs()-1)
 	source := vec.Index{image, vec.Zero, top.Add(i).Sub(x.Before[2]), left.Add(j).Sub(x.Before[3])}
-	p.Source, p.Channel = vec.At(x, source), p.Pieces.Pieces("c", vec.Zero, symbolic.Const(k.Inputs), 2*k.Lanes, k.Inputs)
+	p.Source = vec.At(x, source)
+	p.Channel = p.Pieces.Pieces("c", vec.Zero, symbolic.Const(k.Inputs), 2*k.Lanes, k.Inputs)
 	i, j = symbolic.Var("i", 0, patch.Side-1), symbolic.Var("j", 0, patch.Side-1)
 	v := vec.Variable("v").Times(k.Lanes)
 	output := vec.Index{image, vec.Variable("n").Times(layout.NR).Add(v), top.Add(i), left.Add(j)}

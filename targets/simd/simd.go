@@ -12,7 +12,7 @@ import (
 	"github.com/smelt/smelt/targets"
 )
 
-//go:embed vector-c x86-avx2 x86-avx512 aarch64 armv7-neon wasm kernels
+//go:embed vector-c x86-avx2 x86-avx-vnni x86-avx512 aarch64 armv7-neon wasm kernels
 var files embed.FS
 
 // Kernels are what a manifest gets that describes a vector instruction set.

@@ -53,10 +53,13 @@ func TestFoldsAndCopies(t *testing.T) {
 	}, helium)
 }
 
-// promptAttentions have so many queries that the values are packed.
+// promptAttentions have so many queries and values that those are packed.
 func promptAttentions(t tensor.Type) kerneltest.Generator {
 	return func(g *kerneltest.Gen) []*layers.Value {
 		l := trials.LongAttentions(g)[0].Producer
+		for l.Inputs[2].Shape[2:].Size() < 2048 {
+			l = trials.LongAttentions(g)[0].Producer
+		}
 		q, k, v := l.Inputs[0].Shape.With(2, g.Between(24, 40)), l.Inputs[1].Shape, l.Inputs[2].Shape
 		in := []*layers.Value{g.Operand(t, q...), g.Operand(t, k...), g.Operand(t, v...)}
 		if g.OneIn(2) {

@@ -140,7 +140,7 @@ func gcd(a, b int) int {
 
 // blockRoom is the most pixels that go through all panels together. Their rows stay in a cache while the weights pass,
 // so there are more of them the further away the weights are.
-func blockRoom(p problem, weightBytes int, onePanel bool) shape {
+func (m Machine) blockRoom(p problem, weightBytes int, onePanel bool) shape {
 	const leastWidth, haloRows, somePixels = 32, 4, 96
 	pixelBytes := p.channels * p.stride * p.stride * floatBytes
 	pixels := nearBytes / pixelBytes
@@ -148,8 +148,10 @@ func blockRoom(p problem, weightBytes int, onePanel bool) shape {
 	case onePanel || weightBytes <= nearBytes:
 	case weightBytes <= farBytes:
 		pixels = max(pixels, somePixels)
+	case m.Lanes == 8: // Most processors that end at AVX2 have no more than farBytes of second cache.
+		pixels = max(farBytes/pixelBytes, somePixels) / 2
 	default:
-		pixels = max(farBytes/2/pixelBytes, somePixels/2)
+		pixels = max(farBytes/pixelBytes, somePixels)
 	}
 	height := 1
 	if p.taps > p.widthTaps {

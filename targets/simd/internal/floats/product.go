@@ -115,7 +115,9 @@ func (p *product) arrange() {
 
 // isPointwise reports whether each pixel reads just one row.
 func (p *product) isPointwise() bool {
-	return !slices.ContainsFunc(p.axes, func(a pixelAxis) bool { return a.padded || len(a.phases) > 1 || a.mostTaps() != 1 })
+	return !slices.ContainsFunc(p.axes, func(a pixelAxis) bool {
+		return a.padded || len(a.phases) > 1 || a.mostTaps() != 1
+	})
 }
 
 // weightType is that of an element of a panel.
@@ -191,7 +193,7 @@ func (p *product) blockRoom(q problem) shape {
 	if !p.packed {
 		bytes = max(bytes, farBytes+1) // Each block copies the panels anew.
 	}
-	return blockRoom(q, bytes, p.groups == 1 && p.columns <= p.panelColumns())
+	return p.Machine.blockRoom(q, bytes, p.groups == 1 && p.columns <= p.panelColumns())
 }
 
 func (p *product) panelColumns() int { return p.vectors * p.Lanes / p.fold }

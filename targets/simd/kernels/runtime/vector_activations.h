@@ -11,7 +11,8 @@ static SMELT_ALWAYS_INLINE smelt_vf smelt_vf_exp2_of_product(smelt_vf a, smelt_v
 {
     const smelt_vf bias = smelt_vf_set(SMELT_EXPONENT_BIAS), biased = smelt_vf_fma(a, b, bias);
     const smelt_vf r = smelt_vf_fma(a, b, smelt_vf_sub(bias, biased));
-    const smelt_vf p = smelt_vf_horner(smelt_vf_horner(smelt_vf_set(0.0013264739f), r, 0.00967151672f), r, 0.0555073358f);
+    smelt_vf p = smelt_vf_horner(smelt_vf_set(0.0013264739f), r, 0.00967151672f);
+    p = smelt_vf_horner(p, r, 0.0555073358f);
     *power = smelt_vf_biased_power(biased);
     return smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, r, 0.240222424f), r, 0.693147004f), r, 1);
 }
