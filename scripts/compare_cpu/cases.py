@@ -85,7 +85,14 @@ def minilm() -> Case:
     return Case("all-MiniLM-L6-v2", model, inputs)
 
 
+def corpus_case(folder: str) -> Case:
+    """The models of MLPerf Tiny were converted from files that LiteRT runs."""
+    case = read_case(CORPUS / folder)
+    case.tflite = next(CORPUS.glob(f"tflite/mlperf_{case.name.removesuffix('_int8')}/model.tflite"), None)
+    return case
+
+
 def find_cases(name: str, scratch: Path) -> list[Case]:
     if name == "large":
         return [resnet50(scratch), minilm()]
-    return [read_case(CORPUS / folder) for folder in SUITES[name]] if name in SUITES else [read_case(Path(name))]
+    return [corpus_case(folder) for folder in SUITES[name]] if name in SUITES else [read_case(Path(name))]

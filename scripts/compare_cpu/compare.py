@@ -89,10 +89,11 @@ def builds(case: Case, options: argparse.Namespace, cache: Path) -> dict[int, Pa
 
 def compare(case: Case, folders: dict[int, Path], options: argparse.Namespace) -> list[float]:
     """Prints a row, and returns the lead over the best peer for each number of cores."""
-    cells, leads = [case.name], []
+    cells, leads, best = [case.name], [], math.inf
     for cores, folder in folders.items():
         seconds, ratios = measure(case, folder, cores, options)
-        leads.append(min(ratios.values()))
+        best = min(best, seconds * min(ratios.values()))  # A peer need not use the cores that slow it down.
+        leads.append(best / seconds)
         each = [f"{ratios[name]:.2f}" if name in ratios else "" for name in PEERS if cores == 1]
         cells += [f"{seconds * 1e6:,.{1 if seconds < 1e-3 else 0}f}", *each, f"{leads[-1]:.2f}"]
     print_row(cells)
