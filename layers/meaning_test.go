@@ -181,7 +181,7 @@ func TestCellsWithExtrasHaveNoPlainGates(t *testing.T) {
 	if !(Recurrent{Cell: LSTM}).HasPlainGates() {
 		t.Error("a plain LSTM has no plain gates")
 	}
-	for _, op := range []Recurrent{{CellClip: 10}, {Peepholes: true}, {Coupled: true}, {QuantizedHidden: true}} {
+	for _, op := range []Recurrent{{Peepholes: true}, {Coupled: true}, {QuantizedHidden: true}} {
 		if op.Cell = LSTM; op.HasPlainGates() {
 			t.Errorf("%v has plain gates", op)
 		}

@@ -51,13 +51,16 @@ type QGates struct {
 	Headroom int
 	// LinearBeforeReset makes GRUState scale the product of the hidden state in s(2) by sigmoid(s(1)).
 	LinearBeforeReset bool
+	// CellLimit, if positive, bounds the magnitude of the result of LSTMCell.
+	CellLimit int
 }
 
 func (QGates) Kind() string { return "QGates" }
 
 func (op QGates) String() string {
 	return attributes(fmt.Sprintf("%s shifts=[%d %d]", op.Step, op.InputShift, op.StateShift),
-		when(op.Headroom > 0, "headroom=%d", op.Headroom), when(op.LinearBeforeReset, "linear-before-reset"))
+		when(op.Headroom > 0, "headroom=%d", op.Headroom), when(op.LinearBeforeReset, "linear-before-reset"),
+		when(op.CellLimit > 0 && op.Step == LSTMCell, "cell-limit=%d", op.CellLimit))
 }
 
 func (op QGates) Infer(in []*Value) ([]Info, error) {
@@ -133,6 +136,9 @@ func (op QGates) Eval(in, out []*tensor.Tensor) error {
 		case LSTMCell:
 			kept := roundedShift(gate(2)*min(max(in[2].Int(at), -MostCell), MostCell), GateBits)
 			result = kept + roundedShift(gate(0)*fixedTanh(sum(3)), GateBits)
+			if limit := int64(op.CellLimit); limit > 0 {
+				result = min(max(result, -limit), limit)
+			}
 		case LSTMState:
 			result = roundedShift(gate(1)*fixedTanh(in[2].Int(at)>>(GateBits-SumBits)), GateBits) >> op.Headroom
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-// QSoftmax is softmax on bytes, in integers alone. Along Axis, with p = Powers()[max - x] for each element x:
+// QSoftmax is softmax on bytes or int16, in integers alone. Along Axis, with p the power of max - x for each element x:
 // Round(p * ((Multiplier << 31) / sum of p)), where the sum has 64 bits and the quotient fits 32.
 type QSoftmax struct {
 	Axis       int
@@ -35,7 +35,7 @@ func (op QSoftmax) String() string {
 }
 
 func (op QSoftmax) Infer(in []*Value) ([]Info, error) {
-	if err := checkBytes(in...); err != nil {
+	if err := checkActivations(in...); err != nil {
 		return nil, err
 	}
 	return []Info{in[0].withType(op.Type)}, checkAxis(in[0], op.Axis)
@@ -50,9 +50,23 @@ func (op QSoftmax) Footprint(l *Layer) [][]Reach {
 func (op QSoftmax) Powers() *tensor.Tensor {
 	var powers []float64
 	for d := 0; d < 256 && (d == 0 || powers[d-1] > 0); d++ {
-		powers = append(powers, math.Round(math.Ldexp(math.Exp(-float64(d)*op.InputScale), 30)))
+		powers = append(powers, op.power(d))
 	}
 	return tensor.FromFloats(tensor.Uint32, tensor.Shape{len(powers)}, powers...)
+}
+
+// WidePowers replaces Powers for int16. It has 256 of those for the lower byte of a distance, and 256 for the upper. The
+// power is four times the upper word of their product.
+func (op QSoftmax) WidePowers() *tensor.Tensor {
+	powers := tensor.New(tensor.Uint32, tensor.Shape{512})
+	for i := range 512 {
+		powers.SetFloat(i, op.power(i%256<<(i/256*8)))
+	}
+	return powers
+}
+
+func (op QSoftmax) power(distance int) float64 {
+	return math.Round(math.Ldexp(math.Exp(-float64(distance)*op.InputScale), 30))
 }
 
 func (op QSoftmax) Eval(in, out []*tensor.Tensor) error {
@@ -61,6 +75,11 @@ func (op QSoftmax) Eval(in, out []*tensor.Tensor) error {
 		return nil
 	}
 	powers := op.Powers().Ints()
+	powerOf := func(distance int) int { return powers[min(distance, len(powers)-1)] }
+	if in[0].Type == tensor.Int16 {
+		powers = op.WidePowers().Ints()
+		powerOf = func(distance int) int { return powers[distance&255] * powers[256+distance>>8] >> 32 << 2 }
+	}
 	view := tensor.Contiguous(y.Shape)
 	length, stride := y.Shape[op.Axis], view.Strides[op.Axis]
 	for _, index := range y.Shape.With(op.Axis, 1).Indices() {
@@ -68,7 +87,7 @@ func (op QSoftmax) Eval(in, out []*tensor.Tensor) error {
 		for i := range length {
 			greatest = max(greatest, x[first+i*stride])
 		}
-		power := func(i int) int { return powers[min(greatest-x[first+i*stride], len(powers)-1)] }
+		power := func(i int) int { return powerOf(greatest - x[first+i*stride]) }
 		for i := range length {
 			sum += power(i)
 		}

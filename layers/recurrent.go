@@ -64,7 +64,7 @@ func (op Recurrent) HasPlainGates() bool {
 			return false
 		}
 	}
-	return !op.Peepholes && !op.Coupled && !op.QuantizedHidden && op.CellClip == 0
+	return !op.Peepholes && !op.Coupled && !op.QuantizedHidden
 }
 
 func (op Recurrent) states() int {
@@ -101,6 +101,24 @@ func (op Recurrent) Decompose(b *Builder, in []*Value) []*Value { return op.loop
 
 // DecomposeAhead multiplies all the inputs before the loop. That reads their weights once, but keeps all the gates.
 func (op Recurrent) DecomposeAhead(b *Builder, in []*Value) []*Value { return op.loop(b, in, true) }
+
+// DecomposeInChunks is DecomposeAhead for a few steps at a time. Their count divides that of all, and none is masked.
+func (op Recurrent) DecomposeInChunks(b *Builder, in []*Value, chunk int) []*Value {
+	body, steps := b.Body(), in[0].Shape[0]
+	inner := []*Value{body.Scan(b.Reshape(in[0], steps/chunk, chunk, in[0].Shape[1], in[0].Shape[2]))}
+	for i, v := range in[1:] {
+		if state := i - 3; state >= 0 && state < op.states() {
+			inner = append(inner, body.Carry(v))
+		} else {
+			inner = append(inner, body.Capture(v))
+		}
+	}
+	out := body.Loop(Loop{Count: steps / chunk, Reverse: op.Reverse}, op.DecomposeAhead(body.Builder, inner)...)
+	if last := len(out) - 1; op.AllSteps {
+		out[last] = b.Reshape(out[last], steps, in[4].Shape[0], in[4].Shape[1])
+	}
+	return out
+}
 
 func (op Recurrent) loop(b *Builder, in []*Value, ahead bool) []*Value {
 	body := b.Body()

@@ -2,6 +2,7 @@ package passes
 
 import (
 	"math"
+	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/tensor"
@@ -30,6 +31,10 @@ func (f *former) linear(x *layers.Value, to affine) (*layers.Value, error) {
 	// An offset that saturates the result whatever the terms are, such as that of a mask, may as well be smaller.
 	limit := reach + float64(to.reach()) + 1
 	offset := f.Clamp(sum.offset, -limit, limit)
+	toEven := slices.ContainsFunc(sum.terms, f.hasTies)
+	if !toEven {
+		offset = f.Add(offset, layers.Like(offset, float64(to.Zero)+0.5))
+	}
 	// Sums get all the fraction bits that fit. Those must keep the multipliers' error below a sixteenth of a step, and
 	// 32 bits serve only if they do far better.
 	wide, wholeBits := tensor.Int32, math.Ceil(math.Log2(reach+largest(f.Builder, offset)+2))
@@ -49,9 +54,20 @@ func (f *former) linear(x *layers.Value, to affine) (*layers.Value, error) {
 		total = f.Add(f.Mul(f.Cast(part.x, wide), fixed(part.scale)), total)
 	}
 	constant := func(v float64) *layers.Value { return layers.Scalar(wide, v) }
-	isOdd := f.Apply(layers.And, f.Apply(layers.ShiftRight, total, constant(shift)), constant(1))
-	steps := f.Apply(layers.ShiftRight, f.Add(f.Add(total, isOdd), constant(math.Exp2(shift-1)-1)), constant(shift))
-	return f.Cast(f.Clamp(f.Add(steps, constant(float64(to.Zero))), float64(to.Min), float64(to.Max)), to.Type), nil
+	steps := f.Apply(layers.ShiftRight, total, constant(shift))
+	if toEven {
+		total = f.Add(f.Add(total, f.Apply(layers.And, steps, constant(1))), constant(math.Exp2(shift-1)-1))
+		steps = f.Add(f.Apply(layers.ShiftRight, total, constant(shift)), constant(float64(to.Zero)))
+	}
+	return f.Cast(f.Clamp(steps, float64(to.Min), float64(to.Max)), to.Type), nil
+}
+
+// hasTies reports whether one of a term's scales has so few digits that its products often lie halfway between steps.
+func (f *former) hasTies(part term) bool {
+	return slices.ContainsFunc(f.Data(part.scale).Floats(), func(scale float64) bool {
+		fraction, _ := math.Frexp(scale)
+		return scale != 0 && math.Mod(math.Ldexp(fraction, 12), 1) == 0
+	})
 }
 
 // integerTerm explains a float value as integers times a scale, plus an offset.
@@ -66,6 +82,9 @@ func (f *former) integerTerm(v *layers.Value) (linear, bool) {
 		f.Nodes = v.Producer.Nodes
 		sums, err := integerSums(f.Builder, v)
 		return sums, err == nil
+	}
+	if sum, ok := f.rectifier(v); ok {
+		return sum, true
 	}
 	part, ok := f.tabulatedTerm(v)
 	return linear{[]term{part}, layers.Scalar(tensor.Float64, 0)}, ok

@@ -74,6 +74,10 @@ var integerCases = []struct {
 		return m.One(layers.Softmax{Axis: m.IntN(2)}, m.activation(m.Between(2, 12), m.Between(2, 40)))
 	}},
 	{"attention", "QAttention", false, func(m *model) *value { return m.someAttention() }},
+	{"attention in several nodes", "QAttention", false, func(m *model) *value {
+		scores := m.MatMul(m.activation(2, 7, 16), m.Transpose(m.activation(2, 20, 16), 0, 2, 1))
+		return m.MatMul(m.One(layers.Softmax{Axis: 2}, m.Mul(scores, number(0.25))), m.activation(2, 20, 9))
+	}},
 	{"masked attention", "QAttention", false, func(m *model) *value {
 		return m.someAttention(m.feed(m.Random(tensor.Bool, tensor.Shape{7, 37})))
 	}},
@@ -235,7 +239,7 @@ func TestIntegerLayersAreWithinAStep(t *testing.T) {
 func TestLayersOfInt16AreWithinAStep(t *testing.T) {
 	inIntegers := []string{
 		"conv", "grouped conv", "depthwise conv", "pointwise conv", "transposed conv", "dense", "add", "sub", "max pool",
-		"average pool", "mean", "concat", "pad", "conv and batch norm",
+		"average pool", "mean", "concat", "pad", "conv and batch norm", "softmax", "prelu",
 	}
 	seeds := 8
 	if testenv.Full() {
@@ -287,4 +291,19 @@ func (m *model) someAttention(mask ...*value) *value {
 	op := layers.Attention{Scale: kerneltest.Pick(m.Gen, 0.02, 0.25, 1), Causal: m.OneIn(2), Past: 20}
 	in := []*value{m.activation(1, 4, 7, depth), m.activation(1, 2, 37, depth), m.activation(1, 2, 37, 9)}
 	return m.One(op, append(in, mask...)...)
+}
+
+func TestSmoothFunctionsOfInt16AreCurves(t *testing.T) {
+	for name, function := range map[string]func(*model, *value) *value{
+		"sigmoid": func(m *model, x *value) *value { return m.Apply(layers.Sigmoid, x) },
+		"tanh":    func(m *model, x *value) *value { return m.Apply(layers.Tanh, x) },
+		"SiLU":    func(m *model, x *value) *value { return m.Mul(x, m.Apply(layers.Sigmoid, x)) },
+	} {
+		m, zero := newModel(t, 0), layers.Scalar(tensor.Int16, 0)
+		x := m.One(layers.Dequantize{}, m.feed(m.Random(tensor.Int16, tensor.Shape{5000})), number(12.0/32768), zero)
+		g, notices := m.run("lower-qdq", 1, m.One(layers.Quantize{}, function(m, x), number(1.3/32768), zero))
+		if kernels(g) != "Curve" || len(notices) > 0 {
+			t.Errorf("%s: got %q\n%v", name, notices, g)
+		}
+	}
 }

@@ -54,6 +54,26 @@ func seenKeys(b *layers.Builder, mask *layers.Value) *layers.Value {
 	return nil
 }
 
+// recognizeQuantizedAttention finds an attention in several nodes that reads bytes, and rounds none of its scores.
+func recognizeQuantizedAttention(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
+	isFloat := func(v *layers.Value) bool {
+		x, ok := dequantized(b, v.Root())
+		return !ok || !x.isByte()
+	}
+	if _, ok := old.Op.(layers.MatMul); !ok || isFloat(in[1]) {
+		return nil
+	}
+	out := recognizeAttention(b, old, in)
+	if out == nil {
+		return nil
+	}
+	l := out[0].Root().Producer
+	if slices.ContainsFunc(l.Inputs[:3], isFloat) || IntegerAttentionRefusal(l) != nil {
+		return nil
+	}
+	return out
+}
+
 func (f *former) attention(l *layers.Layer, to affine) (*layers.Value, error) {
 	q, k, ok := bothDequantized(f.Builder, l.Inputs)
 	v, hasValues := dequantized(f.Builder, l.Inputs[2])

@@ -71,7 +71,7 @@ func (f *former) form(x *layers.Value, to affine) (*layers.Value, error) {
 	case layers.Elementwise:
 		return f.elementwise(op, x, to)
 	case layers.Dequantize: // of too many values for a table
-		return f.linear(x, to)
+		return f.rescale(x, to)
 	}
 	return nil, errNoPattern
 }
@@ -116,7 +116,9 @@ func (f *former) elementwise(op layers.Elementwise, x *layers.Value, to affine) 
 			return f.form(in[0], to)
 		}
 	case layers.Select:
-		if y, err := f.choose(in, to); err == nil {
+		if y, err := f.linear(x, to); err == nil {
+			return y, nil
+		} else if y, err := f.choose(in, to); err == nil {
 			return y, nil
 		}
 	case layers.Min, layers.Max:
@@ -130,6 +132,9 @@ func (f *former) elementwise(op layers.Elementwise, x *layers.Value, to affine) 
 	}
 	if y, err := f.linear(x, to); err == nil {
 		return y, nil
+	}
+	if y, err := f.curve(x, to); !errors.Is(err, errNoPattern) {
+		return y, err
 	}
 	return f.activation(x, to)
 }
@@ -193,7 +198,7 @@ func (f *former) binary(step layers.ScalarOp, in []*layers.Value, to affine) (*l
 func (f *former) softmax(op layers.Softmax, input *layers.Value, to affine) (*layers.Value, error) {
 	input, factor := unscaled(f.Builder, input)
 	x, ok := dequantized(f.Builder, input)
-	if !ok || !x.isByte() {
+	if !ok {
 		return nil, errNoPattern
 	}
 	softmax, err := layers.NewQSoftmax(op.Axis, x.scale*factor, to.scale, to.Range)

@@ -15,7 +15,11 @@ import (
 // A product that no Quantize follows is still summed in integers, and the weights of a float one stay packed.
 func integerize(c *context, g *layers.Graph) (*layers.Graph, error) {
 	n := floatNotes{reasons: map[string]error{}, summed: map[string]bool{}}
-	g, err := rewrite(g, sinkConversions, recognizeNorm, n.quantize, interpolateBytes, n.recurInIntegers, openRecurrence)
+	g, err := rewrite(g, recognizeQuantizedAttention)
+	if err != nil {
+		return nil, err
+	}
+	g, err = rewrite(g, sinkConversions, recognizeNorm, n.quantize, interpolateBytes, n.recurInIntegers, openRecurrence)
 	if err != nil {
 		return nil, err
 	}

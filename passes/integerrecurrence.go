@@ -28,7 +28,7 @@ func (n floatNotes) recurInIntegers(b *layers.Builder, old *layers.Layer, in []*
 	return out
 }
 
-// integerRecurrence builds a loop whose products are dense layers from int16 to int16. Each has a scale with which it
+// integerRecurrence builds a loop whose products are dense layers that give int16. Each has a scale with which it
 // cannot saturate.
 type integerRecurrence struct {
 	layers.Recurrent
@@ -53,18 +53,19 @@ func (r *integerRecurrence) build(b *layers.Builder, x quantized, in []*layers.V
 	}
 	headroom := max(int(math.Ceil(math.Log2(reach))), bits.Len(uint(r.units-1)/safeDepth))
 	r.gates = layers.QGates{Headroom: headroom, LinearBeforeReset: r.LinearBeforeReset}
+	if r.CellClip > 0 {
+		r.gates.CellLimit = int(min(math.Ceil(math.Ldexp(r.CellClip, layers.GateBits)), layers.MostCell))
+	}
 	r.hidden = affine{math.Ldexp(1, headroom-layers.GateBits), layers.FullRange(tensor.Int16, 0)}
 	if x.isByte() {
 		x = widened(b, x, in[1])
 	}
 
-	toFixed := func(v *layers.Value, scale float64) *layers.Value {
-		return b.Apply(layers.Round, b.Mul(v, layers.Like(v, 1/scale)))
-	}
 	const cellScale = 1.0 / (1 << layers.GateBits)
-	first := []*layers.Value{b.Cast(toFixed(in[4], r.hidden.scale), tensor.Int16)}
+	first := []*layers.Value{firstState(b, in[4], r.hidden)}
 	if r.Cell == layers.LSTM {
-		first = append(first, b.Cast(toFixed(in[5], cellScale), tensor.Int32))
+		cells := layers.Range{Type: tensor.Int32, Min: -layers.MostCell, Max: layers.MostCell}
+		first = append(first, firstState(b, in[5], affine{cellScale, cells}))
 	}
 	body := b.Body()
 	x.Value = body.Scan(x.Value)
@@ -82,7 +83,19 @@ func (r *integerRecurrence) build(b *layers.Builder, x quantized, in []*layers.V
 	return out
 }
 
+// firstState converts a state to fixed point, with no floats if it is stored in integers.
+func firstState(b *layers.Builder, v *layers.Value, to affine) *layers.Value {
+	if _, ok := dequantized(b, v); ok && !v.IsConstant() {
+		defer func(nodes []string) { b.Nodes = nodes }(b.Nodes)
+		if fixed, err := (&former{b, mostFormSteps}).linear(v, to); err == nil {
+			return fixed
+		}
+	}
+	return b.Cast(b.Apply(layers.Round, b.Mul(v, layers.Like(v, 1/to.scale))), to.Type)
+}
+
 // widened returns bytes as int16, in steps so fine that a bias loses nothing in the sums of their product with weights.
+// They stay bytes where those steps serve, and the dense kernels take them.
 func widened(b *layers.Builder, x quantized, weights *layers.Value) quantized {
 	const mostFactor, coarsestUnit = 128, 1.0 / (4 << layers.SumBits)
 	low, high := boundsOf(b, weights)
@@ -92,6 +105,8 @@ func widened(b *layers.Builder, x quantized, weights *layers.Value) quantized {
 	}
 	if factor > 1 {
 		wide = b.Mul(wide, layers.Like(wide, float64(factor)))
+	} else if w, ok := weightsOf(b, weights, 0); ok && x.Shape[1] == 1 && w.Type.IsSigned() && isZero(b, w.zero) {
+		return x
 	}
 	limits := layers.Range{Type: tensor.Int16, Zero: x.Zero * factor, Min: x.Min * factor, Max: x.Max * factor}
 	return quantized{wide, affine{x.scale / float64(factor), limits}}

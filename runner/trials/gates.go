@@ -12,6 +12,9 @@ func Gates(g *Gen) []*layers.Value {
 		InputShift: Pick(g, 0, 1, 3, layers.SumBits), StateShift: Pick(g, 0, 1, 3, layers.SumBits),
 		Headroom: Pick(g, 0, 0, 2), LinearBeforeReset: g.OneIn(2),
 	}
+	if op.StateShift == 1 {
+		op.CellLimit = 1 << 17
+	}
 	rows, units := g.Between(1, 3), g.Between(1, 40)
 	operand := func(t tensor.Type, shift int, shape ...int) *layers.Value {
 		data := tensor.New(t, shape)

@@ -15,7 +15,7 @@ var generators = []Generator{
 	Recenters, usualConvs, usualPools, usualProducts, singleSteps, ShiftSoftmaxes,
 	usualQMatMuls, conversions, PackedConvs, PackedGathers, NarrowWeights,
 	Widened(AnyQConvs), ExactQConvs, QAdds16, QMuls16, QPools16, Gates, FFTs, Forests, UsualAttentions, QAttentions, QNorms,
-	Overwrites, Bilinears,
+	Overwrites, Bilinears, Curves, QSoftmaxes16, ShortQSoftmaxes, StateQConvs, WholeExtremes, ChannelMaps,
 }
 
 // For returns the generators that make layers of a kind, perhaps among others.

@@ -36,7 +36,20 @@ func parseIntegerConv(l *layers.Layer) (integerConv, error) {
 		return integerConv{c, scaling{Rounding: inputs, After: 1, Raw: true}}, nil
 	}
 	s, err := scalingOf(*c.Requant)
-	return integerConv{c, s}, err
+	integer := integerConv{c, s}
+	if integer.widens() && (!integer.isDense() || s.Zero != 0 || c.Groups > 1) {
+		return integer, errors.New("it widens bytes to int16, but is no plain dense layer with a zero point of 0")
+	}
+	return integer, err
+}
+
+// inputSize is the bytes of an input. Only a dense layer that widens has results of another size.
+func (c integerConv) inputSize() int { return c.Layer.Inputs[0].Type.Bytes(1) }
+func (c integerConv) widens() bool   { return c.inputSize() < c.scaling.Size() }
+
+// isDense says that the layer is one plain product of a vector and a symmetric matrix.
+func (c integerConv) isDense() bool {
+	return c.IsOnePixel() && c.Taps == 1 && !gemm.IsPadded(c.Filter.Window) && !c.Exact && !c.IsAsymmetric()
 }
 
 // splitPanels lets boxes start at a panel or a group, and gives each a constant number of channels.

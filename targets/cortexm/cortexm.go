@@ -11,6 +11,7 @@ import (
 	"embed"
 	"maps"
 
+	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/scalar"
 	"github.com/smelt/smelt/targets/simd"
@@ -20,7 +21,10 @@ import (
 var files embed.FS
 
 // Family holds the platforms from "cortex-m0" to "cortex-m85".
-var Family = targets.Family{Files: files, Parsers: parsers(), VectorKernels: simd.Kernels}
+var Family = targets.Family{
+	Files: files, Parsers: parsers(), VectorKernels: simd.Kernels,
+	Passes: map[string]layers.Rule{"multiply_inputs_in_chunks": multiplyInputsInChunks},
+}
 
 func parsers() map[string]targets.Parser {
 	all := map[string]targets.Parser{

@@ -7,8 +7,8 @@ import (
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
-// slideConv is a convolution of int8 with symmetric weights. The input under a block of outputs is widened once, with
-// its padding, and each panel of filters then slides over it.
+// slideConv is a convolution of int8 with symmetric weights, or such a dense layer of int16. The input under a block of
+// outputs is widened once, with its padding, and each panel of filters then slides over it.
 type slideConv struct {
 	slider
 	// folded pairs the elements of a column across the rows of the window, which fills the words where channels are
@@ -20,7 +20,7 @@ type slideConv struct {
 func newSlideConv(c integerConv) (best *slideConv) {
 	const mostFolded = 64
 	rows, columns := c.axes()
-	if c.scaling.Size() > 1 || c.IsAsymmetric() || !latticeOf(columns, false).isCompact() {
+	if c.scaling.Size() > 1 && !c.isDense() || c.IsAsymmetric() || !latticeOf(columns, false).isCompact() {
 		return nil
 	}
 	tiles := [][2]int{{2, 3}, {4, 2}}
@@ -69,7 +69,7 @@ func (s *slideConv) widenedRows(lines int) int {
 
 // inputShift is what widening adds to each input. Where it makes the padding 0, rows of padding can be left out.
 func (s *slideConv) inputShift() int {
-	if s.folded {
+	if s.folded || s.inputSize() > 1 {
 		return 0
 	}
 	return -s.InputZero
@@ -83,7 +83,7 @@ func (s *slideConv) order() (steps [][2]int) {
 		words = widenedOrder(0, s.rows.taps*s.Inputs, 2)
 	}
 	for row := 0; !s.folded && row < s.rows.taps; row++ {
-		words = append(words, widenedOrder(row*s.Inputs, s.Inputs, 1)...)
+		words = append(words, widenedOrder(row*s.Inputs, s.Inputs, s.inputSize())...)
 	}
 	for _, word := range words {
 		for _, tap := range s.tile.tapOrder() {
@@ -103,7 +103,9 @@ func (s *slideConv) order() (steps [][2]int) {
 func (s *slideConv) stackingOf(panels [][]gemm.Filter) stacking {
 	const limit = 1 << 23 // the second channel's accumulator has 24 bits
 	best, least, greatest := stacked, -128+s.inputShift(), 127+s.inputShift()
-	if s.scaling.takesTimesByte() {
+	if s.inputSize() > 1 {
+		return interleaved
+	} else if s.scaling.takesTimesByte() {
 		best = stackedWithBias
 	}
 	for _, panel := range panels {

@@ -62,7 +62,7 @@ func (s *slideConv) describe(call *targets.Call) slideCall {
 		s.describeFolding(&p)
 	}
 	r := s.routine(tile, b)
-	r.channelPitch, r.pixelPitch, r.panels = 1, p.Columns.OutPitch, box.channels/tile.Channels
+	r.channelPitch, r.pixelPitch, r.panels = s.scaling.Size(), p.Columns.OutPitch, box.channels/tile.Channels
 	if _, body, _ := r.cut(); b.clips {
 		p.Body = body
 	}

@@ -47,7 +47,7 @@ func (s scaling) timesByte() scaling {
 
 // takesTimesByte reports whether the addend of timesByte leaves room for the product in 32 bits.
 func (s scaling) takesTimesByte() bool {
-	return s.Before == 0 && s.After <= 14 && !s.needsSpare()
+	return s.Size() == 1 && s.Before == 0 && s.After <= 14 && !s.needsSpare()
 }
 
 func (s scaling) needsSpare() bool { return s.TiesToEven || s.OffsetBits > 0 }

@@ -28,6 +28,8 @@ type fpuMap struct {
 	InFixedPoint bool
 	// IsDynamic says that the Divisor or the Zero is an input. Portable C takes those values that do not suit.
 	IsDynamic bool
+	// Saturates says that the result of the Steps is an integer, which is only saturated.
+	Saturates bool
 }
 
 // parseQuantize takes the element-wise programs that end as a Quantize does, by rounding, adding and saturating.
@@ -98,7 +100,7 @@ func parseFPUMap(l *layers.Layer, plan *targets.Plan) error {
 	if !slices.ContainsFunc(program, func(s layers.Step) bool { return s.Type == tensor.Float32 && len(s.Args) > 0 }) {
 		return errors.New("it computes nothing in float32")
 	}
-	return planMap(program, plan)
+	return planMap(withQuickGELU(program), plan)
 }
 
 // parseIntegerMap takes the programs that are short enough for batches.
@@ -111,8 +113,46 @@ func parseIntegerMap(l *layers.Layer, plan *targets.Plan) error {
 }
 
 func planMap(program layers.Program, plan *targets.Plan) error {
-	plan.Params = func(call *targets.Call) any { return fpuMap{rows: scalarRows(call.Flat()), Steps: program} }
+	steps, saturates := withoutSaturation(program)
+	plan.Params = func(call *targets.Call) any {
+		return fpuMap{rows: scalarRows(call.Flat()), Steps: steps, Saturates: saturates}
+	}
 	return nil
+}
+
+// withoutSaturation takes off the end of a program a clamp of int32 to int8, which SSAT does at once.
+func withoutSaturation(p layers.Program) (layers.Program, bool) {
+	at := len(p) - 1
+	limits := func(op layers.ScalarOp, bound int64) bool {
+		at = p[at].Args[0]
+		return p[at].Op == op && p[p[at].Args[1]].Op == layers.Const &&
+			p[p[at].Args[1]].Value == tensor.IntScalar(tensor.Int32, bound)
+	}
+	if p[at].Op == layers.Cast && p[at].Type == tensor.Int8 && limits(layers.Min, 127) && limits(layers.Max, -128) {
+		return stepsFor(p, p[at].Args[0]), true
+	}
+	return p, false
+}
+
+// withQuickGELU multiplies where only an erf reads a quotient by the root of 2. VDIV takes 14 cycles.
+func withQuickGELU(p layers.Program) layers.Program {
+	readers := make([]int, len(p))
+	for _, step := range p {
+		for _, arg := range step.Args {
+			readers[arg]++
+		}
+	}
+	p = slices.Clone(p)
+	for _, step := range p {
+		if step.Op != layers.Erf || p[step.Args[0]].Op != layers.Div {
+			continue
+		}
+		quotient, divisor := step.Args[0], p[step.Args[0]].Args[1]
+		if readers[quotient]+readers[divisor] == 2 && p[divisor].Value == tensor.FloatScalar(tensor.Float32, math.Sqrt2) {
+			p[quotient].Op, p[divisor].Value = layers.Mul, tensor.FloatScalar(tensor.Float32, 1/math.Sqrt2)
+		}
+	}
+	return p
 }
 
 // mapInput is an input with its Pitch along a row, which is 0 if it stays the same.

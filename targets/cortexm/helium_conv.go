@@ -41,8 +41,8 @@ func (most heliumPatches) parse(l *layers.Layer, plan *targets.Plan) error {
 	return nil
 }
 
-func (h heliumConv) lanes() int      { return vectorBytes / h.scaling.Size() }
-func (h heliumConv) patchBytes() int { return h.Depth() * h.scaling.Size() }
+func (h heliumConv) lanes() int      { return vectorBytes / h.inputSize() }
+func (h heliumConv) patchBytes() int { return h.Depth() * h.inputSize() }
 
 // patchPitch keeps the gathered patches aligned, since other vectors take a cycle longer to load.
 func (h heliumConv) patchPitch() int { return gemm.RoundUp(h.patchBytes(), 4) }
@@ -50,7 +50,7 @@ func (h heliumConv) patchPitch() int { return gemm.RoundUp(h.patchBytes(), 4) }
 // isGemm8 says that the layer suits the faster routine.
 func (h heliumConv) isGemm8() bool {
 	const mostCounted = 1 << 18 // its counters have 16 bits
-	return h.scaling.Size() == 1 && !h.Exact && !h.IsAsymmetric() && max(h.Outputs, h.Depth()) <= mostCounted
+	return h.inputSize() == 1 && !h.Exact && !h.IsAsymmetric() && max(h.Outputs, h.Depth()) <= mostCounted
 }
 
 func (h heliumConv) panelWidth() int {
@@ -167,9 +167,9 @@ type heliumConvCall struct {
 }
 
 func (h heliumConv) params(call *targets.Call) any {
-	p, size := heliumConvCall{convCall: h.describe(call, h.panelWidth(), h.tilePixels())}, h.scaling.Size()
+	p, size := heliumConvCall{convCall: h.describe(call, h.panelWidth(), h.tilePixels())}, h.inputSize()
 	g := heliumGemm{
-		heliumScaling: heliumScaling{h.scaling}, Depth: h.Depth(), Channels: p.Outputs,
+		heliumScaling: heliumScaling{h.scaling}, Depth: h.Depth(), inputSize: size, Channels: p.Outputs,
 		InPitch: h.patchPitch(), OutPitch: p.Result.Bytes(p.Columns.OutPitch),
 		Single: h.IsOnePixel(), pixels: p.RunLength(), Asymmetric: h.IsAsymmetric(), Exact: h.Exact,
 	}

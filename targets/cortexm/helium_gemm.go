@@ -22,6 +22,8 @@ var heliumSums = registers{"r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr"}
 type heliumGemm struct {
 	thumb
 	heliumScaling
+	// inputSize is the bytes of an input.
+	inputSize         int
 	Depth, Channels   int
 	InPitch, OutPitch int
 	// Single is a matrix-vector product.
@@ -44,7 +46,7 @@ func (heliumGemm) Sums() registers    { return heliumSums }
 // Odd says that the last pair of pixels may be only one.
 func (g heliumGemm) Odd() bool { return !g.Single && (!g.pixels.IsConst() || g.pixels.High()%2 != 0) }
 
-func (g heliumGemm) chunks() int { return gemm.CeilDiv(g.Depth*g.Size(), vectorBytes) }
+func (g heliumGemm) chunks() int { return gemm.CeilDiv(g.Depth*g.inputSize, vectorBytes) }
 
 // Unrolling cuts the chunks into a loop and a rest, with as little code as a long enough loop allows.
 func (g heliumGemm) Unrolling() unrolling {

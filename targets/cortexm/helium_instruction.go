@@ -39,7 +39,7 @@ var (
 	// keepingPattern matches what keeps some of its first operand. Halves and lanes are written from the bottom up, so
 	// the instruction that writes the bottom ones starts a new value.
 	keepingPattern = regexp.MustCompile(
-		`^(vmladava|vaddva|vq?r?d?mlas?h?\.|vfm|vs[lr]i|v\w+nt\.|movt|vmov \S+\[3\]|v(orr|bic)\.i)`)
+		`^(vmladava|vaddva|vminv|vq?r?d?mlas?h?\.|vfm|vs[lr]i|v\w+nt\.|movt|vmov \S+\[3\]|v(orr|bic)\.i)`)
 	multiplierPattern = regexp.MustCompile(`^(vq?r?d?m(ul|la)|vaddv|vmov\.|vcvt|\S+\.f\d)`)
 	narrowingPattern  = regexp.MustCompile(`^(vq?movu?n|vq?r?shru?n)`)
 	slowPattern       = regexp.MustCompile(`^(vq?rsh|vqshl)`)

@@ -47,6 +47,7 @@ func (p heliumMatMul) params(call *targets.Call) any {
 	p.product, p.Column = p.in(call), heliumColumn{Depth: p.Depth, Pitch: call.In(1).Stride(-2)}
 	for _, b := range blocksOf(call, p.width(call.Y().Extent(-1).High())) {
 		routine := heliumGemm{
+			inputSize:     1,
 			heliumScaling: heliumScaling{p.scaling}, Depth: p.Depth, Channels: b.Width, Asymmetric: p.ColumnZero != 0,
 			InPitch: call.X().Stride(-2), OutPitch: call.Y().Stride(-2), pixels: call.Y().Extent(-2),
 		}

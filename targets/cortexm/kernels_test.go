@@ -29,7 +29,14 @@ func TestConv(t *testing.T)      { check(t, 50, trials.QConvs, "conv") }
 func TestPointwise(t *testing.T) { check(t, 50, trials.PointwiseQConvs, "conv", "dense") }
 func TestDepthwise(t *testing.T) { check(t, 50, trials.DepthwiseQConvs, "depthwise") }
 func TestPool(t *testing.T)      { check(t, 40, trials.QPools, "max_pool", "average_pool") }
-func TestSoftmax(t *testing.T)   { check(t, 20, trials.QSoftmaxes, "softmax") }
+
+// Many short rows have a kernel of their own, and TestRowsAndStates.
+func TestSoftmax(t *testing.T) {
+	check(t, 20, func(g *kerneltest.Gen) []*layers.Value {
+		op := trials.QSoftmaxes(&kerneltest.Gen{Builder: &layers.Builder{}, Rand: g.Rand})[0].Producer.Op.(layers.QSoftmax)
+		return g.Layer(op, g.Operand(tensor.Int8, g.Shape(3, 3).With(op.Axis, g.Channels())...))
+	}, "softmax")
+}
 
 func TestAdd(t *testing.T) {
 	check(t, 40, func(g *kerneltest.Gen) []*layers.Value {

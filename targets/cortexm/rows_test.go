@@ -149,6 +149,7 @@ func TestNormalization(t *testing.T) {
 		return []*layers.Value{g.LayerNorm(x, scale, bias, 1e-5, len(shape)-1)}
 	}
 	kerneltest.Suite{Target: "cortex-m55", Generate: normalize, Cases: 16, Engine: "helium"}.Run(t)
+	kerneltest.Suite{Target: "cortex-m4", Generate: normalize, Cases: 8, Engine: "fpu"}.Run(t)
 }
 
 // deploy compiles a graph that has one input and one output.

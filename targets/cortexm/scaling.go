@@ -44,7 +44,7 @@ func scalingOf(r layers.Requant) (scaling, error) {
 	return s, nil
 }
 
-// Size is the bytes of a result. The kernels' inputs have the same type.
+// Size is the bytes of a result.
 func (s scaling) Size() int { return s.Type.Bytes(1) }
 
 // Result is the type that the kernel stores.

@@ -337,7 +337,7 @@ engines:
         template: qaverage_pool.c.tmpl
       - name: qsoftmax
         kind: QSoftmax
-        signatures: ["(int8|uint8) -> any integer"]
+        signatures: ["(int8|uint8|int16) -> any integer"]
         in_place: true
         parser: powers
         template: qsoftmax.c.tmpl
@@ -359,6 +359,11 @@ engines:
         signatures: ["(int16, int16) -> int16", "(int16, int16, int16|int32) -> int16|int32"]
         parser: gates
         template: qgates.c.tmpl
+      - name: curve
+        kind: Curve
+        signatures: ["(int16, int32) -> int8|int16"]
+        in_place: true
+        template: curve.c.tmpl
       - name: lookup
         kind: Lookup
         signatures: ["(int8|uint8, T) -> T"]

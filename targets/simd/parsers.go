@@ -35,6 +35,7 @@ func parsers() map[string]targets.Parser {
 	add("qaverage_pool", machine.parseQAveragePool)
 	add("qattention", machine.parseQAttention)
 	all["qnorm"] = integerVectors.ParseNorm
+	add("wide_softmax", machine.parseWideSoftmax)
 	add("qsoftmax", machine.parseQSoftmax)
 	add("packed_product", machine.parsePackedProduct)
 	add("packed_bytes", machine.parsePackedBytes)

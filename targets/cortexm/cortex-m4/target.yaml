@@ -16,11 +16,13 @@ run:
     -display, none, -serial, none, -monitor, none,
     -semihosting, -kernel, "{image}"]
 
+passes: [multiply_inputs_in_chunks]
+
 engines:
   - name: fpu
     needs: [fpu]
     templates: [../kernels/fpu/*.tmpl]
-    runtime: [../runtime/fpu.h, ../runtime/fixed_chunks.h, ../runtime/float_attention.h]
+    runtime: [../runtime/fpu.h, ../runtime/fixed_chunks.h, ../runtime/float_attention.h, ../runtime/rows.h]
     bindings:
       - name: float_depthwise
         kind: Conv
@@ -42,6 +44,26 @@ engines:
         signatures: ["(float32, float32, float32) -> float32"]
         parser: fpu_matmul
         template: float_matmul.c.tmpl
+      - &norm
+        name: layer_norm
+        kind: LayerNorm
+        signatures: ["(float32, float32, float32) -> float32"]
+        in_place: true
+        parser: fpu_normalize
+        template: fpu_normalize.c.tmpl
+      - {<<: *norm, name: rms_norm, kind: RMSNorm, signatures: ["(float32, float32) -> float32"]}
+      - name: short_softmax
+        kind: QSoftmax
+        summary: many rows of up to 24, along any axis
+        signatures: ["(int8) -> int8"]
+        parser: fpu_short_softmax
+        template: short_softmax.c.tmpl
+      - name: extreme
+        kind: Reduce
+        summary: the least or the greatest of a whole tensor
+        signatures: ["(float32) -> float32"]
+        parser: fpu_extreme
+        template: extreme.c.tmpl
       - name: float_attention
         kind: Attention
         summary: 4 queries at a time, of one head or of a group
@@ -152,7 +174,7 @@ engines:
       - name: dense
         kind: QConv
         summary: up to 8 channels by 1 pixel
-        signatures: &products ["(T: int8|int16, int8, int32) -> T", "(int8|int16, int8, int32) -> int32"]
+        signatures: ["(int8, int8, int32) -> int8", "(int8|int16, int8, int32) -> int16|int32"]
         constraints:
           - {require: "eq (slice (index .Outputs 0).Shape 2).Size 1", otherwise: it has more than one pixel}
         layout: channels-last
@@ -177,7 +199,7 @@ engines:
       - name: conv
         kind: QConv
         summary: 2 channels by 3 pixels or 4 by 2, any window and groups
-        signatures: *products
+        signatures: ["(T: int8|int16, int8, int32) -> T", "(int8|int16, int8, int32) -> int32"]
         layout: channels-last
         offsets: true
         tune: conv

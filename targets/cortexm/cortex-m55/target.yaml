@@ -28,7 +28,7 @@ engines:
   - name: helium
     needs: [fpu, unaligned]
     templates: [../kernels/helium/*.tmpl]
-    runtime: [../runtime/helium.h, ../runtime/helium_transformer.h, ../runtime/helium_vector.h]
+    runtime: [../runtime/helium.h, ../runtime/helium_transformer.h, ../runtime/helium_words.h, ../runtime/helium_vector.h]
     bindings:
       - name: planar
         kind: QConv
@@ -51,7 +51,7 @@ engines:
       - name: dense
         kind: QConv
         summary: 8 channels by 1 pixel
-        signatures: &products ["(T: int8|int16, int8, int32) -> T", "(int8|int16, int8, int32) -> int32"]
+        signatures: ["(int8, int8, int32) -> int8", "(int8|int16, int8, int32) -> int16|int32"]
         constraints:
           - {require: "eq (slice (index .Outputs 0).Shape 2).Size 1", otherwise: it has more than one pixel}
         layout: channels-last
@@ -62,7 +62,7 @@ engines:
       - name: conv
         kind: QConv
         summary: 4 channels by 2 pixels, any window and groups
-        signatures: *products
+        signatures: &products ["(T: int8|int16, int8, int32) -> T", "(int8|int16, int8, int32) -> int32"]
         layout: channels-last
         offsets: true
         tune: conv
@@ -148,6 +148,25 @@ engines:
         signatures: ["(float32) -> float32"]
         parser: helium_resize
         template: helium_resize.c.tmpl
+      - name: integer_map
+        kind: Elementwise
+        summary: per-channel affine maps and PReLU in fixed point
+        signatures: ["(int8|int32...) -> int8"]
+        in_place: true
+        parser: helium_integer_map
+        template: helium_integer_map.c.tmpl
+      - name: short_softmax
+        kind: QSoftmax
+        summary: many rows of up to 24, along any axis
+        signatures: ["(int8) -> int8"]
+        parser: helium_short_softmax
+        template: short_softmax.c.tmpl
+      - name: extreme
+        kind: Reduce
+        summary: the least or the greatest of a whole tensor
+        signatures: ["(float32) -> float32"]
+        parser: helium_extreme
+        template: extreme.c.tmpl
       - name: softmax
         kind: QSoftmax
         signatures: ["(int8) -> int8"]

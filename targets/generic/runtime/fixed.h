@@ -1,4 +1,4 @@
-/* The fixed-point steps of QAttention and QNorm. Package layers defines their bits. */
+/* The fixed-point steps of QAttention, QNorm, Curve and QSoftmax. Package layers defines their bits. */
 
 /* The weight of a key, up to 2^14 for that with the greatest score. */
 static inline int32_t smelt_fixed_weight(int32_t score, int32_t greatest, int spread, int32_t sharpness)
@@ -46,4 +46,18 @@ static inline uint32_t smelt_over_root(uint32_t mantissa, int exponent, uint64_t
         root = smelt_high_word_u32(root, (3u << 28) - smelt_high_word_u32(smelt_high_word_u32(root, root), m)) << 3;
     }
     return (uint32_t)((uint64_t)root * mantissa >> (62 - pairs - exponent));
+}
+
+/* A Curve before its clamp. */
+static inline int32_t smelt_curve_at(const int32_t *knots, int bits, int32_t x)
+{
+    const uint32_t u = (uint32_t)(x + 32768), first = (uint32_t)knots[u >> bits];
+    const int32_t rise = (int32_t)(((uint32_t)knots[(u >> bits) + 1] - first) * (u & ((1u << bits) - 1)));
+    return (int32_t)(first + (uint32_t)(rise >> bits)) >> 4;
+}
+
+/* The power of a QSoftmax of int16, for a distance below the greatest element. */
+static inline uint32_t smelt_wide_power(const uint32_t *powers, int distance)
+{
+    return (uint32_t)smelt_high_word((int32_t)powers[distance & 255], (int32_t)powers[256 + (distance >> 8)]) << 2;
 }

@@ -307,6 +307,17 @@ engines:
           - "(T: float32|float16|bfloat16, T, T, bool|float32|float16|bfloat16) -> T"
         parser: attention
         template: vector_attention.c.tmpl
+      - name: curve
+        kind: Curve
+        signatures: ["(int16, int32) -> int16"]
+        in_place: true
+        template: vector_curve.c.tmpl
+      - name: wide_softmax
+        kind: QSoftmax
+        signatures: ["(int16) -> int16"]
+        in_place: true
+        parser: wide_softmax
+        template: vector_wide_softmax.c.tmpl
       - name: qgates
         kind: QGates
         summary: a vector of units at a time

@@ -9,8 +9,8 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-// heliumNormalize is the plan of a LayerNorm, which is Centered, or of an RMSNorm.
-type heliumNormalize struct {
+// floatNormalize is the plan of a LayerNorm, which is Centered, or of an RMSNorm.
+type floatNormalize struct {
 	Centered      bool
 	Rows          targets.Loops
 	Input, Output string
@@ -44,7 +44,7 @@ func parseNormalization(l *layers.Layer, plan *targets.Plan) error {
 	}
 	plan.Out[0], plan.Splits[last].Granule = plan.In[0], x.Shape[last]
 	plan.Params = func(call *targets.Call) any {
-		p := heliumNormalize{Centered: centered, Rows: call.Y().Loops("i").Except(-1)}
+		p := floatNormalize{Centered: centered, Rows: call.Y().Loops("i").Except(-1)}
 		p.Input, p.Output = pointer(call.X(), p.Rows.Index), pointer(call.Y(), p.Rows.Index)
 		for i, o := range call.Inputs[1:] {
 			p.Terms = append(p.Terms, normalizeTerm{
