@@ -62,18 +62,16 @@ def agreeing_peers(case: Case, ours: Engine, cores: int, options: argparse.Names
             engines.append((name, engine))
         else:
             print(f"{case.name}: {name} differs by {error_share:.2g} of the range, and is left out", file=sys.stderr)
-    if not engines:
-        raise SystemExit(f"{case.name}: no peer agrees with Smelt")
     return engines
 
 
 def measure(case: Case, folder: Path, cores: int, options: argparse.Namespace) -> tuple[float, dict[str, float]]:
     """Smelt's seconds, and each peer's over those."""
     ours = load_smelt(folder, case.inputs)
-    names, engines = zip(*agreeing_peers(case, ours, cores, options), strict=True)
-    seconds, *theirs = take_turns([ours, *engines], options.turns, cores)
+    others = agreeing_peers(case, ours, cores, options)
+    seconds, *theirs = take_turns([ours, *(engine for _, engine in others)], options.turns, cores)
     ratios: dict[str, float] = {}
-    for name, spent in zip(names, theirs, strict=True):
+    for (name, _), spent in zip(others, theirs, strict=True):
         ratios[name] = min(ratios.get(name, math.inf), spent / seconds)
     return seconds, ratios
 
@@ -88,10 +86,13 @@ def builds(case: Case, options: argparse.Namespace, cache: Path) -> dict[int, Pa
 
 
 def compare(case: Case, folders: dict[int, Path], options: argparse.Namespace) -> list[float]:
-    """Prints a row, and returns the lead over the best peer for each number of cores."""
+    """Prints a row, and returns the lead over the best peer for each number of cores, if there is one."""
     cells, leads, best = [case.name], [], math.inf
     for cores, folder in folders.items():
         seconds, ratios = measure(case, folder, cores, options)
+        if not ratios:
+            print_row([case.name, "no peer agrees with Smelt"])
+            return []
         best = min(best, seconds * min(ratios.values()))  # A peer need not use the cores that slow it down.
         leads.append(best / seconds)
         each = [f"{ratios[name]:.2f}" if name in ratios else "" for name in PEERS if cores == 1]
@@ -128,8 +129,8 @@ def main() -> None:
         for name in options.models:
             for case in find_cases(name, Path(scratch)):
                 folders = builds(case, options, options.cache or Path(scratch))
-                if options.turns:
-                    leads.append(compare(case, folders, options))
+                if options.turns and (row := compare(case, folders, options)):
+                    leads.append(row)
     if len(leads) > 1:
         means = [cell for column in zip(*leads, strict=True) for cell in ("", f"**{geometric_mean(column):.2f}**")]
         print_row(["**geometric mean**", *[""] * len(PEERS), *means])
