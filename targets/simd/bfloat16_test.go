@@ -51,11 +51,22 @@ func ofExactOperands(generate kerneltest.Generator) kerneltest.Generator {
 	}
 }
 
+// limitedMatMuls have a run-time length on an axis of the rows, which are staged in several blocks.
+func limitedMatMuls(g *kerneltest.Gen) []*layers.Value {
+	shape, columns := tensor.Shape{g.Between(2, 9), g.Between(20, 60), g.Between(30, 90)}, someChannels(g)
+	axis := g.IntN(2)
+	length := g.Feed(tensor.FromScalar(tensor.IntScalar(tensor.Int64, int64(g.Between(1, shape[axis])))))
+	x := g.Limit(g.FeedDense(roundedToBfloat16(g.Random(tensor.Float32, shape)), tensor.RowMajor(3)), axis, length)
+	w := layers.NewLiteral(roundedToBfloat16(g.Random(tensor.Float32, tensor.Shape{shape[2], columns})))
+	return g.Layer(layers.MatMul{}, x, w, g.Constant(tensor.Float32, columns))
+}
+
 func TestProductsInBfloat16(t *testing.T) {
 	inBfloat16(t, func() kerneltest.Suite {
 		generate := inTurn(ofExactOperands(floatMatMuls), ofExactOperands(floatConvs), ofExactOperands(winogradConvs),
-			ofExactOperands(floatMatMuls), ofExactOperands(floatConvs), ofExactOperands(floatConvTransposes))
-		return kerneltest.Suite{Cases: 6, Engine: "float", Generate: generate}
+			ofExactOperands(floatMatMuls), ofExactOperands(floatConvs), ofExactOperands(floatConvTransposes),
+			limitedMatMuls)
+		return kerneltest.Suite{Cases: 7, Engine: "float", Generate: generate}
 	})
 }
 
