@@ -1,7 +1,7 @@
 package simd_test
 
 import (
-	"bytes"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -82,7 +82,6 @@ func withWeights(g *kerneltest.Gen, l *layers.Layer, weight func() int) []*layer
 // Pairs of 64 and of -64 just fit int16. A few larger weights need extra steps, and int32 results show every bit.
 func TestSmallQuads(t *testing.T) {
 	t.Parallel()
-	extras := false
 	kerneltest.Suite{
 		Target: "x86-avx2", Cases: 10, Configure: anyRival, Flags: lightChecks(),
 		Generate: func(g *kerneltest.Gen) []*layers.Value {
@@ -99,10 +98,19 @@ func TestSmallQuads(t *testing.T) {
 			}
 			return g.Layer(op, results[0].Producer.Inputs...)
 		},
-		Observe: func(d *deployer.Deployment) { extras = extras || bytes.Contains(d.Files["net.c"], []byte("extras[")) },
+		Observe: mentions(t, "extras["),
 	}.Run(t)
-	if !extras {
-		t.Error("no case had extra steps")
+}
+
+func TestQConvPrefetchesManyWeights(t *testing.T) {
+	t.Parallel()
+	for _, target := range []string{"x86-avx2", filepath.Join("testdata", "i8mm")} {
+		t.Run(filepath.Base(target), kerneltest.Suite{
+			Target: target, Cases: 1, Whole: true, Flags: lightChecks(), Observe: mentions(t, "smelt_prefetch_far(ahead"),
+			Generate: func(g *kerneltest.Gen) []*layers.Value {
+				return g.QConv(layers.NewWindow(1), tensor.Shape{37}, 1, 520, 136)
+			},
+		}.Run)
 	}
 }
 
