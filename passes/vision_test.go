@@ -134,6 +134,20 @@ func TestWholeNumbers(t *testing.T) {
 	}
 }
 
+// A choice is of whole numbers only if both of its branches are.
+func TestWholeNumbersThroughAChoice(t *testing.T) {
+	for factors, integers := range map[[2]float64]bool{{1, 0}: true, {0.5, 1}: false, {1, 0.5}: false, {3, 1}: false} {
+		m := newModel(t, 0)
+		x := m.Cast(m.feed(m.Random(tensor.Uint8, tensor.Shape{2, 32})), tensor.Float32)
+		mask := layers.NewLiteral(tensor.FromInts(tensor.Bool, tensor.Shape{2, 1}, 0, 1))
+		x = m.Apply(layers.Select, mask, m.Mul(x, number(factors[0])), m.Mul(x, number(factors[1])))
+		g := m.runFor("generic", "whole-numbers", 0, m.MatMul(x, layers.NewLiteral(m.wholeNumbers(-5, 5, 32, 3))))
+		if strings.Contains(kernels(g), "QDense") != integers {
+			t.Errorf("with the factors %v, got\n%v", factors, g)
+		}
+	}
+}
+
 // An infinite input must spoil only the outputs that it meets.
 func TestTransposedConvolutionsByPhases(t *testing.T) {
 	rewritten := 0

@@ -86,6 +86,8 @@ func (known intervals) ofProgram(b *layers.Builder, p layers.Program, in []*laye
 			}
 		case step.Op == layers.Const:
 			steps[at] = spanOf(isWhole(step.Value.Float()), step.Value.Float())
+		case step.Op == layers.Select:
+			steps[at] = combined(step.Op, steps[step.Args[1]], steps[step.Args[2]])
 		case step.Type == tensor.Float32:
 			steps[at] = combined(step.Op, steps[step.Args[0]], steps[step.Args[len(step.Args)-1]])
 		}
