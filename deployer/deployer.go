@@ -77,6 +77,7 @@ func (m *Model) compile(o Options) (_ *Deployment, err error) {
 		return nil, err
 	}
 	if len(o.Prefill) > 0 {
+		o.Target = o.Target.ForAnyRows()
 		if o.prefill, err = m.planPrefill(o); err != nil {
 			return nil, fmt.Errorf("--prefill: %w", err)
 		}

@@ -86,7 +86,7 @@ func (d *Deployment) countPrefill(bytes int) {
 	const little = 64 << 10
 	if bytes > max(d.ConstantBytes/16, little) {
 		d.Notices = append(d.Notices, fmt.Sprintf("--prefill needs %d more bytes of constants, since its kernels "+
-			"want some weights in another order; those of 'smelt quantize --weights int8' or int4 are shared on CPUs", bytes))
+			"want some weights in another order; without it, a prompt is fed a step at a time", bytes))
 	}
 	d.ConstantBytes += bytes
 }

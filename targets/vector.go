@@ -32,6 +32,8 @@ type Vector struct {
 	Bfloat16 bool `yaml:"-"`
 	// Int8 has the floats that meet packed weights rounded to int8. Only Platform.InInt8 sets it.
 	Int8 bool `yaml:"-"`
+	// AnyRows has a matrix packed alike for any number of rows. Only Platform.ForAnyRows sets it.
+	AnyRows bool `yaml:"-"`
 	// RegisterBits is the least length of a register, where the instruction set leaves that to the processor.
 	RegisterBits int `yaml:"register_bits"`
 	// OwnRegisters says that the vector unit does not share the FPU's, so that integer kernels run without one.
@@ -137,4 +139,13 @@ func (p *Platform) InInt8() (*Platform, error) {
 	fast.Vector.Int8 = true
 	fast.suitEngines()
 	return &fast, nil
+}
+
+// ForAnyRows returns a copy of the platform on which products with few rows and with many can share their weights.
+func (p *Platform) ForAnyRows() *Platform {
+	shared := *p
+	if shared.Vector.AnyRows = p.Vector != (Vector{}); shared.Vector.AnyRows {
+		shared.suitEngines()
+	}
+	return &shared
 }

@@ -1,4 +1,4 @@
-"""Compares the generator with ONNX Runtime, on one thread. The folder is the one that export.py wrote."""
+"""Compares the generator with ONNX Runtime and llama.cpp, on one thread. The folder is the one that export.py wrote."""
 
 import argparse
 import logging
@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+from checkpoint import MODEL, download
 from numpy.typing import NDArray
 from onnx import numpy_helper
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
@@ -18,6 +19,7 @@ from tokenizers import Tokenizer
 
 HERE = Path(__file__).resolve().parent
 CAPACITY, TOKENS, TURNS, BLOCK, CHARACTERS = 1024, 32, 5, 32, 4000
+CHUNK, PROMPT_TOKENS = 64, 128
 PROMPT = "<|im_start|>user\nWhy's the sky blue at 12:30,  but not at dusk? Réponds en anglais.<|im_end|>\n"
 PROMPT += "<|im_start|>assistant\n"
 # MatMulNBits' accuracy_level, by the type to which it rounds the activations.
@@ -41,6 +43,7 @@ class Generator:
             call(options.smelt, "quantize", self.folder / "float32.onnx", "--weights", weights, "-o", self.model)
         flags = [f"--target={options.target}", "--state=past_key_values.*=present.*"]
         flags += ["--dim=sequence_length=1", f"--dim=past_sequence_length={CAPACITY}"]
+        flags += [f"--prefill=sequence_length={CHUNK}", f"--math={options.math}"]
         call(options.smelt, "compile", self.model, "-o", self.out, *flags)
         call("make", "-C", self.out, "libnet.a")
         call("cc", "-O2", "-I", self.out, *HERE.glob("*.c"), self.out / "libnet.a", "-lm", "-o", self.out / "generate")
@@ -52,6 +55,11 @@ class Generator:
         """Returns the tokens of the prompt and the answer, and the milliseconds of processor time for each new one."""
         done = self.run(PROMPT, "-r", "-i", "-n", str(TOKENS))
         return [int(word) for word in done.stdout.split()], float(re.findall(r"(\S+) ms", done.stderr)[0])
+
+    def times(self, text: str) -> tuple[float, float]:
+        """Returns the milliseconds of processor time for a prompt, and for each token after it."""
+        each, prompt = re.findall(r"(\S+) ms", self.run(text, "-r", "-i", "-n", str(TOKENS)).stderr)
+        return float(prompt), float(each)
 
     def perplexity(self, text: str) -> float:
         return float(self.run(text, "-p").stdout.split()[0])
@@ -147,13 +155,29 @@ def compare_perplexity(options: argparse.Namespace) -> None:
         print(f"{name}: {rival.perplexity(text):.2f}")
 
 
+def compare_llama(options: argparse.Namespace) -> None:
+    from llama_peer import Llama  # Only this comparison needs its packages.
+
+    tokenizer = Tokenizer.from_file(str(options.folder / "tokenizer.json")).compile()
+    prompt = tokenizer.encode(options.text.read_text(encoding="utf-8")[:CHARACTERS]).ids[:PROMPT_TOKENS]
+    peer = Llama(download(options.model), options.folder, CAPACITY)
+    ours = {f"Smelt, {name}": Generator(options, name) for name in options.weights}
+    text = tokenizer.decode(prompt)
+    turns = [[peer.times(prompt, TOKENS), *(own.times(text) for own in ours.values())] for _ in range(TURNS)]
+    for name, (first, each) in zip(["llama.cpp, Q4_0", *ours], np.min(turns, axis=0), strict=True):
+        print(f"{name}: {first:.1f} ms for a prompt of {len(prompt)} tokens, and {each:.2f} ms for a token")
+
+
 def main() -> None:
     comparisons = {"tokens": compare_tokens, "speed": compare_speed, "perplexity": compare_perplexity}
+    comparisons["llama"] = compare_llama
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=comparisons)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--weights", nargs="+", default=["float32", "int4"], help="the formats to try")
     parser.add_argument("--text", type=Path, default=Path("/usr/share/common-licenses/GPL-3"), help="for perplexity")
+    parser.add_argument("--math", choices=["float32", "int8"], default="float32", help="as for smelt compile")
+    parser.add_argument("--model", default=MODEL, help="as for export.py, for llama.cpp")
     parser.add_argument("--target", default="host")
     parser.add_argument("--smelt", default="smelt", help="the program")
     options = parser.parse_args()

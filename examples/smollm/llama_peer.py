@@ -8,7 +8,7 @@ from pathlib import Path
 import gguf
 import llama_cpp
 import numpy as np
-from export import read_bfloat16
+from checkpoint import read_bfloat16
 
 
 def write_gguf(source: Path, path: Path) -> None:
@@ -30,8 +30,8 @@ def write_gguf(source: Path, path: Path) -> None:
     for name, values in read_bfloat16(source / "model.safetensors").items():
         if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbours, and not the halves of a head.
             values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-        writer.add_tensor(f"{names.get_name(name.removesuffix('.weight'))}.weight",
-                          values.astype(np.float16 if values.ndim == 2 else np.float32))
+        own_name = f"{names.get_name(name.removesuffix('.weight'))}.weight"
+        writer.add_tensor(own_name, values.astype(np.float16 if values.ndim == 2 else np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

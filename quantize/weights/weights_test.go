@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/smelt/smelt/internal/testing/onnxtest"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tensor"
 )
@@ -94,6 +95,41 @@ func TestWeightsThatStayInFloat(t *testing.T) {
 		if len(result.Tensors) != 1 || result.Tensors[0].Name != "b.w" ||
 			!strings.Contains(strings.Join(result.Notices, ""), c.notice) {
 			t.Errorf("%+v gives %+v", c, result)
+		}
+	}
+}
+
+func TestInt4KeepsSensitiveWeightsInInt8(t *testing.T) {
+	table := normal(300, 64)
+	copied := table.Select(tensor.Contiguous(table.Shape).Transpose([]int{1, 0}))
+	for _, c := range []struct {
+		name    string
+		head    *tensor.Tensor
+		others  int
+		uniform bool
+		want    []string
+	}{
+		{"a copy of the table", copied, 400, false, []string{"a.w", "b.w", "table"}},
+		{"another matrix", normal(64, 300), 400, false, []string{"b.w"}},
+		{"too many values", copied, 64, false, []string{"a.w", "table"}},
+		{"uniform", copied, 400, true, nil},
+	} {
+		m := products(c.head, normal(64, 64), normal(64, c.others))
+		m.Opsets[""] = 21
+		m.Graph.Initializers = append(m.Graph.Initializers, onnx.Initializer{Name: "table", Tensor: table})
+		m.Graph.Nodes = append(m.Graph.Nodes, onnxtest.Node("x = Gather table tokens"), onnxtest.Node("v = Transpose b"),
+			onnxtest.Node("shares = Softmax c"), onnxtest.Node("y = MatMul shares v"))
+		if _, err := Shrink(t.Context(), m, Options{Format: formatNamed("int4"), Uniform: c.uniform}); err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, stored := range m.Graph.Initializers {
+			if stored.Tensor.Type == tensor.Int8 {
+				got = append(got, strings.TrimSuffix(stored.Name, "_int8"))
+			}
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: %v are int8, want %v", c.name, got, c.want)
 		}
 	}
 }

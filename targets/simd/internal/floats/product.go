@@ -149,7 +149,12 @@ func (p *product) choose(vectors int) (cycles float64) {
 	p.arrange()
 	p.staged = p.layer.Inputs[0].Type != tensor.Float32 || p.paired > 0 ||
 		slices.ContainsFunc(p.axes, func(a pixelAxis) bool { return a.padded })
-	p.packing, cycles = p.choosePacking(p.problem(), func(k packing) bool {
+	q := p.problem()
+	if p.AnyRows && p.packed && !gemm.Of(p.layer).IsConvolution() {
+		const usualRows = 48
+		q.height, q.width = 1, usualRows
+	}
+	p.packing, cycles = p.choosePacking(q, func(k packing) bool {
 		return (vectors == 0 || k.vectors == vectors) && (k.fold == 1 || p.mayFold && p.packed)
 	})
 	return cycles
