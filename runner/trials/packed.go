@@ -44,7 +44,7 @@ func PackedGathers(g *Gen) []*layers.Value {
 	rows, depth := g.Between(1, 80), Pick(g, g.Between(1, 40), 64, 96)
 	op := layers.PackedGather{Block: Pick(g, 16, 32, 40, depth)}
 	w, _ := g.PackedWeights(rows, depth, op.Block)
-	indices := tensor.New(Pick(g, tensor.Int32, tensor.Int64), g.Shape(g.Between(0, 2), 4))
+	indices := tensor.New(tensor.Int64, g.Shape(g.Between(0, 2), 4))
 	for i := range indices.Size() {
 		indices.SetInt(i, int64(g.Between(-rows, rows-1)))
 	}

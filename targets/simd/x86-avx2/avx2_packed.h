@@ -26,7 +26,8 @@ static SMELT_ALWAYS_INLINE smelt_vf smelt_ternary_pick(smelt_vf terms, smelt_vw 
 #ifdef __AVXVNNI__
 static inline smelt_vi smelt_vi_nibbles(smelt_vi sums, smelt_vi weights, smelt_vi inputs)
 {
-    return smelt_vi_small_quads(sums, weights, inputs);
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(weights), "x"(inputs));
+    return sums;
 }
 static inline smelt_vi smelt_vi_nibble_sums(smelt_vi sums) { return sums; }
 #else
