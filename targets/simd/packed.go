@@ -23,7 +23,8 @@ type packedPanels struct {
 	Vectors int
 	Part    symbolic.Int
 	// Bytewise words have their first four weights in the lowest field of each byte, and so on, and each weight has an
-	// Offset added.
+	// Offset added. Each vector of such a panel is stored as a panel of its own, in a plane with the same vector of the
+	// others: a core reads several streams from memory much faster than one.
 	Bytewise bool
 	Offset   int
 	// Spreads is set for a transposed convolution.
@@ -70,23 +71,40 @@ func (p packedPanels) blockLength() int { return gemm.RoundUp(p.Block, p.PerWord
 // RowWords counts the words of a column.
 func (p packedPanels) RowWords() int { return p.Length() / p.PerWord() }
 
+// Width is the columns that are stored side by side.
+func (p packedPanels) Width() int {
+	if p.Bytewise {
+		return p.lanes
+	}
+	return p.Columns
+}
+
+// PlaneWords is how far apart the planes lie.
+func (p packedPanels) PlaneWords() int { return gemm.CeilDiv(p.Outputs, p.Columns) * p.PanelWords() }
+
 // BlockWords and PanelWords count those of a whole block and of a panel, once the heading is known.
-func (p packedPanels) BlockWords() int { return p.HeadingWords + p.blockLength()/p.PerWord()*p.Columns }
-func (p packedPanels) PanelWords() int { return p.Blocks()*p.HeadingWords + p.RowWords()*p.Columns }
+func (p packedPanels) BlockWords() int { return p.HeadingWords + p.blockLength()/p.PerWord()*p.Width() }
+func (p packedPanels) PanelWords() int { return p.Blocks()*p.HeadingWords + p.RowWords()*p.Width() }
 
 // SignFlip is what turns a stored weight into one that is unsigned.
 func (p packedPanels) SignFlip() int { return 1<<(p.Bits()-1) ^ p.Offset }
 
 func (p packedPanels) heading(m *packed.Matrix) packedHeading {
+	p.ScaleWords = m.ScaleType.Bytes(p.Width()) / 4
+	if p.HeadingWords = p.ScaleWords; m.ZeroType != 0 {
+		p.HeadingWords += m.ZeroType.Bytes(p.Width()) / 4
+	}
 	vector := func(name string, t tensor.Type) vec.Access {
-		at := vec.Pointer{Name: name, Offset: vec.Variable("v").Times(p.lanes)}
-		return vec.Access{At: at, Type: t, Stride: 1}
+		apart := p.lanes
+		if p.Bytewise {
+			apart = 4 * p.PlaneWords() / t.Bytes(1)
+		}
+		return vec.Access{At: vec.Pointer{Name: name, Offset: vec.Variable("v").Times(apart)}, Type: t, Stride: 1}
 	}
-	h := packedHeading{Scales: vector("block_scales", m.ScaleType), ScaleWords: m.ScaleType.Bytes(p.Columns) / 4}
-	if h.HeadingWords = h.ScaleWords; m.ZeroType != 0 {
-		h.Zeros, h.HeadingWords = new(vector("block_zeros", m.ZeroType)), h.ScaleWords+m.ZeroType.Bytes(p.Columns)/4
+	if p.Scales = vector("block_scales", m.ScaleType); m.ZeroType != 0 {
+		p.Zeros = new(vector("block_zeros", m.ZeroType))
 	}
-	return h
+	return p.packedHeading
 }
 
 // packed returns the panels with the heading that a call's weights have.
@@ -95,27 +113,34 @@ func (p packedPanels) packed(c *targets.Call) packedPanels {
 	return p
 }
 
-// pack plans the constant "weights", which has a row for each panel.
+// pack plans the constant "weights". Unless it has planes, a box gets only its own panels.
 func (p packedPanels) pack(plan *targets.Plan, panels gemm.Panels) {
 	reach := panels.Split(plan)
+	if p.Bytewise {
+		reach = layers.Reach{}
+	}
 	plan.Pack = func() ([]targets.Packed, error) {
 		m, err := p.Load()
 		if err != nil {
 			return nil, err
 		}
-		heading := p.heading(m)
-		w := make(gemm.Writer, 0, 4*panels.Count()*(p.Blocks()*heading.HeadingWords+p.RowWords()*p.Columns))
-		codes := make([][]uint16, p.Columns)
-		for _, rows := range panels.Channels() {
-			for lane, row := range rows {
-				codes[lane] = m.Row(row, codes[lane])
-			}
-			for block := range p.Blocks() {
-				p.writeBlock(&w, m, rows, codes, block)
+		p := p
+		p.packedHeading = p.heading(m)
+		w := make(gemm.Writer, 0, 4*panels.Count()*p.Columns/p.Width()*p.PanelWords())
+		codes := make([][]uint16, p.Width())
+		for first := 0; first < p.Columns; first += p.Width() {
+			for _, rows := range panels.Channels() {
+				rows = rows[first:][:p.Width()]
+				for lane, row := range rows {
+					codes[lane] = m.Row(row, codes[lane])
+				}
+				for block := range p.Blocks() {
+					p.writeBlock(&w, m, rows, codes, block)
+				}
 			}
 		}
 		data := w.Rows(tensor.Uint32, panels.Count())
-		return []targets.Packed{{Name: "weights", Data: data, Reach: reach, Format: heading}}, nil
+		return []targets.Packed{{Name: "weights", Data: data, Reach: reach, Format: p.packedHeading}}, nil
 	}
 }
 

@@ -21,8 +21,6 @@ type packedBytes struct {
 	// the same weights, and have sums of their own. Otherwise each step has the next four weights.
 	Steps, FieldBits int
 	Split            bool
-	// Ahead is how many bytes of the next panel each group of each tile fetches, or 0 if there is one tile.
-	Ahead int
 }
 
 // takesBytes reports whether a matrix product rounds its inputs to int8.
@@ -64,9 +62,6 @@ func (m machine) parsePackedBytes(l *layers.Layer, plan *targets.Plan) error {
 	rows = max(rows, 1)
 	p.TileRows = gemm.CeilDiv(rows, gemm.CeilDiv(rows, max(min(sums/p.Vectors, 8), 1)))
 	p.Rows = gemm.RoundUp(max(min(rows, mostRows, blockBytes/p.Pitch), 1), p.TileRows)
-	if tiles := p.Rows / p.TileRows * p.Columns / (p.Vectors * m.Lanes); p.Rows > p.TileRows {
-		p.Ahead = gemm.CeilDiv(p.Columns*(layers.RoundedGroup*p.Bits()/8+3), tiles)
-	}
 	plan.In[0].Need = targets.Innermost
 	plan.Scratch = func(tensor.Shape) int { return p.Rows * p.Pitch }
 	plan.Params = func(c *targets.Call) any {

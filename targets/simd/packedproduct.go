@@ -187,6 +187,10 @@ func (p *packedProduct) findResults(c *targets.Call, index vec.Index, first, col
 	if p.PanelStart = n.Div(p.Columns).Times(p.PanelWords()); p.TileColumns() != p.Columns {
 		p.Part = n.Mod(p.Columns)
 	}
+	if p.Bytewise {
+		before := c.Y().Origin[p.product.ChannelAxis].Div(p.Columns).Times(p.PanelWords())
+		p.PanelStart, p.Part = p.PanelStart.Add(before).Add(p.Part.Div(p.lanes).Times(p.PlaneWords())), vec.Zero
+	}
 	if gemm.RoundUp(p.product.Outputs, p.lanes)%p.TileColumns() != 0 {
 		vectors = symbolic.Min(vectors, columns.Sub(n).Plus(p.lanes-1).Div(p.lanes))
 	}

@@ -13,6 +13,14 @@ static inline void smelt_fetch_ahead(const uint32_t *words, int count)
     }
 }
 
+/* The same for one of several streams, each of which need not be as far ahead. */
+static inline void smelt_fetch_stream(const uint32_t *words, int count)
+{
+    SMELT_UNROLL for (int i = 0; i < count; i += 16) {
+        __builtin_prefetch((const void *)((uintptr_t)(words + i) + 2048), 0, 2);
+    }
+}
+
 /* Keeps the compiler from hoisting the loads of later steps, for which there are no registers. */
 #define SMELT_KEEP_ORDER __asm__ volatile("")
 
