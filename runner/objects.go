@@ -34,7 +34,7 @@ func (im *Image) Objects(ctx context.Context) ([]string, error) {
 // compileObjects compiles the model's sources at once, and fills the gaps with other jobs.
 func (im *Image) compileObjects(ctx context.Context, others ...func() error) error {
 	var jobs errgroup.Group
-	jobs.SetLimit(runtime.GOMAXPROCS(0))
+	jobs.SetLimit(runtime.GOMAXPROCS(0) + 1) // The short jobs must not wait until the long ones have ended.
 	objects := im.objects
 	if objects == nil {
 		for _, source := range im.sources {
