@@ -167,7 +167,7 @@ func (c *qconv) cut(grid *qgrid, outputs, vectors int) int {
 	}
 	most := qshape{rows.largestTile(mostPixels), columns.largestTile(mostPixels), mostVectors}
 	tile := c.fastestTile(work, most, func(t qshape) bool {
-		if pixels := t.rows * t.columns; c.MatrixProduct && pixels%2 != 0 && pixels > 1 && pixels < work.rows*work.columns {
+		if pixels := t.rows * t.columns; c.hasMatrices() && pixels%2 != 0 && pixels > 1 && pixels < work.rows*work.columns {
 			return false // Such an instruction takes pixels in pairs.
 		}
 		return t.rows*t.columns <= mostPixels && rows.Span(t.rows)*columns.Span(t.columns)*pixel <= limit &&

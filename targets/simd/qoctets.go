@@ -86,3 +86,6 @@ func (t qtiler) octetProducts(p *qpanel, vectors, steps int) (products []qoctet)
 	}
 	return products
 }
+
+// hasMatrices reports whether the layer's bytes may go through the instruction.
+func (p qproduct) hasMatrices() bool { return p.MatrixProduct && p.size == 1 }

@@ -4,7 +4,7 @@ description: 32-bit Arm Linux with NEON and VFPv4, as on a Cortex-A7 or a Raspbe
 extends: aarch64
 
 # Two of the 16 registers hold the products of bytes before they are added.
-vector: {lanes: 4, registers: 15, dot_product: int8, multiplies_by_lane: false}
+vector: {lanes: 4, registers: 15, dot_product: int8, multiplies_by_lane: false, matrix_product: false}
 
 toolchain:
   compiler: arm-linux-gnueabihf-gcc

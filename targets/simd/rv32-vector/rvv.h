@@ -85,7 +85,8 @@ static inline smelt_vf smelt_vf_load_float16(const uint16_t *p)
     const smelt_vu bits = (smelt_vu)smelt_vi_load_int16((const int16_t *)p);
     const smelt_vf size = (smelt_vf)((bits & 0x7fff) << 13), finite = size * 0x1p112f;
     const smelt_vf special = (smelt_vf)((smelt_vu)size | 0x7f800000);
-    return smelt_vf_with_sign(smelt_vf_select(smelt_vf_lt(finite, smelt_vf_set(65536)), finite, special), (smelt_vf)bits);
+    const smelt_vm is_finite = smelt_vf_lt(finite, smelt_vf_set(65536));
+    return smelt_vf_with_sign(smelt_vf_select(is_finite, finite, special), (smelt_vf)bits);
 }
 
 /* Adding a power of two that is 13 bits larger rounds the fraction, and leaves it in the lowest bits. */
