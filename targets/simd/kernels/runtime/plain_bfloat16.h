@@ -1,7 +1,8 @@
 /* The operations of --math bfloat16, which an instruction set may replace. A pair is two bfloat16 in the place of one
- * float, the first in its lower half. */
+ * float, the first in its lower half. Those by parts serve where the flags allow no instruction, so may go unused. */
 
 /* Rounds the lanes of a, and then those of b, to pairs. */
+__attribute__((unused))
 static inline smelt_vf smelt_vf_to_pairs_by_parts(smelt_vf a, smelt_vf b)
 {
     uint16_t halves[2 * SMELT_LANES];
@@ -27,6 +28,7 @@ static inline void smelt_vf_store_pairs(float *p, smelt_vf a)
 static inline smelt_vf smelt_vf_repeat_pair(const float *p) { return (smelt_vf)smelt_vi_repeat(p); }
 
 /* Adds to each lane of c the two products of the pairs in a and b. */
+__attribute__((unused))
 static inline smelt_vf smelt_vf_dot_by_parts(smelt_vf a, smelt_vf b, smelt_vf c)
 {
     const smelt_vu x = (smelt_vu)a, y = (smelt_vu)b;
