@@ -99,7 +99,7 @@ func (w workplace) stall(role string) stalling {
 case "$*" in *-fsyntax-only* | *-dM*) exit 0;; esac
 echo partial >output.bin
 sleep 600 &
-echo $$ $! >"%[1]s.new" && mv "%[1]s.new" "%[1]s"
+echo $$ $! >"%[1]s.$$" && mv "%[1]s.$$" "%[1]s"
 wait`, s.idFile))
 	w.check(os.Chmod(filepath.Join(w.dir, "chip", "tool"), 0o755))
 	w.write("chip/target.yaml", "version: 1\nname: chip\n"+map[string]string{
