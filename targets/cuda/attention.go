@@ -34,7 +34,7 @@ func newAttending(c *targets.Call, rows, threads int) attending {
 	a := attending{
 		Q: find(c.X(), "batch", "head", "row", "d"), K: find(c.In(1), "batch", "group", "key", "d"),
 		Y: find(c.Y(), "batch", "head", "row", "d"), V: find(c.In(2), "batch", "group", "key", "d"),
-		depth: c.X().Full[3], Width: shape[3], Horizon: rows + c.Op.(layers.Attention).Past,
+		depth: c.X().Full[3], Width: shape[3], Horizon: rows + pastOf(c.Op),
 	}
 	heads, tiles := shape[1], gemm.CeilDiv(shape[2], rows)
 	a.grid = grid{Blocks: shape[0] * heads * tiles, Threads: threads}
@@ -43,6 +43,13 @@ func newAttending(c *targets.Call, rows, threads int) attending {
 	inRuns(widestLoad, a.Q, a.K)
 	inRuns(widestLoad, a.V, a.Y)
 	return a
+}
+
+func pastOf(op layers.Op) int {
+	if integer, ok := op.(layers.QAttention); ok {
+		return integer.Past
+	}
+	return op.(layers.Attention).Past
 }
 
 // requireAttention asks for contiguous queries, keys and values. Only the keys may have a run-time length.
@@ -99,25 +106,38 @@ func (s sharedKeys) Sum() symbolic.Int {
 	return s.ValueShare.Steps.Index().Times(s.V.Width).Add(s.V.Lanes().Index())
 }
 
+const longestSharedHead = 256
+
+func newSharedKeys(c *targets.Call, multiprocessors int) sharedKeys {
+	const mostThreads, usualThreads = 512, 128
+	s := sharedKeys{attending: newAttending(c, 1, 0)}
+	s.Team = min(powerOfTwo(max(s.depth/s.K.Width, s.Width/s.V.Width)), warpSize)
+	s.KeyShare, s.ValueShare = newShare("d", s.depth, s.Team, s.K.Width), newShare("d", s.Width, s.Team, s.V.Width)
+	threads := mostThreads
+	if s.Blocks > 4*multiprocessors {
+		threads = usualThreads
+	}
+	s.Threads = min(max(powerOfTwo(c.In(1).Full[2])*s.Team/2, warpSize), threads)
+	s.Teams = s.Threads / s.Team
+	return s
+}
+
+func parseQAttentionRows(l *layers.Layer, plan *targets.Plan) error {
+	cooperate(plan, func(c *targets.Call) sharedKeys { return newSharedKeys(c, plan.Multiprocessors) })
+	return requireAttention(l, plan, longestSharedHead)
+}
+
 func parseAttentionRows(l *layers.Layer, plan *targets.Plan) error {
-	const longest, mostThreads, usualThreads, mostHeld, leastRounds = 256, 512, 128, 32, 2
+	const mostHeld, leastRounds = 32, 2
 	cooperate(plan, func(c *targets.Call) sharedKeys {
-		s := sharedKeys{attending: newAttending(c, 1, 0)}
-		s.Team = min(powerOfTwo(max(s.depth/s.K.Width, s.Width/s.V.Width)), warpSize)
-		s.KeyShare, s.ValueShare = newShare("d", s.depth, s.Team, s.K.Width), newShare("d", s.Width, s.Team, s.V.Width)
-		keys, threads := c.In(1).Full[2], mostThreads
-		if s.Blocks > 4*plan.Multiprocessors {
-			threads = usualThreads
-		}
-		s.Threads = min(max(powerOfTwo(keys)*s.Team/2, warpSize), threads)
-		s.Teams = s.Threads / s.Team
+		s, keys := newSharedKeys(c, plan.Multiprocessors), c.In(1).Full[2]
 		held := max(s.KeyShare.Steps.End.High()*s.K.Width, s.Sums().End.High())
 		s.Keys = unrolled("i", min(gemm.CeilDiv(keys, s.Teams), 4, mostHeld/held))
 		s.split(gemm.CeilDiv(keys, s.KeysAtOnce()), leastRounds, plan.Multiprocessors)
 		s.scratchBytes = tensor.Float32.Bytes(s.Blocks * s.Parts * s.PartPitch())
 		return s
 	})
-	return requireAttention(l, plan, longest)
+	return requireAttention(l, plan, longestSharedHead)
 }
 
 // staging copies Rows rows of an operand, from first_row or first_key on, into the shared array To. Zeros stand for

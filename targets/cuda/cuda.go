@@ -22,10 +22,12 @@ var Family = targets.Family{Files: files, Parsers: withProducts(map[string]targe
 	"transposition":    parseTransposition,
 	"rows":             parseRows,
 	"qsoftmax":         parseQSoftmax,
+	"qgates":           parseGates,
 	"pool":             parsePool,
 	"gather":           parseGather,
 	"rotary":           parseRotary,
 	"attention_rows":   parseAttentionRows,
+	"qattention_rows":  parseQAttentionRows,
 	"attention_tiles":  parseAttentionTiles,
 	"attention_tensor": parseTensorAttention,
 })}

@@ -78,10 +78,10 @@ func (p *product) kernel(t tiling, c *targets.Call) *productKernel {
 
 // splitDepth is split-K.
 func (k *productKernel) splitDepth(p *product) {
-	const leastRounds, sumBytes = 4, 4
+	const leastRounds = 4
 	k.PartDepth = k.round * k.split(gemm.CeilDiv(k.Size.depth, k.round), leastRounds, p.multiprocessors)
 	k.PartSums = k.Parts * k.Size.rows * k.Size.columns
-	k.scratchBytes = extentOf(p.batch) * k.PartSums * sumBytes
+	k.scratchBytes = k.Results.sumType().Bytes(extentOf(p.batch) * k.PartSums)
 }
 
 func isZero(v *layers.Value) bool {

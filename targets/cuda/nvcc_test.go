@@ -21,6 +21,7 @@ import (
 
 var (
 	usagePattern    = regexp.MustCompile(`Function properties for (\w+)\s+(\d+ bytes stack frame, .*)`)
+	packedPattern   = regexp.MustCompile(`^\w+_(packed|narrow)_`)
 	functionPattern = regexp.MustCompile(`(?m)^\s*Function : `)
 )
 
@@ -67,7 +68,10 @@ func largeProducts(g *kerneltest.Gen) []*layers.Value {
 	filter.Before, filter.After = []int{1, 1}, []int{1, 1}
 	image := g.Transpose(input(tensor.Float32, 8, 56, 56, 128), 0, 3, 1, 2)
 	w, ternary := g.PackedWeights(64, 4096, 32)
+	wide, wideTernary := productCase{Gen: g, exact: true}.packedWeights(512, 256, 32)
 	return []*layers.Value{
+		g.One(layers.PackedMatMul{Block: 32, Ternary: wideTernary}, input(image.Type, 8192, 256),
+			wide[0], wide[1], wide[2], input(image.Type, 512)),
 		g.MatMul(square(tensor.Float16), square(tensor.Float16)),
 		g.One(layers.QMatMul{}, square(tensor.Uint8), g.Transpose(square(tensor.Int8), 1, 0),
 			input(tensor.Uint8), input(tensor.Int8, 4096)),
@@ -85,7 +89,9 @@ func TestNVCCKeepsProductsInRegistersAndOnTensorCores(t *testing.T) {
 	}
 	batch, random, f := trials.NewBatch(), rand.New(rand.NewPCG(1, 1)), &forcing{}
 	batch.Add(deepMatMul(tensor.Float32, 1, 4096, 8), random)
-	kernels := []string{"matmul_tensor_128", "qmatmul_tensor_128", "conv_tiles_128", "packed_matmul_vector"}
+	kernels := []string{
+		"matmul_tensor_128", "qmatmul_tensor_128", "conv_tiles_128", "packed_matmul_vector", "packed_matmul_tensor_128",
+	}
 	if testenv.Full() {
 		f.bindings = productBindings(t)
 	}
@@ -137,9 +143,10 @@ func checkInstructions(t *testing.T, kernel, architecture string, functions []st
 		if !name.MatchString(text) {
 			continue
 		}
-		// Turing has no tensor cores for bfloat16, and shuffles the fragments instead.
-		shuffles := architecture == "sm_75" && testenv.Full() && strings.Contains(text, "SHFL.IDX")
-		if found = true; strings.Contains(kernel, "tensor") && !shuffles && !strings.Contains(text, instruction) {
+		// Turing has no tensor cores for bfloat16. It shuffles the fragments instead, or multiplies packed weights plainly.
+		isPacked := packedPattern.MatchString(text)
+		exempt := architecture == "sm_75" && (isPacked || testenv.Full() && strings.Contains(text, "SHFL.IDX"))
+		if found = true; strings.Contains(kernel, "tensor") && !exempt && !strings.Contains(text, instruction) {
 			t.Errorf("%s has no %s", kernel, instruction)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/templates"
+	"github.com/smelt/smelt/tensor"
 )
 
 // matrix is what the template makes a smelt_matrix of. Its expressions are of `batch`, `k` and the variable Line.
@@ -16,10 +17,18 @@ type matrix struct {
 	Line, Offset string
 	Width        int
 	AlongDepth   bool
-	// Positions declares what Offset and Inside use. Where Inside is not empty and is false, elements are Padding.
+	// Positions declares what Offset and Inside use. Where Inside is not empty and is false, elements are Zero.
 	Positions []string
 	Inside    string
-	Padding   int
+	Zero      int
+}
+
+// Element names the type of the elements in runtime/packs.h.
+func (m matrix) Element() string {
+	if m.Type == tensor.Int16 {
+		return fmt.Sprintf("smelt_int16<%d>", m.Zero)
+	}
+	return fmt.Sprint("smelt_", m.Type)
 }
 
 // Parameters spells those of the function that finds an element.
@@ -89,6 +98,7 @@ func (p *product) left(x targets.Operand) matrix {
 		rows, taps = append(rows, axis{extent, a.Step()}), append(taps, axis{a.Taps, a.TapPitch()})
 	}
 	m := newMatrix(x, group, count("row", rows...), count("k", append(taps, channels)...))
+	m.Zero = p.InputZero
 	p.pad(&m, group, channels)
 	return m
 }
@@ -119,7 +129,6 @@ func (p *product) pad(m *matrix, group counter, channels axis) {
 	others := count("", slices.Concat(axes[:1], axes[2:], group.axes)...)
 	m.Width = reach(m.Operand, others, count("", channels)).widest(1)
 	m.AlongDepth = m.AlongDepth || m.Width > 1
-	m.Padding = p.InputZero
 }
 
 // slide is where a tap meets the input on one spatial axis. It is inside if all tests hold.

@@ -10,6 +10,7 @@ import (
 	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/runner/trials"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
@@ -22,6 +23,8 @@ type productCase struct {
 	element    tensor.Type
 	// aligned layers have dense operands of extents that allow the widest loads.
 	aligned bool
+	// exact layers have the weights that tensor cores take with no rounding.
+	exact bool
 }
 
 func newProductCase(g *kerneltest.Gen, parser string) productCase {
@@ -34,6 +37,8 @@ func newProductCase(g *kerneltest.Gen, parser string) productCase {
 		c.rows, c.side = kerneltest.Pick(g, 1, 1, 3, 8), 40
 	case "tiles":
 		c.element = tensor.Float32
+	case "packed":
+		c.element, c.exact = tensor.Float32, true
 	case "tensor":
 		c.element = kerneltest.Pick(g, tensor.Float16, tensor.BFloat16)
 	}
@@ -75,6 +80,9 @@ func (c productCase) operand(t tensor.Type, shape ...int) *layers.Value {
 }
 
 func (c productCase) weights(t tensor.Type, shape ...int) *layers.Value {
+	if c.exact {
+		return c.Constant(kerneltest.Pick(c.Gen, tensor.Float16, tensor.BFloat16), shape...)
+	}
 	if t == tensor.Float32 && c.OneIn(4) {
 		t = kerneltest.Pick(c.Gen, tensor.Float16, tensor.BFloat16)
 	}
@@ -182,10 +190,31 @@ func (c productCase) qConv(depthwise bool) []*layers.Value {
 	return c.Layer(op, c.operand(t, x...), l.Inputs[1], l.Inputs[2])
 }
 
+// halfwordConv has the symmetric weights and the int16 input of a recurrent cell.
+func (c productCase) halfwordConv() []*layers.Value {
+	f, x, w := c.filter(false, false)
+	return trials.Widened(func(g *kerneltest.Gen) []*layers.Value {
+		for {
+			y := g.QConv(f.Window, x[2:], 1, max(w[1], 16), w[0])
+			if !y[0].Producer.Op.(layers.QConv).IsAsymmetric() {
+				return y
+			}
+		}
+	})(c.Gen)
+}
+
+func (c productCase) packedWeights(outputs, depth, block int) ([]*layers.Value, bool) {
+	for {
+		if w, ternary := c.PackedWeights(outputs, depth, block); !c.exact || !w[2].Type.IsFloat() {
+			return w, ternary
+		}
+	}
+}
+
 func (c productCase) packedMatMul() []*layers.Value {
 	depth, columns := c.depth(), c.extent(c.side+24)
 	op := layers.PackedMatMul{Block: kerneltest.Pick(c.Gen, 16, 32, 48, 128, depth)}
-	w, ternary := c.PackedWeights(columns, depth, op.Block)
+	w, ternary := c.packedWeights(columns, depth, op.Block)
 	op.Ternary = ternary
 	t := kerneltest.Pick(c.Gen, tensor.Float32, tensor.Float32, tensor.Float16)
 	return c.Layer(op, c.operand(t, c.extent(c.rows), depth), w[0], layers.NewLiteral(c.Data(c.Cast(w[1], t))), w[2],
@@ -198,7 +227,7 @@ func (c productCase) packedConv(transposed bool) []*layers.Value {
 	if shape[1]%16 == 0 && c.OneIn(2) {
 		op.Block = 16
 	}
-	w, ternary := c.PackedWeights(shape[0], shape[1:].Size(), op.Block)
+	w, ternary := c.packedWeights(shape[0], shape[1:].Size(), op.Block)
 	in := []*layers.Value{c.operand(tensor.Float32, x...), w[0], w[1], w[2], c.Constant(tensor.Float32, shape[0])}
 	if op.Ternary = ternary; transposed {
 		return c.Layer(layers.PackedConvTranspose(op), in...)
@@ -217,6 +246,9 @@ func drawProduct(g *kerneltest.Gen, b *targets.Binding) []*layers.Value {
 	case "Conv":
 		return c.conv(depthwise, transposed)
 	case "QConv":
+		if b.Parser == "halfwords" {
+			return c.halfwordConv()
+		}
 		return c.qConv(depthwise)
 	case "PackedMatMul":
 		return c.packedMatMul()
@@ -264,18 +296,29 @@ func TestProducts(t *testing.T) {
 		for round := range rounds {
 			t.Run(fmt.Sprint(order, round), func(t *testing.T) {
 				t.Setenv("SMELT_CUDA_SIM_ORDER", order)
-				f, kernels := &forcing{}, []string(nil)
+				// An image with a QMatMul is run many times, on new inputs, so those get one of their own.
+				images := map[bool][]*targets.Binding{}
 				for i, b := range all {
 					if testenv.Full() || i%2 == half {
-						f.bindings, kernels = append(f.bindings, b), append(kernels, "products/"+b.Name)
+						isRerun := b.Kind == "QMatMul"
+						images[isRerun] = append(images[isRerun], b)
 					}
 				}
-				kerneltest.Suite{
-					Target: "cuda-sim", Cases: len(kernels), Whole: true, Generate: f.generate, Kernels: kernels,
-					Engine:    "products",
-					Configure: func(_ *kerneltest.Gen, o *deployer.Options) { o.Tiling.Choose = f.choose },
-				}.Run(t)
+				for _, bindings := range images {
+					checkBindings(t, bindings)
+				}
 			})
 		}
 	}
+}
+
+func checkBindings(t *testing.T, bindings []*targets.Binding) {
+	f, kernels := &forcing{bindings: bindings}, []string(nil)
+	for _, b := range bindings {
+		kernels = append(kernels, "products/"+b.Name)
+	}
+	kerneltest.Suite{
+		Target: "cuda-sim", Cases: len(kernels), Whole: true, Generate: f.generate, Kernels: kernels, Engine: "products",
+		Configure: func(_ *kerneltest.Gen, o *deployer.Options) { o.Tiling.Choose = f.choose },
+	}.Run(t)
 }

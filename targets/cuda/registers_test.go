@@ -32,16 +32,22 @@ func hungryLayers(t tensor.Type) kerneltest.Generator {
 	}
 }
 
+func hungryQNorm(g *kerneltest.Gen) []*layers.Value {
+	return []*layers.Value{qNorm(g, g.Input("", tensor.Int8, tensor.Shape{1, 4, 16384}), 2)}
+}
+
 func TestNVCCKeepsRowsAndAttentionInRegisters(t *testing.T) {
 	t.Parallel()
 	target, err := builtin.Lookup("cuda")
 	if err != nil {
 		t.Fatal(err)
 	}
-	generators := []kerneltest.Generator{hungryLayers(tensor.Float16), longSum, longArgMax(false, false)}
+	generators := []kerneltest.Generator{
+		hungryLayers(tensor.Float16), longSum, longArgMax(false, false), hungryQNorm, longQAttention(256),
+	}
 	if testenv.Full() {
-		generators = slices.Concat(generators, splitLayers, rowsAndWindows, runsOfElements,
-			[]kerneltest.Generator{hungryLayers(tensor.Float32), hungryLayers(tensor.BFloat16)})
+		generators = slices.Concat(generators, splitLayers, rowsAndWindows, runsOfElements, integerLayers,
+			[]kerneltest.Generator{longQAttention(255), hungryLayers(tensor.Float32), hungryLayers(tensor.BFloat16)})
 	}
 	batch, random := trials.NewBatch(), rand.New(rand.NewPCG(1, 1))
 	for _, generate := range generators {

@@ -4,6 +4,7 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -14,6 +15,8 @@ type results struct {
 	Type                        tensor.Type
 	Y, Bias, Multiplier, Offset *access
 	joined                      []*access
+	// Exact sums do not wrap.
+	Exact bool
 }
 
 // finder finds a sum's element in an operand that broadcasts to the output.
@@ -22,7 +25,7 @@ type finder func(targets.Operand) *access
 func (p *product) results(c *targets.Call, find finder) results {
 	r := results{
 		Epilogue: p.Epilogue(), Type: c.X().Type, Y: find(c.Y()), Bias: p.list(c, "bias", find),
-		Multiplier: p.list(c, "multipliers", find), Offset: p.list(c, "offsets", find),
+		Multiplier: p.list(c, "multipliers", find), Offset: p.list(c, "offsets", find), Exact: p.Exact,
 	}
 	bias, joined := p.Operands(c)
 	if r.Bias == nil && bias != nil {
@@ -34,13 +37,18 @@ func (p *product) results(c *targets.Call, find finder) results {
 	return r
 }
 
-// Sum is the C type of the sums. Those of integers wrap.
-func (r results) Sum() string {
-	if r.Type.IsFloat() {
-		return "float"
+func (r results) sumType() tensor.Type {
+	switch {
+	case r.Type.IsFloat():
+		return tensor.Float32
+	case r.Exact:
+		return tensor.Int64
 	}
-	return "uint32_t"
+	return tensor.Uint32
 }
+
+// Sum is the C type of the sums.
+func (r results) Sum() string { return templates.ArithmeticType(r.sumType()) }
 
 // Others spells the further arguments of the Program.
 func (r results) Others() (loads []string, err error) {

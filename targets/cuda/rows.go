@@ -83,6 +83,8 @@ func foldedAxes(op layers.Op) (axes []int, combine layers.ScalarOp, keepsRows bo
 		return []int{op.Axis}, layers.Add, true
 	case layers.QSoftmax:
 		return []int{op.Axis}, layers.Add, true
+	case layers.QNorm:
+		return op.Axes, layers.Add, true
 	case layers.LayerNorm:
 		return op.Axes, layers.Add, true
 	}

@@ -49,9 +49,19 @@ func deepConv(groups, outputs int) kerneltest.Generator {
 
 func deepPackedMatMul(g *kerneltest.Gen) []*layers.Value {
 	const depth, columns, block = 4192, 5, 32
-	w, ternary := g.PackedWeights(columns, depth, block)
+	w, ternary := productCase{Gen: g, exact: true}.packedWeights(columns, depth, block)
 	return g.Layer(layers.PackedMatMul{Block: block, Ternary: ternary}, dense(g, small(g, tensor.Float32, 9, depth)),
 		w[0], w[1], w[2], g.Constant(tensor.Float32, columns))
+}
+
+// deepHalfwords has accumulators of 64 bits.
+func deepHalfwords(g *kerneltest.Gen) []*layers.Value {
+	const depth, outputs = 4099, 3
+	requant, err := layers.NewRequant(slices.Repeat([]float64{1e-4}, outputs), layers.FullRange(tensor.Int16, 0))
+	g.Check(err)
+	p := layers.Products{InputZero: 5, WeightZeros: make([]int, outputs), Requant: &requant, Exact: true}
+	return g.Layer(layers.QConv{Filter: layers.Filter{Window: layers.NewWindow(1), Groups: 1}, Products: p},
+		g.Operand(tensor.Int16, 1, depth, 1), g.Constant(tensor.Int8, outputs, depth, 1), g.Constant(tensor.Int32, outputs))
 }
 
 func longSum(g *kerneltest.Gen) []*layers.Value {
@@ -96,8 +106,8 @@ func decodingStep(t tensor.Type, filled int) kerneltest.Generator {
 
 // splitLayers have too few results to occupy a GPU, and depths that no part divides.
 var splitLayers = []kerneltest.Generator{
-	deepMatMul(tensor.Float32, 1, 2051, 6), deepMatMul(tensor.Float16, 17, 4100, 8), deepMatMul(tensor.Int8, 9, 8300, 5),
-	deepConv(1, 20), deepConv(2, 1), deepPackedMatMul, longSum, tallMinimum, longArgMax(false, false),
+	deepMatMul(tensor.Int8, 9, 8300, 5), deepMatMul(tensor.Float32, 1, 2051, 6), deepMatMul(tensor.Float16, 17, 4100, 8),
+	deepConv(1, 20), deepConv(2, 1), deepPackedMatMul, deepHalfwords, longSum, tallMinimum, longArgMax(false, false),
 	longArgMax(true, true), decodingStep(tensor.Float32, 1033), decodingStep(tensor.Float16, 70),
 }
 
@@ -107,19 +117,25 @@ func TestBlocksShareWhatWouldLeaveTheGPUIdle(t *testing.T) {
 	for _, order := range []string{"forward", "reverse"} {
 		t.Run(order, func(t *testing.T) {
 			t.Setenv("SMELT_CUDA_SIM_ORDER", order)
-			left := slices.Clone(splitLayers)
-			kerneltest.Suite{
-				Target: "cuda-sim", Cases: len(left), Whole: true, ShareBuffers: true,
-				Generate: func(g *kerneltest.Gen) []*layers.Value {
-					left = append(left[1:], left[0])
-					return left[0](g)
-				},
-				Observe: func(d *deployer.Deployment) {
-					if split := splitLaunch.FindAll(d.Files["net.cu"], -1); len(split) != len(left) {
-						t.Errorf("%d of %d layers are split: %s", len(split), len(left), split)
-					}
-				},
-			}.Run(t)
+			// An image with a QMatMul is run many times, on new inputs, so that gets one of its own.
+			t.Run("once", splitSuite(t, splitLayers[1:]).Run)
+			t.Run("often", splitSuite(t, splitLayers[:1]).Run)
 		})
+	}
+}
+
+func splitSuite(t *testing.T, generators []kerneltest.Generator) kerneltest.Suite {
+	left := slices.Clone(generators)
+	return kerneltest.Suite{
+		Target: "cuda-sim", Cases: len(left), Whole: true, ShareBuffers: true,
+		Generate: func(g *kerneltest.Gen) []*layers.Value {
+			left = append(left[1:], left[0])
+			return left[0](g)
+		},
+		Observe: func(d *deployer.Deployment) {
+			if split := splitLaunch.FindAll(d.Files["net.cu"], -1); len(split) != len(left) {
+				t.Errorf("%d of %d layers are split: %s", len(split), len(left), split)
+			}
+		},
 	}
 }

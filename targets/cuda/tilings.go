@@ -35,15 +35,22 @@ type tiling interface {
 // The smaller a tile, the more slices of the depth its block has, so that a small product still has many threads.
 // Slices are added up in shared memory, in a fixed order.
 func withProducts(parsers map[string]targets.Parser) map[string]targets.Parser {
+	tiles128 := tiles{side: 128, depth: 16, threads: size{16, 16, 1}}
+	tiles64 := tiles{side: 64, depth: 32, threads: size{8, 16, 2}}
+	tiles32 := tiles{side: 32, depth: 64, threads: size{8, 8, 4}}
 	for name, t := range map[string]tiling{
 		"vector":     vector{},
+		"halfwords":  halfwords{},
+		"packed_128": packedTensorCores{plain: tiles128, warps: size{2, 4, 1}},
+		"packed_64":  packedTensorCores{plain: tiles64, warps: size{2, 2, 2}},
+		"packed_32":  packedTensorCores{plain: tiles32, warps: size{2, 1, 4}},
 		"tensor_128": tensorCores{side: 128, depthBytes: 64, warps: size{2, 4, 1}, stages: 4},
 		"tensor_64":  tensorCores{side: 64, depthBytes: 128, warps: size{2, 2, 1}, stages: 3},
 		"tensor_32":  tensorCores{side: 32, depthBytes: 256, warps: size{2, 2, 2}, stages: 3},
 		"tensor_16":  tensorCores{side: 16, depthBytes: 512, warps: size{1, 1, 8}, stages: 3},
-		"tiles_128":  tiles{side: 128, depth: 16, threads: size{16, 16, 1}},
-		"tiles_64":   tiles{side: 64, depth: 32, threads: size{8, 16, 2}},
-		"tiles_32":   tiles{side: 32, depth: 64, threads: size{8, 8, 4}},
+		"tiles_128":  tiles128,
+		"tiles_64":   tiles64,
+		"tiles_32":   tiles32,
 		"tiles_16":   tiles{side: 16, depth: 128, threads: size{4, 4, 16}},
 		"naive":      naive{},
 	} {
@@ -135,17 +142,21 @@ func (t tensorCores) arrange(p *product, k *productKernel) {
 // vector is smelt_vector_product.
 type vector struct{}
 
+// vectorRows is the most that one of its blocks takes.
+const vectorRows = 8
+
 func (vector) suits(p *product) (bool, error) {
-	const mostRows, leastDepth = 8, 8
-	if p.size().rows > mostRows {
-		return false, fmt.Errorf("it has more than %d rows", mostRows)
+	const leastDepth = 8
+	if p.size().rows > vectorRows {
+		return false, fmt.Errorf("it has more than %d rows", vectorRows)
 	}
 	return p.Depth() >= leastDepth, nil
 }
 
 func (vector) arrange(p *product, k *productKernel) {
 	const mostThreads, usualThreads, mostSums, mostFactors, abreast, inFlight = 256, 128, 16, 32, 8, 4
-	s, batches := k.Size, extentOf(p.batch)
+	s, batches := k.Size, extentOf(p.batch)*gemm.CeilDiv(k.Size.rows, vectorRows)
+	s.rows = min(s.rows, vectorRows)
 	width := k.Right.Width
 	if p.IsPacked() {
 		// Longer runs would leave some of a warp with none.
@@ -177,7 +188,20 @@ func (vector) arrange(p *product, k *productKernel) {
 		k.round = k.Team.depth * inFlight
 	}
 	k.Function, k.Tile = "smelt_vector_product", size{s.rows, own * k.Team.columns, s.depth}
-	k.Threads, k.Options = k.Team.count(), []any{depthFirst}
+	k.Threads, k.Options = k.Team.count(), []any{depthFirst, k.Results.Sum()}
+}
+
+// halfwords is the same for int16 inputs, in any number of rows.
+type halfwords struct{ vector }
+
+// suits leaves to the portable kernel the products whose results alone keep a GPU busy.
+func (halfwords) suits(p *product) (bool, error) {
+	const leastDepth, busyResults = 8, 2048
+	if p.IsAsymmetric() {
+		return false, errors.New("its weights have zero points")
+	}
+	s := p.size()
+	return p.Groups == 1 && s.depth >= leastDepth && s.rows*s.columns <= busyResults*p.multiprocessors, nil
 }
 
 // naive is smelt_naive_product.

@@ -64,6 +64,13 @@ engines:
       - {<<: *matmul, name: matmul_tensor_64, parser: tensor_64}
       - {<<: *matmul, name: matmul_tensor_32, parser: tensor_32}
       - {<<: *matmul, name: matmul_tensor_16, parser: tensor_16}
+      - &narrow_matmul
+        <<: *matmul
+        name: narrow_matmul_tensor_128
+        signatures: &narrow ["(float32, float16|bfloat16, float32, any...) -> any"]
+        parser: packed_128
+      - {<<: *narrow_matmul, name: narrow_matmul_tensor_64, parser: packed_64}
+      - {<<: *narrow_matmul, name: narrow_matmul_tensor_32, parser: packed_32}
       - {<<: *matmul, name: matmul_tiles_128, parser: tiles_128}
       - {<<: *matmul, name: matmul_tiles_64, parser: tiles_64}
       - {<<: *matmul, name: matmul_tiles_32, parser: tiles_32}
@@ -83,6 +90,8 @@ engines:
       - {<<: *conv, name: conv_tensor_64, parser: tensor_64}
       - {<<: *conv, name: conv_tensor_32, parser: tensor_32}
       - {<<: *conv, name: conv_tensor_16, parser: tensor_16}
+      - {<<: *conv, name: narrow_conv_tensor_64, signatures: *narrow, parser: packed_64}
+      - {<<: *conv, name: narrow_conv_tensor_32, signatures: *narrow, parser: packed_32}
       - {<<: *conv, name: conv_tiles_128, parser: tiles_128}
       - {<<: *conv, name: conv_tiles_64, parser: tiles_64}
       - {<<: *conv, name: conv_tiles_32, parser: tiles_32}
@@ -120,6 +129,16 @@ engines:
       - {<<: *qconv, name: qconv_tensor_32, parser: tensor_32}
       - {<<: *qconv, name: qconv_tensor_16, parser: tensor_16}
 
+      - name: qconv_int16_vector
+        kind: QConv
+        summary: int16 inputs, as in a recurrent cell
+        signatures: ["(int16, int8|uint8, int32) -> any integer"]
+        layout: channels-last
+        layout_need: preferred
+        offsets: true
+        parser: halfwords
+        template: product.cu.tmpl
+
       - &qmatmul
         name: qmatmul_tensor_128
         kind: QMatMul
@@ -138,6 +157,9 @@ engines:
         parser: vector
         template: product.cu.tmpl
         tune: product
+      - {<<: *packed_matmul, name: packed_matmul_tensor_128, parser: packed_128}
+      - {<<: *packed_matmul, name: packed_matmul_tensor_64, parser: packed_64}
+      - {<<: *packed_matmul, name: packed_matmul_tensor_32, parser: packed_32}
       - {<<: *packed_matmul, name: packed_matmul_tiles_128, parser: tiles_128}
       - {<<: *packed_matmul, name: packed_matmul_tiles_64, parser: tiles_64}
       - {<<: *packed_matmul, name: packed_matmul_tiles_32, parser: tiles_32}
@@ -152,6 +174,8 @@ engines:
         parser: vector
         template: product.cu.tmpl
         tune: product
+      - {<<: *packed_conv, name: packed_conv_tensor_64, parser: packed_64}
+      - {<<: *packed_conv, name: packed_conv_tensor_32, parser: packed_32}
       - {<<: *packed_conv, name: packed_conv_tiles_64, parser: tiles_64}
       - {<<: *packed_conv, name: packed_conv_tiles_32, parser: tiles_32}
       - {<<: *packed_conv, name: packed_conv_tiles_16, parser: tiles_16}
@@ -206,6 +230,12 @@ engines:
         in_place: true
         parser: runs
         template: runs.cu.tmpl
+      - name: qgates_units
+        kind: QGates
+        summary: a thread for each unit of a recurrent cell
+        signatures: ["(int16, int16) -> int16", "(int16, int16, int16|int32) -> int16|int32"]
+        parser: qgates
+        template: qgates_units.cu.tmpl
       - name: rotary_runs
         kind: RotaryEmbedding
         summary: a thread turns a run of pairs
@@ -246,6 +276,12 @@ engines:
         in_place: true
         parser: rows
         template: normalize_teams.cu.tmpl
+      - name: qnorm_teams
+        kind: QNorm
+        signatures: ["(int8, int32, int32) -> int8"]
+        in_place: true
+        parser: rows
+        template: qnorm_teams.cu.tmpl
       - name: reduce_teams
         kind: Reduce
         summary: shuffles within warps, and shared memory between them
@@ -295,6 +331,12 @@ engines:
         signatures: *attention
         parser: attention_rows
         template: attention_rows.cu.tmpl
+      - name: qattention_rows
+        kind: QAttention
+        summary: a block for each query, with its scores in shared memory
+        signatures: ["(int8, int8, int8) -> int8", "(int8, int8, int8, bool) -> int8"]
+        parser: qattention_rows
+        template: qattention_rows.cu.tmpl
 
       # Layers that have no footprint
       - name: scatter_chunks

@@ -50,10 +50,18 @@ struct smelt_bfloat16 {
 
 struct smelt_int8 {
     typedef int8_t Stored;
+    static __device__ int32_t value(int8_t a) { return a; }
 };
 
 struct smelt_uint8 {
     typedef uint8_t Stored;
+    static __device__ int32_t value(uint8_t a) { return a; }
+};
+
+template <int Zero>
+struct smelt_int16 {
+    typedef int16_t Stored;
+    static __device__ int32_t value(int16_t a) { return a - Zero; }
 };
 
 /* Neighbours in a matrix. They stay as they were loaded, so that a thread need not wait for them until it uses them. */
@@ -61,9 +69,10 @@ template <typename Element, int Width>
 struct smelt_run {
     smelt_pack<typename Element::Stored, Width> pack;
 
-    __device__ float operator[](int i) const { return Element::value(pack.at[i]); }
+    __device__ auto operator[](int i) const { return Element::value(pack.at[i]); }
 
-    __device__ float add_products(const float *factors, float sum) const
+    template <typename Factor, typename Sum>
+    __device__ Sum add_products(const Factor *factors, Sum sum) const
     {
         SMELT_UNROLL for (int i = 0; i < Width; i++) sum = smelt_multiply_add(factors[i], (*this)[i], sum);
         return sum;
@@ -80,7 +89,7 @@ struct smelt_matrix {
     typedef Type Element;
     typedef smelt_run<Type, Width> Run;
     static constexpr int width = Width;
-    static constexpr bool along_depth = AlongDepth, padded = Padded;
+    static constexpr bool along_depth = AlongDepth, padded = Padded, scaled = false;
     Address address;
 
     static __device__ Run padding()

@@ -180,7 +180,8 @@ static __device__ __forceinline__ void smelt_tiled_product(int block, Left left,
  * For few rows, where reading the right operand once is all the work. A block computes a Tile; its threads are
  * Team::columns across, and Team::depth along the depth. Neighbours lie along the depth if DepthFirst.
  */
-template <typename Size, typename Tile, typename Team, bool DepthFirst, typename Left, typename Right, typename Finish>
+template <typename Size, typename Tile, typename Team, bool DepthFirst, typename Sum, typename Left, typename Right,
+          typename Finish>
 static __device__ __forceinline__ void smelt_vector_product(int block, Left left, Right right, Finish finish)
 {
     constexpr int own = Tile::columns / Team::columns, apart = Right::along_depth ? Team::columns : 1;
@@ -190,7 +191,7 @@ static __device__ __forceinline__ void smelt_vector_product(int block, Left left
     smelt_place_tile<Size, Tile>(block, first_row, first_column);
     first_column += (DepthFirst ? thread / Team::depth : thread % Team::columns) * (own / loads);
 
-    float sums[Tile::rows * own] = {};
+    Sum sums[Tile::rows * own] = {};
     SMELT_UNROLL_BY((deep * Tile::rows > 16 ? 1 : 4))
     for (int k = Size::first_k() + slice * deep; k < Size::end_k(); k += Team::depth * deep) {
         typename Right::Run runs[loads];
@@ -198,7 +199,7 @@ static __device__ __forceinline__ void smelt_vector_product(int block, Left left
             runs[c] = right(smelt_line_inside<Size::columns, Tile::columns, Right>(first_column + c * apart), k);
         }
         SMELT_UNROLL for (int r = 0; r < Tile::rows; r++) {
-            float factors[deep];
+            decltype(Left::Element::value(0)) factors[deep];
             SMELT_UNROLL for (int i = 0; i < deep; i += Left::width) {
                 typename Left::Run run = {};
                 if (Size::depth % deep == 0 || k + i < Size::depth) {
@@ -207,7 +208,7 @@ static __device__ __forceinline__ void smelt_vector_product(int block, Left left
                 SMELT_UNROLL for (int j = 0; j < Left::width; j++) factors[i + j] = run[j];
             }
             SMELT_UNROLL for (int c = 0; c < own; c++) {
-                float &sum = sums[r * own + c];
+                Sum &sum = sums[r * own + c];
                 if constexpr (Right::along_depth) {
                     sum = runs[c].add_products(factors, sum);
                 } else {
@@ -220,7 +221,7 @@ static __device__ __forceinline__ void smelt_vector_product(int block, Left left
     smelt_fold<Team::depth, DepthFirst ? 1 : Team::columns, Team::columns * Team::depth>(sums, smelt_sum());
     SMELT_UNROLL_BY(1) for (int result = slice; result < Tile::rows * own; result += Team::depth) {
         const int row = first_row + result / own, column = first_column + result % own * apart;
-        float sum = 0;
+        Sum sum = 0;
         SMELT_UNROLL for (int i = 0; i < Tile::rows * own; i++) sum = i == result ? sums[i] : sum;
         if (row < Size::rows && column < Size::columns) finish(row, column, sum);
     }

@@ -41,6 +41,8 @@ struct smelt_trits {
         return __uint_as_float(__float_as_uint(a) ^ (words.at[i / 16] << (30 - i % 16 * 2) & 0x80000000));
     }
 
+    __device__ float steps(int i) const { return counts(i) ? with_sign(i, 1) : 0; }
+
     __device__ float operator[](int i) const { return counts(i) ? with_sign(i, scale) : 0; }
 
     __device__ float add_products(const float *factors, float sum) const
@@ -58,7 +60,7 @@ template <typename Codes, typename Read>
 struct smelt_quantized {
     typedef Codes Run;
     static constexpr int width = Codes::width;
-    static constexpr bool along_depth = true;
+    static constexpr bool along_depth = true, scaled = true;
     Read read;
 
     __device__ Run operator()(int column, int k) const { return read(column, k); }

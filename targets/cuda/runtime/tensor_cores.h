@@ -57,6 +57,42 @@ struct smelt_panel {
     }
 };
 
+/* A warp's share of a Tile: `down` fragments of sums, a Strip apart, by `across` that are neighbours. */
+template <typename Tile, typename Team>
+struct smelt_fragments {
+    typedef smelt_size<16 * Team::rows, Tile::columns, Team::depth> Strip;
+    static constexpr int threads = 32 * Team::rows * Team::columns * Team::depth;
+    static constexpr int down = Tile::rows / Strip::rows, across = Tile::columns / Team::columns / 8;
+    static constexpr int pitch = Tile::columns + 8, strip_size = Strip::depth * Strip::rows * pitch;
+
+    static __device__ int slice() { return threadIdx.x / 32 / (Team::rows * Team::columns); }
+    static __device__ int row() { return threadIdx.x / 32 / Team::columns % Team::rows * 16; }
+    static __device__ int column() { return threadIdx.x / 32 % Team::columns * across * 8; }
+
+    /* Finishes the tile through shared memory. sum(i, j, at, row, column) is an element of a fragment. */
+    template <typename Size, bool DownRows, typename Sum, typename Read, typename Finish>
+    static __device__ __forceinline__ void drain(Sum *strip, int first_row, int first_column, Read sum, Finish finish)
+    {
+        const int own_row = row() + threadIdx.x % 32 / 4, own_column = column() + threadIdx.x % 4 * 2;
+        SMELT_UNROLL_BY(1) for (int pass = 0; pass < down; pass++, first_row += Strip::rows) {
+            __syncthreads();
+            SMELT_UNROLL for (int i = 0; i < down; i++) {
+                if (i != pass) continue;
+                SMELT_UNROLL for (int pair = 0; pair < 2 * across; pair++) {
+                    const int j = pair / 2, r = own_row + pair % 2 * 8, c = own_column + 8 * j;
+                    smelt_pack<Sum, 2> results;
+                    SMELT_UNROLL for (int n = 0; n < 2; n++) {
+                        results.at[n] = sum(i, j, pair % 2 * 2 + n, first_row + r, first_column + c + n);
+                    }
+                    smelt_put<2>(strip + (slice() * Strip::rows + r) * pitch + c, results);
+                }
+            }
+            __syncthreads();
+            smelt_drain<Size, Strip, pitch, threads, DownRows>(strip, first_row, first_column, finish);
+        }
+    }
+};
+
 /* Stands for the zero points of an operand, where none have to be taken off. */
 struct smelt_no_zeros {
     __device__ uint32_t operator()(int) const { return 0; }
@@ -78,10 +114,9 @@ static __device__ __forceinline__ void smelt_tensor_product(int block, Left left
     typedef smelt_panel<Right, Tile::columns, Tile::depth> Rights;
     typedef typename Left::Element A;
     typedef typename Right::Element B;
-    typedef smelt_size<16 * Team::rows, Tile::columns, Team::depth> Strip;
-    constexpr int threads = 32 * Team::rows * Team::columns * Team::depth, stage_bytes = Lefts::bytes + Rights::bytes;
-    constexpr int down = Tile::rows / Strip::rows, across = Tile::columns / Team::columns / 8;
-    constexpr int pitch = Tile::columns + 8;
+    typedef smelt_fragments<Tile, Team> Own;
+    constexpr int threads = Own::threads, down = Own::down, across = Own::across;
+    constexpr int stage_bytes = Lefts::bytes + Rights::bytes;
     constexpr int deep = 32 / Lefts::size, steps = Tile::depth / Team::depth / deep;
     const int rounds = (Size::end_k() - Size::first_k() + Tile::depth - 1) / Tile::depth;
     constexpr bool sum_columns = !smelt_same<LeftZero, smelt_no_zeros>::value;
@@ -89,8 +124,7 @@ static __device__ __forceinline__ void smelt_tensor_product(int block, Left left
     static_assert(steps % 2 == 0, "the two sets of fragments take turns");
     SMELT_DYNAMIC_SHARED(char, shared_bytes);
     char *const shared = shared_bytes;
-    const int warp = threadIdx.x / 32, slice = warp / (Team::rows * Team::columns);
-    const int row = warp / Team::columns % Team::rows * 16, column = warp % Team::columns * across * 8;
+    const int slice = Own::slice(), row = Own::row(), column = Own::column();
     int first_row, first_column;
     smelt_place_tile<Size, Tile>(block, first_row, first_column);
 
@@ -109,7 +143,7 @@ static __device__ __forceinline__ void smelt_tensor_product(int block, Left left
         const char *const tile = shared + stage * stage_bytes;
         const int k = (slice * steps + step) * deep;
         SMELT_UNROLL for (int i = 0; i < down; i++) {
-            Lefts::template load<true>(a[step % 2][i], tile, i * Strip::rows + row, k);
+            Lefts::template load<true>(a[step % 2][i], tile, i * Own::Strip::rows + row, k);
         }
         SMELT_UNROLL for (int j = 0; j < across; j += 2) {
             Rights::template load<false>(b[step % 2] + 2 * j, tile + Lefts::bytes, column + 8 * j, k);
@@ -142,25 +176,11 @@ static __device__ __forceinline__ void smelt_tensor_product(int block, Left left
         }
     }
 
-    const int own_row = row + threadIdx.x % 32 / 4, own_column = column + threadIdx.x % 4 * 2;
-    Sum *const strip = (Sum *)shared;
-    SMELT_UNROLL_BY(1) for (int pass = 0; pass < down; pass++, first_row += Strip::rows) {
-        __syncthreads();
-        SMELT_UNROLL for (int i = 0; i < down; i++) {
-            if (i != pass) continue;
-            SMELT_UNROLL for (int pair = 0; pair < 2 * across; pair++) {
-                const int j = pair / 2, r = own_row + pair % 2 * 8, c = own_column + 8 * j;
-                smelt_pack<Sum, 2> results;
-                SMELT_UNROLL for (int n = 0, at = pair % 2 * 2; n < 2; n++, at++) {
-                    Sum &sum = results.at[n] = sums[i][j][at];
-                    const int inside = smelt_min(first_column + c + n, Size::columns - 1);
-                    if (sum_columns) sum -= sums[down][j][at] * left_zero(smelt_min(first_row + r, Size::rows - 1));
-                    if (sum_rows) sum -= sums[i][across][at] * right_zero(inside);
-                }
-                smelt_put<2>(strip + (slice * Strip::rows + r) * pitch + c, results);
-            }
-        }
-        __syncthreads();
-        smelt_drain<Size, Strip, pitch, threads, DownRows>(strip, first_row, first_column, finish);
-    }
+    const auto sum = [&](int i, int j, int at, int sum_row, int sum_column) {
+        Sum result = sums[i][j][at];
+        if (sum_columns) result -= sums[down][j][at] * left_zero(smelt_min(sum_row, Size::rows - 1));
+        if (sum_rows) result -= sums[i][across][at] * right_zero(smelt_min(sum_column, Size::columns - 1));
+        return result;
+    };
+    Own::template drain<Size, DownRows>((Sum *)shared, first_row, first_column, sum, finish);
 }

@@ -62,3 +62,8 @@ SMELT_KERNEL float smelt_multiply_add(float a, float b, float c)
     return a * b + c;
 #endif
 }
+template <typename Sum>
+static __device__ __forceinline__ Sum smelt_multiply_add(int32_t a, int32_t b, Sum c)
+{
+    return c + (Sum)a * (Sum)b;
+}
