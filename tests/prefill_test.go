@@ -13,6 +13,7 @@ import (
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/quantize/weights"
+	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -105,6 +106,24 @@ func TestAPromptInChunksGivesWhatSingleStepsDo(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// A second launch of a chip's other core would hang it.
+func TestPrefillSharesTheThreads(t *testing.T) {
+	t.Parallel()
+	o := decoderOptions(t, "cortex-m33")
+	o.Cores, o.Prefill["new"] = 2, 16
+	d := compileFile(t, writeTiedDecoder(t), o)
+	if d.Files["net_prefill_threads.c"] != nil || !strings.Contains(string(d.Files["net_prefill.c"]), "net_parallel(") {
+		t.Error("the prefill does not fork through net_parallel")
+	}
+	image, err := runner.Build(t.Context(), d, runner.BuildOptions{Strict: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := image.Close(); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -210,7 +210,7 @@ func (e *emitter) files() (map[string][]byte, error) {
 // addServices adds the files with which the target starts threads and reaches other ranks, if it has them.
 func (e *emitter) addServices(files map[string][]byte) error {
 	data := fields{"Name": e.Name, "Cores": e.mostCores, "BareMetal": e.Target.BareMetal()}
-	for service, needed := range map[string]bool{"threads": len(e.Tasks) > 0, "collectives": e.Exchanges} {
+	for service, needed := range map[string]bool{"threads": e.mostCores > 0, "collectives": e.Exchanges} {
 		if !needed {
 			continue
 		}

@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/smelt/smelt/templates"
@@ -32,9 +33,11 @@ func (e *emitter) fork(s *schedule.Parallel, body string) (fields, error) {
 		Symbol: e.symbol("task"), Core: s.Var, Body: templates.Indent(body, 1), Arena: slices.Contains(mentioned, "memory"),
 		Variables: slices.DeleteFunc(slices.Clone(e.scope), func(v string) bool { return !slices.Contains(mentioned, v) }),
 	}
-	e.Tasks, e.mostCores = append(e.Tasks, t), max(e.mostCores, s.Count)
+	// A prefill forks through its model, since a chip's other cores can have only one master.
+	owner := cmp.Or(e.Host, e)
+	e.Tasks, owner.mostCores = append(e.Tasks, t), max(owner.mostCores, s.Count)
 	launch, err := e.Target.Spell("parallel",
-		fields{"Name": e.Name, "Function": t.Symbol, "Context": "&context", "Count": s.Count})
+		fields{"Name": owner.Name, "Function": t.Symbol, "Context": "&context", "Count": s.Count})
 	return fields{"Task": t, "Launch": launch}, err
 }
 
