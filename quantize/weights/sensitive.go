@@ -71,6 +71,10 @@ func (f *finder) becomesValues(name string, seen map[string]bool) bool {
 			return is(1) && f.isSoftmax(n.Inputs[0], mostViews)
 		case "Add", "Concat":
 			passes = true
+		case "ScatterND", "ScatterElements": // into a cache of fixed size
+			passes = is(2)
+		case "TensorScatter":
+			passes = is(1)
 		case "Reshape", "Transpose", "Unsqueeze", "Squeeze", "Expand", "Tile", "Split", "Slice", "Cast", "Identity":
 			passes = is(0)
 		}

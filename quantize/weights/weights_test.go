@@ -117,8 +117,8 @@ func TestInt4KeepsSensitiveWeightsInInt8(t *testing.T) {
 		m := products(c.head, normal(64, 64), normal(64, c.others))
 		m.Opsets[""] = 21
 		m.Graph.Initializers = append(m.Graph.Initializers, onnx.Initializer{Name: "table", Tensor: table})
-		m.Graph.Nodes = append(m.Graph.Nodes, onnxtest.Node("x = Gather table tokens"), onnxtest.Node("v = Transpose b"),
-			onnxtest.Node("shares = Softmax c"), onnxtest.Node("y = MatMul shares v"))
+		m.Graph.Nodes = append(m.Graph.Nodes, onnxtest.Node("x = Gather table tokens"), onnxtest.Node("fresh = Transpose b"),
+			onnxtest.Node("v = ScatterND cache places fresh"), onnxtest.Node("shares = Softmax c"), onnxtest.Node("y = MatMul shares v"))
 		if _, err := Shrink(t.Context(), m, Options{Format: formatNamed("int4"), Uniform: c.uniform}); err != nil {
 			t.Fatal(err)
 		}
