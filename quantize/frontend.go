@@ -9,7 +9,13 @@ import (
 )
 
 // isFrontEnd reports whether a step is a product of an audio front end that is faster in float than in integers.
-func (p *plan) isFrontEnd(s *step) bool { return p.isFourier(s.Node) || p.isFilterBank(s.Node) }
+// Where a filter bank is all that a model has to quantise, it is what the user means.
+func (p *plan) isFrontEnd(s *step) bool {
+	return p.isFourier(s.Node) || p.isFilterBank(s.Node) && slices.ContainsFunc(p.nodes, func(n *onnx.Node) bool {
+		isProduct := p.roles[n] == multiplying || slices.Contains([]string{"GRU", "LSTM", "RNN"}, p.operator(n))
+		return isProduct && !p.kept[n] && !p.isFourier(n) && !p.isFilterBank(n)
+	})
+}
 
 // isFourier reports whether a node is a transform, or a convolution that the compiler makes an FFT of.
 func (p *plan) isFourier(n *onnx.Node) bool {
