@@ -73,7 +73,7 @@ func (d *Deployment) checkPrefill() error {
 			continue
 		}
 		if len(own) != len(other) || d.StateBytes != p.StateBytes || !own[at].Shape.Equal(other[at].Shape) ||
-			own[at].Ref.Buffer.Offset != other[at].Ref.Buffer.Offset {
+			own[at].Buffer.Offset != other[at].Buffer.Offset {
 			return fmt.Errorf("--prefill: the states from %q on are not the same at both lengths; give it only the "+
 				"dimension that counts the new tokens", port.Name)
 		}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/tensor"
 )
 
 // A layer is heavy if it takes so many cycles and so much of the model's. A notice needs a greater share of them all.
@@ -71,7 +70,7 @@ func portableCycles(l *layers.Layer) float64 {
 	if len(l.Inputs) > 0 {
 		inputs = float64(l.Inputs[0].Shape.Size())
 	}
-	taps := func(w layers.Window) float64 { return moved(l) + perTap*outputs*float64(tensor.Shape(w.Kernel).Size()) }
+	taps := func(w layers.Window) float64 { return moved(l) + perTap*outputs*float64(w.Kernel.Size()) }
 	resized := func(axes []layers.Runs) float64 {
 		cycles := outputs * perTap
 		for _, runs := range axes {

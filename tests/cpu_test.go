@@ -16,7 +16,7 @@ var vectorTargets = []string{"x86-avx2", "x86-avx512", "aarch64", "armv7-neon", 
 // TestMLPerfTiny has the integer models of its corpus on these targets too.
 func TestCorporaOnVectorUnits(t *testing.T) {
 	t.Parallel()
-	dirs := append(wholeModels(t), testenv.Corpus(t, "functions"))
+	dirs := append(wholeModels(t), testenv.Corpus(t, "workloads"), testenv.Corpus(t, "functions"))
 	for _, target := range vectorTargets {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()

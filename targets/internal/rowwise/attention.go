@@ -76,8 +76,9 @@ func (s Staging) Plan(l *layers.Layer, plan *targets.Plan) error {
 	plan.Params = func(c *targets.Call) any {
 		p := p
 		p.Heads = c.Y().RowMajorLoops("i").Only(0, 1)
-		head, sharing := p.Heads.Index[1], 0
-		if p.Group, sharing = GroupOf(c, p.Heads); sharing > 1 && head != "0" {
+		group, sharing := GroupOf(c, p.Heads)
+		p.Group = group
+		if head := p.Heads.Index[1]; sharing > 1 && head != "0" {
 			p.IsNewGroup = fmt.Sprintf("%s == 0 || (%s) %% %d == 0", head, c.Y().Absolute(1, head), sharing)
 		}
 		return p
