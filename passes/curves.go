@@ -9,7 +9,7 @@ import (
 )
 
 // curve interpolates x if it is an element-wise function of one tensor of int16, between the fewest knots that keep
-// every result within a step.
+// every result within 3/4 of a step of the real one. With the most knots, a step from the rounded one will do.
 func (f *former) curve(x *layers.Value, to affine) (*layers.Value, error) {
 	const mostBits, leastBits, inputs = 10, 6, 1 << 16
 	fn := f.functionOf(x)
@@ -32,8 +32,9 @@ func (f *former) curve(x *layers.Value, to affine) (*layers.Value, error) {
 			}
 		}
 		for i := 0; fits && i < inputs; i++ {
-			miss := op.At(knots, i+math.MinInt16) - to.quantize(reals[i])
-			fits = -1 <= miss && miss <= 1
+			got := float64(op.At(knots, i+math.MinInt16))
+			exact := min(max(reals[i]/to.scale+float64(to.Zero), float64(to.Min)), float64(to.Max))
+			fits = math.Abs(got-exact) <= 0.75 || bits == leastBits && math.Abs(got-float64(to.quantize(reals[i]))) <= 1
 		}
 		if fits {
 			f.absorb(fn)

@@ -293,6 +293,22 @@ func (m *model) someAttention(mask ...*value) *value {
 	return m.One(op, append(in, mask...)...)
 }
 
+// One key dominates, and the others' weights lie just under half of their last bit.
+func TestAttentionOverManyFaintKeysIsWithinAStep(t *testing.T) {
+	for keys, isInteger := range map[int]bool{128: true, 500: false} {
+		m, zero := newModel(t, 0), layers.Scalar(tensor.Int8, 0)
+		column := func(count, first, others int, scale float64) *value {
+			data := tensor.FromInts(tensor.Int8, tensor.Shape{1, 1, count, 1}, append([]int{first}, slices.Repeat([]int{others}, count-1)...)...)
+			return m.One(layers.Dequantize{}, m.feed(data), number(scale), zero)
+		}
+		y := m.One(layers.Attention{Scale: 1}, column(1, 1, 0, 1), column(keys, 105, 0, 0.1), column(keys, -128, 127, 1))
+		g, _ := m.run("lower-qdq", 1, m.One(layers.Quantize{}, y, number(1), zero))
+		if strings.Contains(kernels(g), "QAttention") != isInteger {
+			t.Errorf("with %d keys the layers are %s", keys, kernels(g))
+		}
+	}
+}
+
 func TestSmoothFunctionsOfInt16AreCurves(t *testing.T) {
 	for name, function := range map[string]func(*model, *value) *value{
 		"sigmoid": func(m *model, x *value) *value { return m.Apply(layers.Sigmoid, x) },

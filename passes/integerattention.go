@@ -74,6 +74,17 @@ func recognizeQuantizedAttention(b *layers.Builder, old *layers.Layer, in []*lay
 	return out
 }
 
+// weightRoundingSteps bounds the error of an integer attention. Where one key dominates, each other's weight may be off
+// by 2^-15, which moves the result by that share of its distance from the key's value.
+func weightRoundingSteps(keys int, values, to affine) float64 {
+	ends := func(a affine) (low, high float64) {
+		return float64(a.Min-a.Zero) * a.scale / to.scale, float64(a.Max-a.Zero) * a.scale / to.scale
+	}
+	least, greatest := ends(values)
+	low, high := ends(to)
+	return math.Ldexp(float64(keys)*max(greatest-max(low, least), min(high, greatest)-least), -15)
+}
+
 func (f *former) attention(l *layers.Layer, to affine) (*layers.Value, error) {
 	q, k, ok := bothDequantized(f.Builder, l.Inputs)
 	v, hasValues := dequantized(f.Builder, l.Inputs[2])
@@ -83,6 +94,9 @@ func (f *former) attention(l *layers.Layer, to affine) (*layers.Value, error) {
 	mask, err := integerMask(f.Builder, l)
 	if err != nil {
 		return nil, err
+	}
+	if weightRoundingSteps(k.Shape[2], v.affine, to) > 1 {
+		return nil, errors.New("the rounding of so many keys' weights could add up to more than a step")
 	}
 	op, err := layers.NewQAttention(l.Op.(layers.Attention), q.Shape[3], q.scale*k.scale, v.scale/to.scale, q.Zero,
 		v.Zero, to.Range)

@@ -120,7 +120,11 @@ func runCase(t *testing.T, c cases.Case, target string, build runner.BuildOption
 			}
 			objects, err := image.Objects(t.Context())
 			for _, object := range objects {
-				checkSymbols(t, object, d.Name)
+				if target == "wasm" {
+					checkWasmImports(t, object, d.Name)
+				} else {
+					checkSymbols(t, object, d.Name)
+				}
 			}
 			return err
 		},

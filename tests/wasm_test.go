@@ -54,3 +54,17 @@ func TestDigitsInAPage(t *testing.T) {
 		t.Errorf("the page does not read its ring as a 0:\n%s", shown)
 	}
 }
+
+// checkWasmImports is checkSymbols for an object that is no ELF file.
+func checkWasmImports(t *testing.T, object, name string) {
+	listing, err := exec.CommandContext(t.Context(), "llvm-nm", "--undefined-only", "--just-symbol-name", object).Output()
+	if err != nil {
+		testenv.Missing(t, err)
+	}
+	for symbol := range strings.FieldsSeq(string(listing)) {
+		isLinkers := symbol == "__stack_pointer" || symbol == "__indirect_function_table"
+		if !isLinkers && !strings.HasPrefix(symbol, name+"_") && !allowedImport.MatchString(symbol) {
+			t.Errorf("the model needs %s", symbol)
+		}
+	}
+}

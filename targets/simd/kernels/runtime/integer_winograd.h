@@ -17,14 +17,14 @@ static SMELT_FOLDED void smelt_qwinograd_points(smelt_vh d[6], int n)
 /* Transforms a vector of pairs, from a channel on, of n by n pixels. The points go a pitch apart. */
 static SMELT_FOLDED void smelt_qwinograd_inputs(uint8_t *to, int pitch, const int8_t **pixels, int channel, int n)
 {
-    smelt_vh half[6][6], d[6];
+    smelt_vh d[6];
     for (int j = 0; j < n; j++) {
         SMELT_UNROLL for (int i = 0; i < n; i++) d[i] = (smelt_vh)smelt_vi_widen_pairs(pixels[i * n + j] + channel);
         smelt_qwinograd_points(d, n);
-        SMELT_UNROLL for (int i = 0; i < n; i++) half[i][j] = d[i];
+        SMELT_UNROLL for (int i = 0; i < n; i++) smelt_vi_store(to + (i * n + j) * pitch, (smelt_vi)d[i]);
     }
     for (int i = 0; i < n; i++) {
-        SMELT_UNROLL for (int j = 0; j < n; j++) d[j] = half[i][j];
+        SMELT_UNROLL for (int j = 0; j < n; j++) d[j] = (smelt_vh)smelt_vi_load(to + (i * n + j) * pitch);
         smelt_qwinograd_points(d, n);
         SMELT_UNROLL for (int j = 0; j < n; j++) smelt_vi_store(to + (i * n + j) * pitch, (smelt_vi)d[j]);
     }
@@ -42,20 +42,21 @@ static SMELT_FOLDED void smelt_qwinograd_back(smelt_vu m[6], int n)
     m[0] += a + c, m[1] = b + e, m[2] = a + c * 4, m[3] = b + e * 4 + m[5] * 2;
 }
 
-/* Gives the n by n sums of a patch, whose points lie a pitch apart. Modulo 2^32, 0x38e38e39 is a ninth. */
-static SMELT_FOLDED void smelt_qwinograd_outputs(smelt_vu *sums, const uint8_t *from, int pitch, int n)
+/* Turns the points of a patch, a pitch apart, into its n by n sums, which begin each row of n + 2. Modulo 2^32,
+ * 0x38e38e39 is a ninth. */
+static SMELT_FOLDED void smelt_qwinograd_outputs(uint8_t *at, int pitch, int n)
 {
-    smelt_vu half[4][6], m[6];
+    smelt_vu m[6];
     for (int j = 0; j < n + 2; j++) {
-        SMELT_UNROLL for (int i = 0; i < n + 2; i++) m[i] = (smelt_vu)smelt_vi_load(from + (i * (n + 2) + j) * pitch);
+        SMELT_UNROLL for (int i = 0; i < n + 2; i++) m[i] = (smelt_vu)smelt_vi_load(at + (i * (n + 2) + j) * pitch);
         smelt_qwinograd_back(m, n);
-        SMELT_UNROLL for (int i = 0; i < n; i++) half[i][j] = m[i];
+        SMELT_UNROLL for (int i = 0; i < n; i++) smelt_vi_store(at + (i * (n + 2) + j) * pitch, (smelt_vi)m[i]);
     }
-    for (int i = 0; i < n; i++) {
-        SMELT_UNROLL for (int j = 0; j < n + 2; j++) m[j] = half[i][j];
+    for (int i = 0; i < n; i++, at += (n + 2) * pitch) {
+        SMELT_UNROLL for (int j = 0; j < n + 2; j++) m[j] = (smelt_vu)smelt_vi_load(at + j * pitch);
         smelt_qwinograd_back(m, n);
         SMELT_UNROLL for (int j = 0; j < n; j++) {
-            sums[i * n + j] = (smelt_vu)(n == 2 ? (smelt_vi)m[j] >> 2 : (smelt_vi)(m[j] * 0x38e38e39u) >> 6);
+            smelt_vi_store(at + j * pitch, n == 2 ? (smelt_vi)m[j] >> 2 : (smelt_vi)(m[j] * 0x38e38e39u) >> 6);
         }
     }
 }
