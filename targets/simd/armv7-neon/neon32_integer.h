@@ -12,35 +12,28 @@ static inline smelt_vi smelt_vi_narrow(smelt_vi a, smelt_vi b, smelt_vi c, smelt
     return (smelt_vi)vcombine_s8(vqmovn_s16(first), vqmovn_s16(second));
 }
 
-/* The lower halves of the words, and their upper halves. */
-static inline int16x4x2_t smelt_vi_halves(smelt_vi a)
+/* The lower halves of the words, and then their upper halves. */
+static inline smelt_vi smelt_vi_halves(smelt_vi a)
 {
-    return vuzp_s16(vget_low_s16((int16x8_t)a), vget_high_s16((int16x8_t)a));
+    __asm__("vuzp.16 %e0, %f0" : "+w"(a));
+    return a;
 }
 
+/* The products are volatile, or GCC would begin all of a tile's at once, and spill them. */
 static inline smelt_vi smelt_vi_pairs(smelt_vi sums, smelt_vi inputs, smelt_vi weights)
 {
-    const int16x4x2_t a = smelt_vi_halves(inputs), b = smelt_vi_halves(weights);
-    return (smelt_vi)vmlal_s16(vmlal_s16((int32x4_t)sums, a.val[0], b.val[0]), a.val[1], b.val[1]);
-}
-
-static inline smelt_vi smelt_vi_halves_of_quads(smelt_vi sums, int16x4x2_t a, int16x4x2_t b)
-{
-    const int32x4_t half = vpadalq_s16((int32x4_t)sums, vmull_s8((int8x8_t)a.val[0], (int8x8_t)b.val[0]));
-    return (smelt_vi)vpadalq_s16(half, vmull_s8((int8x8_t)a.val[1], (int8x8_t)b.val[1]));
+    __asm__ volatile("vmlal.s16 %q0, %e1, %e2\n\tvmlal.s16 %q0, %f1, %f2"
+                     : "+&w"(sums) : "w"(smelt_vi_halves(inputs)), "w"(smelt_vi_halves(weights)));
+    return sums;
 }
 
 static inline smelt_vi smelt_vi_quads(smelt_vi sums, smelt_vi inputs, smelt_vi weights)
 {
-    return smelt_vi_halves_of_quads(sums, smelt_vi_halves(inputs), smelt_vi_halves(weights));
-}
-
-static inline smelt_vi smelt_vi_quads_at(smelt_vi sums, const void *inputs, smelt_vi weights)
-{
-    int16_t halves[2];
-    memcpy(halves, inputs, sizeof halves);
-    const int16x4x2_t repeated = {{vdup_n_s16(halves[0]), vdup_n_s16(halves[1])}};
-    return smelt_vi_halves_of_quads(sums, repeated, smelt_vi_halves(weights));
+    smelt_vi lower, upper;
+    __asm__ volatile("vmull.s8 %q1, %e3, %e4\n\tvmull.s8 %q2, %f3, %f4\n\tvpadal.s16 %q0, %q1\n\tvpadal.s16 %q0, %q2"
+                     : "+w"(sums), "=&w"(lower), "=&w"(upper)
+                     : "w"(smelt_vi_halves(inputs)), "w"(smelt_vi_halves(weights)));
+    return sums;
 }
 
 static inline void smelt_vi_zip_quads(smelt_vi words[4], smelt_vi a, smelt_vi b, smelt_vi c, smelt_vi d)
