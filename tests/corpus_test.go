@@ -26,7 +26,7 @@ const maxStackBytes = 1536
 // Float models are slow on the other boards, or try nothing there that these do not.
 var floatTargets = []string{"generic", "cortex-m4", "cortex-m55"}
 
-var borrowingTargets = []string{"cortex-m0plus", "cortex-m3", "cortex-m33", "cortex-m85"}
+var borrowingTargets = []string{"cortex-m0plus", "cortex-m3", "cortex-m33", "cortex-m85", "x86-avx-vnni", "armv7-neon", "wasm"}
 
 func TestDigits(t *testing.T) {
 	checkModels(t, filepath.Join(testenv.Root(), "examples", "digits"), 2)

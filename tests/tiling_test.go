@@ -197,7 +197,7 @@ func TestAFailureOnOneCoreEndsTheRun(t *testing.T) {
 func TestTheSimulatorCatchesFaults(t *testing.T) {
 	t.Parallel()
 	for _, fault := range []struct{ right, wrong, complaint string }{
-		{"smelt_sim_wait();", "", "INDEX"}, // the poison is no index
+		{"smelt_sim_wait(0);", "", "INDEX"}, // the poison is no index
 		{"smelt_sim_check_local((float *)(net_l1_memory", "smelt_sim_check_local((float *)(memory", "outside the scratchpad"},
 	} {
 		d := gatherRows(t, installed(t, simulator))
