@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 
+	"github.com/smelt/smelt/internal/testing/tflitetest"
 	"github.com/smelt/smelt/tensor"
-	"github.com/smelt/smelt/tflite"
 )
 
 // form is the types of a model's activations and weights.
@@ -73,21 +72,13 @@ func (m *model) bytes() []byte {
 	for _, g := range m.graphs {
 		graphs = append(graphs, fields{0: g.tensors, 1: g.inputs, 2: g.outputs, 3: g.nodes})
 	}
-	return encode(fields{0: 3, 1: m.codes, 2: graphs, 4: m.buffers})
+	return tflitetest.Encode(fields{0: 3, 1: m.codes, 2: graphs, 4: m.buffers})
 }
 
 // declare adds a tensor like the given one.
 func (g *graph) declare(r ref, shape ...int) ref {
 	r.index, r.shape = len(g.tensors), shape
-	r.table = fields{0: shape, 3: fmt.Sprint("t", g.number, "_", r.index)}
-	for code, element := range tflite.ElementTypes {
-		if element == r.element {
-			r.table[1] = byte(code)
-		}
-	}
-	if r.scales != nil {
-		r.table[4] = fields{2: r.scales, 3: slices.Repeat([]int64{int64(r.zero)}, len(r.scales))}
-	}
+	r.table = tflitetest.Tensor(fmt.Sprint("t", g.number, "_", r.index), r.element, shape, r.scales, r.zero)
 	g.tensors = append(g.tensors, r.table)
 	return r
 }
@@ -212,19 +203,6 @@ func variable(r ref) ref {
 	return r
 }
 
-// optionTypes gives the member of the schema's union BuiltinOptions that an operator has.
-var optionTypes = map[string]byte{
-	"CONV_2D": 1, "DEPTHWISE_CONV_2D": 2, "AVERAGE_POOL_2D": 5, "MAX_POOL_2D": 5, "L2_POOL_2D": 5, "SVDF": 6,
-	"FULLY_CONNECTED": 8, "SOFTMAX": 9, "CONCATENATION": 10, "ADD": 11, "L2_NORMALIZATION": 12,
-	"LOCAL_RESPONSE_NORMALIZATION": 13, "RESIZE_BILINEAR": 15, "RESHAPE": 17, "SPACE_TO_DEPTH": 19, "MUL": 21,
-	"GATHER": 23, "MEAN": 27, "SUM": 27, "REDUCE_MAX": 27, "REDUCE_MIN": 27, "REDUCE_PROD": 27, "REDUCE_ANY": 27,
-	"REDUCE_ALL": 27, "SUB": 28, "DIV": 29, "SQUEEZE": 30, "STRIDED_SLICE": 32, "SPLIT": 35, "ARG_MAX": 40,
-	"TRANSPOSE_CONV": 49, "SHAPE": 55, "ARG_MIN": 57, "PACK": 59, "ONE_HOT": 61, "UNPACK": 64,
-	"UNIDIRECTIONAL_SEQUENCE_LSTM": 71, "RESIZE_NEAREST_NEIGHBOR": 74, "LEAKY_RELU": 75, "MIRROR_PAD": 77,
-	"SPLIT_V": 79, "IF": 92, "WHILE": 93, "DEPTH_TO_SPACE": 94, "BATCH_MATMUL": 101, "CUMSUM": 102, "CALL_ONCE": 103,
-	"VAR_HANDLE": 111, "GELU": 116,
-}
-
 func indicesOf(refs []ref) (indices []int) {
 	for _, r := range refs {
 		indices = append(indices, r.index)
@@ -232,17 +210,8 @@ func indicesOf(refs []ref) (indices []int) {
 	return indices
 }
 
-// node adds an operator. A name that no built-in one has is that of a custom one.
 func (g *graph) node(name string, options fields, outputs []ref, inputs ...ref) fields {
-	const custom, placeholder = 32, 127
-	code := fields{0: byte(custom), 1: name, 3: custom}
-	if number := slices.Index(tflite.Builtins, name); number >= 0 {
-		code = fields{0: byte(min(number, placeholder)), 3: number}
-	}
-	node := fields{0: len(g.codes), 1: indicesOf(inputs), 2: indicesOf(outputs)}
-	if kind := optionTypes[name]; kind != 0 {
-		node[3], node[4] = kind, options
-	}
+	code, node := tflitetest.Operator(name, len(g.codes), options, indicesOf(inputs), indicesOf(outputs))
 	g.codes, g.nodes, g.operators = append(g.codes, code), append(g.nodes, node), append(g.operators, name)
 	return node
 }

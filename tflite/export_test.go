@@ -5,10 +5,5 @@ import (
 	"slices"
 )
 
-var (
-	Builtins     = builtins
-	ElementTypes = elementTypes
-)
-
 // Lowered lists the built-in operators that have a lowering.
 func Lowered() []string { return slices.Sorted(maps.Keys(lowerings)) }

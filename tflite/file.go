@@ -142,7 +142,7 @@ func (f *file) decodeTensor(t table) *declaration {
 		}
 	}
 	switch {
-	case elementTypes[d.typeCode] == 0:
+	case ElementTypes[d.typeCode] == 0:
 		d.unsupported = "holds " + cmp.Or(otherTypes[d.typeCode], fmt.Sprint("elements of type ", d.typeCode))
 	case q.byte(quantizationDetailsType) != 0:
 		d.unsupported = "has blockwise or custom quantisation"

@@ -81,9 +81,9 @@ const (
 	operatorOptions2
 )
 
-// elementTypes has the TensorTypes that Smelt has, and otherTypes names some more.
+// ElementTypes has the TensorTypes that Smelt has, and otherTypes names some more.
 var (
-	elementTypes = map[int]tensor.Type{
+	ElementTypes = map[int]tensor.Type{
 		0: tensor.Float32, 1: tensor.Float16, 2: tensor.Int32, 3: tensor.Uint8, 4: tensor.Int64, 6: tensor.Bool,
 		7: tensor.Int16, 9: tensor.Int8, 10: tensor.Float64, 12: tensor.Uint64, 15: tensor.Uint32, 16: tensor.Uint16,
 		17: tensor.Int4, 18: tensor.BFloat16, 19: tensor.Int2, 20: tensor.Uint4,
@@ -93,8 +93,8 @@ var (
 	}
 )
 
-// builtins names the built-in operators, by their codes.
-var builtins = strings.Fields(`
+// Builtins names the built-in operators, by their codes.
+var Builtins = strings.Fields(`
 	ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE EMBEDDING_LOOKUP FLOOR
 	FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D LOCAL_RESPONSE_NORMALIZATION LOGISTIC LSH_PROJECTION
 	LSTM MAX_POOL_2D MUL RELU RELU_N1_TO_1 RELU6 RESHAPE RESIZE_BILINEAR RNN SOFTMAX SPACE_TO_DEPTH SVDF TANH
@@ -122,8 +122,8 @@ var builtins = strings.Fields(`
 	REDUCE_WINDOW STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE`)
 
 func builtinName(code int) string {
-	if code < 0 || code >= len(builtins) {
+	if code < 0 || code >= len(Builtins) {
 		return fmt.Sprint("BUILTIN_", code)
 	}
-	return builtins[code]
+	return Builtins[code]
 }

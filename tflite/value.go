@@ -50,7 +50,7 @@ func (d *declaration) describe() *value {
 	if err := d.shape.Check(); err != nil {
 		failf("tensor %q: %w; convert the model again", d.name, err)
 	}
-	v := &value{label: d.name, element: elementTypes[d.typeCode], shape: d.shape}
+	v := &value{label: d.name, element: ElementTypes[d.typeCode], shape: d.shape}
 	// The per-channel scales of a bias are never read, and old converters give them the axis of the weights.
 	isBias := v.element.Bits() > 16 && len(d.grid.scales) > 1
 	if v.element.IsInteger() && !isBias && slices.ContainsFunc(d.grid.scales, func(s float32) bool { return s != 0 }) {
