@@ -108,7 +108,7 @@ func (f *evaluateFlags) classNames() ([]string, error) {
 	if f.classes == "" {
 		return nil, nil
 	} else if _, err := os.Stat(f.classes); err == nil || !strings.Contains(f.classes, ",") {
-		return dataset.ReadLines(f.classes)
+		return dataset.ReadNames(f.classes)
 	}
 	names := strings.Split(f.classes, ",")
 	for i, name := range names {

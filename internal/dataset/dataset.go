@@ -136,8 +136,10 @@ var kinds = []struct {
 }{
 	{[]string{".png", ".jpg", ".jpeg", ".bmp"}, (*Set).openImage},
 	{[]string{".wav"}, (*Set).openWAV},
-	{[]string{".csv", ".tsv"}, (*Set).openTable},
+	{tableExtensions, (*Set).openTable},
 }
+
+var tableExtensions = []string{".csv", ".tsv"}
 
 func hasExtension(path string, extensions ...string) bool {
 	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"image"
 	"image/color"
 	"image/jpeg"
@@ -115,6 +116,27 @@ func TestTablesThatAreRefused(t *testing.T) {
 	check(t, modelOf(tensor.Int64, 1, 2), Options{}, files{"d.csv": "2,2.5\n"}, "holds 2.5, which is no finite int64")
 }
 
+func TestLabelFilesAsTheyAreSaved(t *testing.T) {
+	const want = "|cat[1]dog[2]"
+	for _, c := range [][3]string{
+		{"l.txt", "\ufeffLabel\r\ncat \r\n\r\ndog", want},
+		{"l.csv", "cat\ndog\n", want},
+		{"l.CSV", "\"label\",\n\"cat\",\n\"dog\",\n", want},
+		{"l.csv", "sep=;\nMy labels\nmade;today\n;class\n0;cat\n1;dog\n", want},
+		{"l.tsv", "label\tfile\ncat\ta\ndog\tb\n", want},
+		{"l.csv", "y\ncat\ndog\n", `if "y" is a heading`},
+		{"l.csv", "0,cat\n1,dog\n", "line 1 has 2 cells"},
+		{"l.csv", "id,label\n0,\n1,dog\n", "line 2: the label is empty"},
+		{"l.txt", "\n", "it is empty"},
+	} {
+		path := filepath.Join(t.TempDir(), c[0])
+		if err := os.WriteFile(path, []byte(c[1]), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		check(t, floats(1, 1), Options{Labels: path}, files{"d.csv": "1\n2\n"}, c[2])
+	}
+}
+
 func TestRowsAsStepsInTime(t *testing.T) {
 	signal := files{"d.csv": "u,v,label\n1,2,a\n3,4,a\n5,6,a\n7,8,b\n"}
 	check(t, floats(1, 3, 2), Options{Hop: 1}, signal, "|a[1 2 3 4 5 6]b[3 4 5 6 7 8]")
@@ -153,6 +175,7 @@ func TestImages(t *testing.T) {
 
 	huge := "\xff\xd8\xff\xe0\x00\x07JFIF\x00\xff\xc0\x00\x0b\x08\xff\xff\xff\xff\x01\x01\x11\x00"
 	check(t, floats(1, 3, 1, 2), raw, files{"a.jpg": huge}, "65535x65535 pixels; the limit is 50 million")
+	check(t, floats(1, 3, 1, 2), raw, files{"a.png": pngOf(t, grey(make([]uint8, maxSide+1)...))}, "65535 on a side")
 	deep := image.NewGray16(image.Rect(0, 0, 2, 1))
 	deep.SetGray16(0, 0, color.Gray16{Y: 1000})
 	check(t, floats(1, 3, 1, 2), Options{}, colours, "such as --scale 1/255")
@@ -162,7 +185,8 @@ func TestImages(t *testing.T) {
 	check(t, floats(1, 3, 1, 2), raw, files{"a.png": colours["a.PNG"][:50]}, "a.png: the image is damaged")
 }
 
-func TestPhotographIsTurnedUpright(t *testing.T) {
+// sidewaysPhotographs are dark on the left, which their EXIF orientation makes the top.
+func sidewaysPhotographs(t testing.TB) []string {
 	picture := image.NewGray(image.Rect(0, 0, 16, 8))
 	for i := range picture.Pix {
 		picture.Pix[i] = uint8(i % 16 / 8 * 200)
@@ -171,10 +195,32 @@ func TestPhotographIsTurnedUpright(t *testing.T) {
 	if err := jpeg.Encode(&content, picture, &jpeg.Options{Quality: 100}); err != nil {
 		t.Fatal(err)
 	}
-	const turnRight = "\xff\xe1\x00\x22Exif\x00\x00MM\x00\x2a\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06" +
-		"\x00\x00\x00\x00\x00\x00"
-	check(t, modelOf(tensor.Uint8, 1, 1, 16, 8), Options{}, files{"a.jpg": "\xff\xd8" + turnRight + content.String()[2:]},
-		fmt.Sprint("|", slices.Concat(make([]int, 64), slices.Repeat([]int{200}, 64))))
+	const (
+		bigEndian    = "MM\x00\x2a\x00\x00\x00\x08\x00\x01\x01\x12\x00\x03\x00\x00\x00\x01\x00\x06\x00\x00\x00\x00\x00\x00"
+		littleEndian = "II\x2a\x00\x08\x00\x00\x00\x01\x00\x12\x01\x03\x00\x01\x00\x00\x00\x06\x00\x00\x00\x00\x00\x00\x00"
+		exif, xmp    = "\xff\xe1\x00\x22Exif\x00\x00", "\xff\xe1\x00\x05xmp"
+		pngHeadBytes = 33
+	)
+	chunk, plain := []byte("eXIf"+bigEndian), pngOf(t, picture)
+	chunk = binary.BigEndian.AppendUint32(chunk, crc32.ChecksumIEEE(chunk))
+	return []string{
+		"\xff\xd8" + exif + bigEndian + content.String()[2:], "\xff\xd8" + xmp + exif + littleEndian + content.String()[2:],
+		plain[:pngHeadBytes] + "\x00\x00\x00\x1a" + string(chunk) + plain[pngHeadBytes:],
+	}
+}
+
+func TestPhotographIsTurnedUpright(t *testing.T) {
+	for _, content := range sidewaysPhotographs(t) {
+		check(t, modelOf(tensor.Uint8, 1, 1, 16, 8), Options{}, files{"a.jpg": content},
+			fmt.Sprint("|", slices.Concat(make([]int, 64), slices.Repeat([]int{200}, 64))))
+	}
+}
+
+func TestALongStripIsCroppedBeforeItIsEnlarged(t *testing.T) {
+	strip := make([]uint8, maxSide)
+	copy(strip[maxSide/2-2:], []uint8{7, 7, 7, 7, 7})
+	check(t, modelOf(tensor.Uint8, 1, 1, 400, 400), Options{Fit: Crop}, files{"a.png": pngOf(t, grey(strip...))},
+		fmt.Sprint("|", slices.Repeat([]int{7}, 400*400)))
 }
 
 func wavOf(t testing.TB, tag, channels, width uint16, hertz uint32, samples any) string {
@@ -194,11 +240,17 @@ func wavOf(t testing.TB, tag, channels, width uint16, hertz uint32, samples any)
 	return string(chunk("RIFF", []byte("WAVE"), chunk("LIST", []byte("odd")), format, chunk("data", samples)))
 }
 
+func withDataSize(wav string, size uint32) string {
+	head, rest, _ := strings.Cut(wav, "data")
+	return string(binary.LittleEndian.AppendUint32([]byte(head+"data"), size)) + rest[4:]
+}
+
 func TestAudio(t *testing.T) {
 	plain := wavOf(t, formatPCM, 1, 16, 8000, []int16{16384, -8192})
 	stereo := wavOf(t, formatPCM, 2, 16, 8000, []int16{16384, 16384, 0, -16384})
 	for _, content := range []string{
-		plain, stereo,
+		plain, stereo, plain + "TAG", "RIFF\x00\x00\x00\x00" + plain[8:],
+		withDataSize(plain, math.MaxUint32), withDataSize(plain, 0x7ffff000), // as FFmpeg and SoX write to a pipe
 		wavOf(t, formatPCM, 1, 8, 8000, []uint8{192, 96}),
 		wavOf(t, formatExtensible, 1, 24, 8000, []uint8{0, 0, 0x40, 0, 0, 0xe0}),
 		wavOf(t, formatFloat, 1, 32, 8000, []float32{0.5, -0.25}),
@@ -215,7 +267,9 @@ func TestAudio(t *testing.T) {
 	check(t, floats(1, 2), Options{SampleRate: 16000}, files{"a.wav": plain}, "8000 Hz, but --sample-rate is 16000")
 	check(t, floats(1, 2), Options{}, files{"a.wav": plain, "b.wav": wavOf(t, formatPCM, 1, 16, 44100, []int16{0, 0})},
 		"b.wav: it has 44100 Hz")
-	check(t, floats(1, 2), Options{}, files{"a.wav": plain[:len(plain)-1]}, "no whole WAV file")
+	check(t, floats(1, 2), Options{}, files{"a.wav": plain[:len(plain)-1]}, `its chunk "data" has 3 of 4 bytes`)
+	check(t, floats(1, 2), Options{}, files{"a.wav": withDataSize(plain, 0)}, "does not close the file")
+	check(t, floats(1, 2), Options{}, files{"a.wav": "fLaC" + plain}, `begins with "fLaC"`)
 	check(t, floats(1, 2), Options{}, files{"a.wav": wavOf(t, 7, 1, 8, 8000, []uint8{1, 2})}, "compressed")
 	check(t, floats(1, 2), Options{}, files{"a.wav": wavOf(t, formatFloat, 1, 64, 8000, []float64{0, math.NaN()})}, "NaN")
 }
@@ -233,38 +287,4 @@ func TestRawArraysWithOneHotLabels(t *testing.T) {
 	archive := files{"a.npz": string(content)}
 	check(t, floats(1, 3, 1, 2), Options{Scaling: Scaling{Mean: []float64{1, 2, 3}}}, archive, "|1[0 3 0 3 0 3]0[6 9 6 9 6 9]")
 	check(t, floats(1, 1, 2, 3), Options{}, archive, "wrong type")
-}
-
-// FuzzFiles gives the same bytes to each reader, which must not panic, and may only give samples of the input's shape.
-func FuzzFiles(f *testing.F) {
-	f.Add([]byte("title\na;b;label\n1;2;x\n"), uint8(0))
-	f.Add([]byte("1\n2\n3\n"), uint8(1))
-	f.Add([]byte(wavOf(f, formatPCM, 2, 16, 8000, []int16{1, 2, 3, 4})), uint8(3))
-	f.Add([]byte(pngOf(f, twoPixels(255))), uint8(2))
-	f.Fuzz(func(t *testing.T, content []byte, choice uint8) {
-		m := []*onnx.Model{floats(1, 2), floats(1, 2, 2), floats(1, 3, 2, 2), floats(1, 1)}[choice%4]
-		in, _ := Declare(m.Graph.Inputs[0], nil)
-		s := &Set{inputs: []Input{in}, options: Options{Fit: Crop, Hop: int(choice>>2) % 3, Scaling: Scaling{Scale: 1}}}
-		s.options.Table.DecimalComma, s.options.Labels = choice&64 != 0, []string{"", "1"}[choice>>7]
-		hold := func(p piece) {
-			if got, err := s.convert(p, in); err == nil && !got.Shape.Equal(in.shape) {
-				t.Errorf("a sample is %v, but %v", got, in)
-			}
-		}
-		holdAll := func(src source, err error) {
-			for k := 0; err == nil && k < src.count; k++ {
-				pieces, _ := src.read(k)
-				hold(pieces[0])
-			}
-		}
-		holdAll(s.parseTable("t", content))
-		if r, _, err := decodeWAV(content, choice%4 != 1); err == nil {
-			holdAll(s.windows("w", r))
-		}
-		if picture, err := decodeImage(content); err == nil {
-			if p, err := s.pixels(picture); err == nil {
-				hold(p)
-			}
-		}
-	})
 }

@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"image"
 	"image/color"
+	_ "image/jpeg"
+	_ "image/png"
 
 	"github.com/disintegration/imaging"
+	_ "golang.org/x/image/bmp"
 
 	"github.com/smelt/smelt/internal/fileio"
 	"github.com/smelt/smelt/tensor"
@@ -17,6 +20,8 @@ const (
 	// maxFileBytes bounds an image or a WAV file.
 	maxFileBytes = 256 << 20
 	maxPixels    = 50_000_000
+	// maxSide is JPEG's. Resizing goes through an image of the old height and the new width.
+	maxSide = 65535
 )
 
 func (s *Set) openImage(path string) (source, error) {
@@ -43,22 +48,28 @@ func decodeImage(content []byte) (*image.NRGBA, error) {
 	case errors.Is(err, image.ErrFormat), err == nil && format != "png" && format != "jpeg" && format != "bmp":
 		return nil, errors.New("it is no PNG, JPEG or BMP image, whatever its name says; save it as one")
 	case err != nil:
-		return nil, fmt.Errorf("the image is damaged (%w); save it again", err)
-	case config.Width < 1 || config.Height < 1 || config.Width > maxPixels/config.Height:
-		return nil, fmt.Errorf("it has %dx%d pixels; the limit is %d million", config.Width, config.Height, maxPixels/1_000_000)
+		return nil, undecodable(err)
+	case min(config.Width, config.Height) < 1 || max(config.Width, config.Height) > maxSide ||
+		config.Width > maxPixels/config.Height:
+		return nil, fmt.Errorf("it has %dx%d pixels; the limit is %d million, and %d on a side",
+			config.Width, config.Height, maxPixels/1_000_000, maxSide)
 	}
-	decoded, err := imaging.Decode(bytes.NewReader(content), imaging.AutoOrientation(true))
+	decoded, _, err := image.Decode(bytes.NewReader(content))
 	if err != nil {
-		return nil, fmt.Errorf("the image is damaged (%w); save it again", err)
+		return nil, undecodable(err)
 	}
 	if isDeep(decoded) {
 		return nil, errors.New("it has 16 bits per channel; save it with 8, or give its values as an .npy")
 	}
-	picture := imaging.Clone(decoded)
+	picture := upright(decoded, content, format)
 	if !picture.Opaque() {
 		return nil, errors.New("it has transparent pixels; flatten it onto the background that the model knows")
 	}
 	return picture, nil
+}
+
+func undecodable(err error) error {
+	return fmt.Errorf("the image is damaged, or an unusual form of its format (%w); save it again, as PNG", err)
 }
 
 // isDeep reports whether an image would lose something in 8 bits.
@@ -102,6 +113,9 @@ func (s *Set) pixels(picture *image.NRGBA) (piece, error) {
 	case s.options.Fit == Stretch:
 		picture = imaging.Resize(picture, width, height, imaging.Linear)
 	case s.options.Fit == Crop:
+		// Fill enlarges all of a small image before it crops it, which for a long strip would take gigabytes.
+		const margin = 4
+		picture = imaging.CropCenter(picture, margin*(size.Y*width/max(height, 1)+1), margin*(size.X*height/max(width, 1)+1))
 		picture = imaging.Fill(picture, width, height, imaging.Center, imaging.Linear)
 	default:
 		return piece{}, fmt.Errorf("it is %d pixels wide and %d high, but %v; give --fit stretch or --fit crop",

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -16,7 +17,9 @@ func isLabelName(name string) bool {
 	return slices.Contains([]string{"label", "labels", "class"}, strings.ToLower(name))
 }
 
-func (s *Set) hasLabelFile() bool { return hasExtension(s.options.Labels, ".npy", ".txt", ".csv") }
+func (s *Set) hasLabelFile() bool {
+	return hasExtension(s.options.Labels, ".npy", ".txt") || hasExtension(s.options.Labels, tableExtensions...)
+}
 
 func (s *Set) isLabelArray(name string) bool {
 	switch wanted := s.options.Labels; {
@@ -87,28 +90,66 @@ func readLabels(path string, count int) ([]string, error) {
 		labels, err := labelsOf(array, count)
 		return labels, tensorfile.FileError(path, err)
 	}
-	labels, err := ReadLines(path)
+	labels, err := ReadNames(path)
 	if len(labels) > 0 && isLabelName(labels[0]) {
 		labels = labels[1:]
 	}
-	if err == nil && len(labels) != count {
+	if err == nil && len(labels) > count {
+		err = fmt.Errorf("%s has %d labels for %d samples; give one on each line, and if %.40q is a heading, make it "+
+			"\"label\"", path, len(labels), count, labels[0])
+	} else if err == nil && len(labels) < count {
 		err = fmt.Errorf("%s has %d labels for %d samples; give one on each line", path, len(labels), count)
 	}
 	return labels, err
 }
 
-// ReadLines reads a list of names, one on each line.
-func ReadLines(path string) (names []string, err error) {
+// ReadNames reads at least one name. There is one on each line, or in each row of a table.
+func ReadNames(path string) (names []string, err error) {
 	text, err := fileio.ReadText(path)
-	if err == nil {
-		err = checkText(text)
+	switch {
+	case err != nil:
+	case hasExtension(path, tableExtensions...):
+		names, err = labelColumn(text)
+	default:
+		names, err = linesOf(text)
+	}
+	if err == nil && len(names) == 0 {
+		err = errors.New("it is empty; give a name or a number on each line")
+	}
+	return names, tensorfile.FileError(path, err)
+}
+
+func linesOf(text []byte) (names []string, err error) {
+	if err := checkText(text); err != nil {
+		return nil, err
 	}
 	for line := range strings.Lines(string(text)) {
 		if name := strings.TrimSpace(line); name != "" {
 			names = append(names, name)
 		}
 	}
-	return names, tensorfile.FileError(path, err)
+	return names, nil
+}
+
+// labelColumn reads the cells below the heading of the labels, or else the only column.
+func labelColumn(text []byte) (names []string, tooWide error) {
+	column := none
+	for r, err := range rowsOf(text) {
+		switch heading := slices.IndexFunc(r.cells, isLabelName); {
+		case err != nil:
+			return nil, err
+		case column == none && heading != none && len(names) < rowsTried:
+			column, names, tooWide = heading, nil, nil
+		case column == none && len(r.cells) > 1 && tooWide == nil:
+			tooWide = fmt.Errorf("line %d has %d cells; keep one column, or give that of the labels the heading \"label\"",
+				r.line, len(r.cells))
+		case column >= len(r.cells) || column != none && r.cells[column] == "":
+			return nil, fmt.Errorf("line %d: the label is empty; fill it in", r.line)
+		default:
+			names = append(names, r.cells[max(column, 0)])
+		}
+	}
+	return names, tooWide
 }
 
 // labelsOf reads an array with a number, or a one-hot row, for each sample.

@@ -17,6 +17,8 @@ const (
 	maxTableBytes = 128 << 20
 	maxRows       = 4_000_000
 	maxColumns    = 1 << 20
+	// rowsTried is how many rows show the delimiter, and may be a title.
+	rowsTried = 25
 )
 
 // row is a record of a CSV file, without the spaces around its cells or the empty cells at its end.
@@ -95,7 +97,6 @@ func newReader(text []byte, delimiter rune) *csv.Reader {
 // delimiterOf returns the first delimiter that divides most of the first rows. The comma is the last, since numbers
 // may hold one.
 func delimiterOf(text []byte) rune {
-	const rowsTried = 25
 	for _, delimiter := range delimiters {
 		reader, divided, whole := newReader(text, delimiter), 0, 0
 		for range rowsTried {

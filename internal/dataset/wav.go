@@ -1,15 +1,11 @@
 package dataset
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"sync"
-
-	"golang.org/x/image/riff"
 
 	"github.com/smelt/smelt/internal/fileio"
 	"github.com/smelt/smelt/tensor"
@@ -90,7 +86,7 @@ func (s *Set) openWAV(path string) (source, error) {
 func decodeWAV(content []byte, mono bool) (r recording, hertz int, err error) {
 	format, data, err := readChunks(content)
 	if err != nil {
-		return r, 0, fmt.Errorf("it is no whole WAV file (%w); save it again as WAV", err)
+		return r, 0, err
 	}
 	width, channels := int(format.Width+7)/8, int(format.Channels)
 	sample := sampleReader(format.Tag, width)
@@ -113,32 +109,40 @@ func decodeWAV(content []byte, mono bool) (r recording, hertz int, err error) {
 	return r, int(format.Hertz), nil
 }
 
+// readChunks ignores the size of the whole, which recorders often get wrong. Package riff refuses such files.
 func readChunks(content []byte) (format waveFormat, data []byte, err error) {
-	form, chunks, err := riff.NewReader(bytes.NewReader(content))
-	if err == nil && string(form[:]) != "WAVE" {
-		err = fmt.Errorf("it holds %q", form)
+	const (
+		headBytes, chunkHeadBytes, subformat = 12, 8, 24
+		// A program that writes to a pipe cannot go back to give the size, and leaves one of about 2 or 4 GB.
+		leastPlaceholder = 0x7fff0000
+	)
+	if len(content) < headBytes || string(content[:4]) != "RIFF" || string(content[8:headBytes]) != "WAVE" {
+		return format, nil, fmt.Errorf("it is no RIFF WAV file, whatever its name says, but begins with %.4q; "+
+			"convert it to 16-bit PCM WAV", content)
 	}
-	for err == nil {
-		id, size, chunk, err := chunks.Next()
-		if err != nil {
-			return format, nil, err
-		}
-		if data, err = io.ReadAll(chunk); err != nil || len(data) != int(size) {
-			return format, nil, errors.New("it is cut short")
-		}
-		switch string(id[:]) {
-		case "data":
-			return format, data, nil
-		case "fmt ":
-			const subformat = 24
-			if _, err := binary.Decode(data, binary.LittleEndian, &format); err != nil {
-				return format, nil, err
-			} else if format.Tag == formatExtensible && len(data) >= subformat+2 {
-				format.Tag = binary.LittleEndian.Uint16(data[subformat:])
+	for rest := content[headBytes:]; len(rest) >= chunkHeadBytes; {
+		id, size, body := string(rest[:4]), binary.LittleEndian.Uint32(rest[4:]), rest[chunkHeadBytes:]
+		switch {
+		case id == "data" && size >= leastPlaceholder:
+			return format, body, nil
+		case int64(size) > int64(len(body)):
+			return format, nil, fmt.Errorf("it is cut short: its chunk %q has %d of %d bytes; copy or save it again",
+				id, len(body), size)
+		case id == "data" && size == 0 && len(body) > 0:
+			return format, nil, errors.New("its header counts no samples, as when a recorder does not close the file; " +
+				"save it again")
+		case id == "data":
+			return format, body[:size], nil
+		case id == "fmt ":
+			if _, err := binary.Decode(body[:size], binary.LittleEndian, &format); err != nil {
+				return format, nil, errors.New("its format is cut short; save it again")
+			} else if format.Tag == formatExtensible && size >= subformat+2 {
+				format.Tag = binary.LittleEndian.Uint16(body[subformat:])
 			}
 		}
+		rest = after(body, size+size%2)
 	}
-	return format, nil, err
+	return format, nil, errors.New("it is cut short before its samples; copy or save it again")
 }
 
 // sampleReader is nil for an unknown encoding.

@@ -114,12 +114,11 @@ func readText(file fs.File, path string, limit int64) ([]byte, error) {
 	if int64(len(text)) > limit {
 		err = tooLarge(limit)
 	}
-	// The decoder would replace what is not UTF-8, and so hide it.
-	if err == nil && len(text) >= 2 && (text[0] == 0xff || text[0] == 0xfe) {
+	if err == nil {
 		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "read", Path: path, Err: WithoutPath(err)}
 	}
-	return []byte(lineEnds.Replace(strings.TrimPrefix(string(text), "\ufeff"))), nil
+	return []byte(lineEnds.Replace(string(text))), nil
 }

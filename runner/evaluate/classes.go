@@ -3,10 +3,11 @@ package evaluate
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/smelt/smelt/internal/dataset"
 	"github.com/smelt/smelt/internal/ports"
@@ -32,8 +33,12 @@ type classes struct {
 	threshold     *float64
 	isProbability bool
 	names         []string
-	numbers       map[string]int
+	// numbers has that of each name's key.
+	numbers map[string]int
 }
+
+// key is the same for an accented letter as macOS spells it in a folder's name, and as an editor does.
+func key(name string) string { return norm.NFC.String(name) }
 
 var errNoClasses = errors.New("no output gives a class: a row of scores, one score, or a class's number")
 
@@ -78,10 +83,10 @@ func classesOf(port ports.Port, d Decisions) *classes {
 func (c *classes) check(port ports.Port, d Decisions) error {
 	c.numbers = map[string]int{}
 	for number, name := range c.names {
-		if _, twice := c.numbers[name]; !twice {
-			c.numbers[name] = number
+		if _, twice := c.numbers[key(name)]; !twice {
+			c.numbers[key(name)] = number
 		} else {
-			c.numbers[name] = -1
+			c.numbers[key(name)] = -1
 		}
 	}
 	switch {
@@ -103,31 +108,37 @@ func (c *classes) learn(data *dataset.Set) (notices []string, err error) {
 	firsts, areNumbers := map[string]int{}, true
 	for i := data.Len() - 1; i >= 0; i-- {
 		_, isNumber := wholeNumber(data.Label(i))
-		firsts[data.Label(i)], areNumbers = i, areNumbers && isNumber
+		firsts[key(data.Label(i))], areNumbers = i, areNumbers && isNumber
 	}
-	labels := slices.Sorted(maps.Keys(firsts))
+	var labels []string
+	for _, first := range firsts {
+		labels = append(labels, data.Label(first))
+	}
+	slices.Sort(labels)
 	if c.names == nil && !areNumbers {
 		if c.count > 0 && len(labels) != c.count {
-			return nil, fmt.Errorf("the labels are %d names, such as %q, but the model has %d classes; list those in its "+
-				"order with --classes, or give --labels none", len(labels), labels[0], c.count)
+			const mostShown = 12
+			return nil, fmt.Errorf("the labels are %d names, such as %.40q, but the model has %d classes; spell each "+
+				"in one way, and list all in its order with --classes, or give --labels none",
+				len(labels), labels[:min(len(labels), mostShown)], c.count)
 		}
 		c.names = labels
 		for number, name := range labels {
-			c.numbers[name] = number
+			c.numbers[key(name)] = number
 		}
 		notices = append(notices, fmt.Sprintf("the classes are taken to be in sorted order, from %q to %q; --classes "+
 			"gives another", labels[0], labels[len(labels)-1]))
 	}
 	for _, label := range labels {
 		if _, err := c.ofLabel(label); err != nil {
-			return nil, fmt.Errorf("%s: %w", data.Origin(firsts[label]), err)
+			return nil, fmt.Errorf("%s: %w", data.Origin(firsts[key(label)]), err)
 		}
 	}
 	return notices, nil
 }
 
 func (c *classes) ofLabel(label string) (int, error) {
-	named, isNamed := c.numbers[label]
+	named, isNamed := c.numbers[key(label)]
 	switch number, isNumber := wholeNumber(label); {
 	case isNamed && named < 0:
 		return 0, fmt.Errorf("two classes have the name %q; give each its own", label)
