@@ -12,15 +12,13 @@ import (
 	"testing"
 
 	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/internal/testing/fuzztest"
 	"github.com/smelt/smelt/internal/testing/onnxtest"
 	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )
-
-// ourFault matches the errors that are no refusal of a model, but a fault of Smelt. Templates recover from panics.
-var ourFault = regexp.MustCompile(`internal error|runtime error|panic|\.tmpl|%!\w?\(`)
 
 // FuzzCompile takes a file, with its structure changed as the edits say, through to C. It must compile or be refused.
 func FuzzCompile(f *testing.F) {
@@ -32,7 +30,7 @@ func FuzzCompile(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, file, edits []byte, options uint8) {
 		err := compileDamaged(t, file, edits, options)
-		if err != nil && ourFault.MatchString(err.Error()) && !ourFault.Match(file) {
+		if err != nil && fuzztest.Fault.MatchString(err.Error()) && !fuzztest.Fault.Match(file) {
 			t.Error(err)
 		}
 	})

@@ -61,7 +61,7 @@ func Explain(err error) error {
 		cause = plain.pattern.ReplaceAllString(cause, plain.words)
 	}
 	if action != "" {
-		cause = "in {{" + action + "}}: " + cause
+		cause = "in {{" + strings.TrimSuffix(strings.TrimPrefix(action, "{{"), "}}") + "}}: " + cause
 	}
 	line, _ := strconv.Atoi(number)
 	return mistake.At(path, line, errors.New(cause))

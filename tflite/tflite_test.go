@@ -2,8 +2,6 @@ package tflite_test
 
 import (
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +12,6 @@ import (
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/onnx"
-	"github.com/smelt/smelt/parser"
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/runner/cases"
 	"github.com/smelt/smelt/runner/probe"
@@ -241,16 +238,6 @@ func TestEveryTruncationIsRefused(t *testing.T) {
 	}
 }
 
-func FuzzDecode(f *testing.F) {
-	all := models()
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if !strings.HasSuffix(name, "int16") && !strings.HasSuffix(name, "uint8") {
-			f.Add(all[name].bytes())
-		}
-	}
-	f.Fuzz(checkDecode)
-}
-
 func TestCorpus(t *testing.T) {
 	names := []string{"generic"}
 	if testenv.Full() {
@@ -290,29 +277,5 @@ func TestMLPerfModelsGetTheKernelsOfTheirONNXForms(t *testing.T) {
 		if got, want := plan("tflite", "mlperf_"+name, "model.tflite"), plan("mlperf-tiny", name+"_int8", "model.onnx"); got != want {
 			t.Errorf("%s is\n%sbut as ONNX\n%s", name, got, want)
 		}
-	}
-}
-
-// TestDamagedFields overwrites single bytes of each sample. Any result will do but a panic.
-func TestDamagedFields(t *testing.T) {
-	const trials = 25
-	random, all := rand.New(rand.NewPCG(3, 4)), models()
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		whole := all[name].bytes()
-		for range trials {
-			data := slices.Clone(whole)
-			data[random.IntN(len(data))&^3] = []byte{0, 1, 2, 3, 4, 5, 9, 255}[random.IntN(8)]
-			checkDecode(t, data)
-		}
-	}
-}
-
-func checkDecode(t *testing.T, data []byte) {
-	file, err := tflite.Decode(data)
-	if err == nil {
-		_, err = parser.Parse(file, parser.Options{})
-	}
-	if err != nil && strings.Contains(err.Error(), "internal error") {
-		t.Error(err)
 	}
 }

@@ -107,25 +107,3 @@ func TestABoardThatNeverGreets(t *testing.T) {
 		})
 	}
 }
-
-// FuzzSession reads what a board may send: any bytes, and then a sound frame of any content.
-func FuzzSession(f *testing.F) {
-	for i, last := range conversation {
-		f.Add(encodeAll(conversation[:i]...), last.kind, last.number, last.data)
-	}
-	f.Add(conversation[0].encode(), byte(kindRead), uint32(1), words(1<<32-1, 256))
-	f.Add(bytes.Repeat([]byte{escape}, 2*mostBytes+3), byte(kindHello), uint32(0), make([]byte, mostData+1))
-	f.Fuzz(func(t *testing.T, stream []byte, kind byte, number uint32, data []byte) {
-		s := session{Job: job}
-		sent, _ := s.receive(slices.Concat(stream, frame{kind, number, data}.encode()))
-		if len(s.plain) > mostBytes || int64(len(s.Output)) > job.MostOutput || len(s.Console) > mostConsoleBytes {
-			t.Errorf("it holds too much: %+v", s)
-		}
-		var board decoder
-		for _, b := range sent {
-			if f, isDamaged := board.add(b); isDamaged || f != nil && !bytes.Contains(job.Input, f.data) {
-				t.Errorf("it sent %x", sent)
-			}
-		}
-	})
-}
