@@ -2,6 +2,7 @@ package cortexm
 
 import (
 	"errors"
+	"math"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
@@ -12,7 +13,8 @@ import (
 )
 
 // A PackedMatMul in fixed point multiplies its weights as integers, which spares converting each. A row of inputs is
-// cut into chunks, and each chunk is rounded to integers with a power of two of its own.
+// cut into chunks, and each chunk is rounded to integers with a power of two of its own. A result that is too small to
+// stand that rounding, as beside an outlier whose weight is 0, is computed again in floats.
 const (
 	chunkLength = 32
 	// chunkHead is the bytes before a chunk's integers: smelt_chunk_head.
@@ -58,7 +60,7 @@ func writeHeliumChunk(w *gemm.Writer, _ int, codes [][]int) {
 }
 
 // fixedFormat is what packing decides. For each block, a panel has any zero points as int8, the scales and the chunks.
-// It ends with the biases.
+// It ends with the greatest magnitude of its scales, and the biases.
 type fixedFormat struct {
 	HalfScales, HasZeros bool
 	PanelBytes           int
@@ -90,6 +92,12 @@ func (m fixedMatMul) ZeroBytes() int {
 }
 
 func (m fixedMatMul) ScaleBytes() int { return floatFormat{Half: m.HalfScales}.Size() }
+
+// ChunkWeights is the bytes of a panel's weights for one chunk.
+func (m fixedMatMul) ChunkWeights() int { return m.Lanes * chunkLength * m.Bits / 8 }
+
+// Tail is where a panel has its greatest scale.
+func (m fixedMatMul) Tail() int { return m.PanelBytes - 4*m.Lanes - 4 }
 
 // Fours are the registers of the sums of dsp_fixed.S.tmpl.
 func (fixedMatMul) Fours() []registers {
@@ -170,12 +178,22 @@ func (u fixedUnit) pack(m fixedMatMul, p gemm.Product, weights packed.Product) (
 			}
 			u.writeChunk(&w, m.Bits, codes)
 		}
+		w.Words(floatBits(tensor.Float32, greatestScale(matrix, channels)))
 		for _, channel := range channels {
 			w.Words(floatBits(tensor.Float32, bias(channel)))
 		}
 	}
-	m.PanelBytes = matrix.Blocks()*m.BlockHead() + m.Lanes*(m.Chunks*chunkLength*m.Bits/8+4)
+	m.PanelBytes = matrix.Blocks()*m.BlockHead() + m.Chunks*m.ChunkWeights() + 4 + 4*m.Lanes
 	return packedPanels(w, panels.Count(), panels.Reach(), m.fixedFormat), nil
+}
+
+func greatestScale(matrix *packed.Matrix, channels []int) (greatest float64) {
+	for _, channel := range channels {
+		for block := range matrix.Blocks() {
+			greatest = max(greatest, math.Abs(matrix.Scale(channel, block)))
+		}
+	}
+	return greatest
 }
 
 func (m fixedMatMul) writeBlockHead(w *gemm.Writer, matrix *packed.Matrix, channels []int, block int) {

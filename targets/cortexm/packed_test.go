@@ -1,6 +1,7 @@
 package cortexm_test
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -92,7 +93,14 @@ func fixedProducts(g *kerneltest.Gen) []*layers.Value {
 	if element.Min() < 0 && g.OneIn(2) {
 		zeros = g.Copy(g.Broadcast(layers.Scalar(element, 0), in[1].Shape...))
 	}
-	x, bias := g.Operand(t, g.Between(1, 2), g.Between(1, 3), depth), g.Constant(t, outputs)
+	// Half of the rows get an outlier, which must not spoil the columns in which its weight is 0.
+	rows := g.Random(t, tensor.Shape{g.Between(1, 2), g.Between(1, 3), depth})
+	for first := 0; first < rows.Size(); first += depth {
+		if g.OneIn(2) {
+			rows.SetFloat(first+g.IntN(depth), kerneltest.Pick(g, 1e12, -1e20, 1e35, math.Inf(1), math.Inf(-1), math.NaN()))
+		}
+	}
+	x, bias := g.Feed(rows), g.Constant(t, outputs)
 	if g.OneIn(3) {
 		bias = g.Operand(t, g.Stretchable(x.Shape.With(2, outputs))...)
 	}
