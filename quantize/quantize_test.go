@@ -106,6 +106,20 @@ func TestNoMoveOrBiasIsLeftForOtherRuntimesToRewrite(t *testing.T) {
 	}
 }
 
+// With session.x64quantprecision, ONNX Runtime refuses weights that share their zero points.
+func TestWeightsHaveZeroPointsOfTheirOwn(t *testing.T) {
+	r := quantized(t, modelOf(13, image, conv+"y = Conv c w:8,8,1,1"), defaults(tensor.Int8))
+	zeros := map[string]bool{}
+	for _, n := range r.Model.Graph.Nodes {
+		if n.OpType == "DequantizeLinear" && len(n.Attributes) > 0 && len(n.Inputs) == 3 {
+			zeros[n.Inputs[2]] = true
+		}
+	}
+	if len(zeros) != 2 {
+		t.Errorf("two filters have the zero points %v", zeros)
+	}
+}
+
 func TestIntegerInputsAndOutputs(t *testing.T) {
 	m, o := modelOf(13, image, "n = Sub x f:0.5; c = Conv n w:8,4,3,3; y = Sigmoid c"), defaults(tensor.Int8)
 	o.IntegerIO = true

@@ -218,10 +218,16 @@ func (w *writer) guarded(name, floats string) string {
 func (w *writer) add(name, role string, data *tensor.Tensor) string {
 	key := content{w.out, sha256.Sum256(fmt.Append(slices.Clip(data.Data), data))}
 	if w.constants[key] == "" {
-		w.constants[key] = w.fresh(name, role)
-		w.out.Initializers = append(w.out.Initializers, onnx.Initializer{Name: w.constants[key], Tensor: data})
+		w.constants[key] = w.addOwn(name, role, data)
 	}
 	return w.constants[key]
+}
+
+// addOwn stores a constant that nothing else will share.
+func (w *writer) addOwn(name, role string, data *tensor.Tensor) string {
+	name = w.fresh(name, role)
+	w.out.Initializers = append(w.out.Initializers, onnx.Initializer{Name: name, Tensor: data})
+	return name
 }
 
 // input makes a constant an input of the simulation.

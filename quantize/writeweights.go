@@ -11,8 +11,10 @@ import (
 func (w *writer) dequantizedConstant(name string, integers, scales *tensor.Tensor, axis int) string {
 	floats := w.fresh(name, "dequantized")
 	inputs := []string{w.add(name, "quantized", integers), w.add(name, "scale", scales)}
-	if integers.Type != tensor.Int32 { // ONNX Runtime fuses a layer only if its weights name their zero points.
-		inputs = append(inputs, w.add(name, "zero_point", tensor.New(integers.Type, scales.Shape)))
+	// ONNX Runtime fuses a layer only if its weights name their zero points. Its option session.x64quantprecision, which
+	// avoids saturation on AVX2, refuses zero points that are shared.
+	if integers.Type != tensor.Int32 {
+		inputs = append(inputs, w.addOwn(name, "zero_point", tensor.New(integers.Type, scales.Shape)))
 	}
 	w.emit(&onnx.Node{
 		OpType: "DequantizeLinear", Inputs: inputs, Outputs: []string{floats},
