@@ -127,6 +127,19 @@ func TestPrefillSharesTheThreads(t *testing.T) {
 	}
 }
 
+func TestStopEndsThePrefillsDriversToo(t *testing.T) {
+	t.Parallel()
+	o := decoderOptions(t, "generic")
+	o.Target = installed(t, folderWith(t, map[string]string{"target.yaml": `version: 1
+name: counted
+engines: [{name: npu, start: "extern int users; users++;", stop: "extern int users; users--;"}]
+`}))
+	d := compileFile(t, writeTiedDecoder(t), o)
+	if users := runStepper(t, d, "stopped.c", 1, []byte{0}, 2, ""); !slices.Equal(users, []byte{2, 0}) {
+		t.Errorf("the driver has %v users before and after net_stop, want 2 and 0", users)
+	}
+}
+
 func TestPrefillIsRefusedWhereItCannotShareTheStates(t *testing.T) {
 	t.Parallel()
 	model, err := deployer.Load(writeTiedDecoder(t))
