@@ -109,8 +109,8 @@ func (b *Builder) shorten(x *Value, axis int, e Extent) *Value {
 	return b.Limit(x, axis, e.Length)
 }
 
-// aligned returns values that broadcast together, with run-time lengths that agree. A run-time length is never
-// stretched, even if it turns out to be 1. The last `except` axes are left alone.
+// aligned returns values that broadcast together, with run-time lengths that agree. The last `except` axes are left
+// alone.
 func (b *Builder) aligned(values []*Value, except int) []*Value {
 	if !slices.ContainsFunc(values, (*Value).IsDynamic) {
 		return values
@@ -123,7 +123,7 @@ func (b *Builder) aligned(values []*Value, except int) []*Value {
 				axes = append(axes, axisOf{i, axis})
 			}
 		}
-		b.agree(values, axes...)
+		b.broadcastLengths(values, axes)
 	}
 	return values
 }

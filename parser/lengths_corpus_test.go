@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -69,6 +70,8 @@ func choicesOfAxes(inputs []*tensor.Tensor) (choices [][]inputAxis) {
 	return choices
 }
 
+var quantizes = regexp.MustCompile("qlinear|quantizelinear|matmulinteger|convinteger")
+
 // checkLengths compares a model's results under run-time lengths with those under fixed ones. It counts the choices of
 // axes that are not refused.
 func checkLengths(t *testing.T, name string, file *onnx.Model, inputs []*tensor.Tensor) (honoured int) {
@@ -80,8 +83,8 @@ func checkLengths(t *testing.T, name string, file *onnx.Model, inputs []*tensor.
 	for _, axes := range choicesOfAxes(inputs) {
 		switch got, parsed, err := evaluateModel(withLengths(file, inputs, axes)); {
 		case !parsed:
-		case err != nil && inputs[axes[0].input].Shape[axes[0].axis] == 1:
-			// A run-time length is not stretched.
+		case err != nil && inputs[axes[0].input].Shape[axes[0].axis] == 1 && quantizes.MatchString(name):
+			// Scales or zero points of a run-time length are taken to be per-axis.
 		case err != nil:
 			t.Errorf("%s, axes %v: %v", name, axes, err)
 		case !slices.EqualFunc(got, want, nearlyEqual):

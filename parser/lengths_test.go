@@ -117,6 +117,7 @@ func TestMovingAndSelecting(t *testing.T) {
 	x, first, mode := s.rows(), attribute("axis", 0),
 		&onnx.Attribute{Name: "mode", Kind: onnx.AttrString, String: "reflect"}
 	count := s.op("Shape", x, attribute("end", 1))
+	row, none := s.op("Compress", s.counting(2, 2), s.mask(0, 1), first), s.op("Compress", s.counting(2, 2), s.mask(0, 0), first)
 	two := s.op("ArgMax", s.counting(3))
 	found := s.op("Transpose", s.op("NonZero", s.input(tensor.Bool, list{2, 2}, 0, 1, 1, 0)))
 	cases := []struct {
@@ -135,6 +136,13 @@ func TestMovingAndSelecting(t *testing.T) {
 		{s.op("Concat", x, s.counting(1, 2), first), "[<=5,2]", list{4, 2}, list{0, 1, 4, 5, 6, 7, 0, 1}},
 		{s.op("Add", x, s.rows()), "[<=4,2]", list{3, 2}, list{0, 2, 8, 10, 12, 14}},
 		{s.op("Add", x, s.counting(3, 1)), "[3,2]", list{3, 2}, list{0, 1, 5, 6, 8, 9}},
+		// A length that turns out to be 1 broadcasts.
+		{s.op("Sub", x, s.op("Slice", x, list{1}, list{2})), "[<=4,2]", list{3, 2}, list{-4, -4, 0, 0, 2, 2}},
+		{s.op("Add", row, x), "[<=4,2]", list{3, 2}, list{2, 4, 6, 8, 8, 10}},
+		{s.op("Add", x, row), "[<=4,2]", list{3, 2}, list{2, 4, 6, 8, 8, 10}},
+		{s.op("Mul", row, s.counting(5, 1)), "[5,2]", list{5, 2}, list{0, 0, 2, 3, 4, 6, 6, 9, 8, 12}},
+		{s.op("Add", row, none), "[<=2,2]", list{0, 2}, nil},
+		{s.op("Expand", row, s.op("Shape", x)), "[<=4,2]", list{3, 2}, list{2, 3, 2, 3, 2, 3}},
 		{s.op("MatMul", s.op("Transpose", x), x), "[2,2]", list{2, 2}, list{52, 62, 62, 75}},
 		{s.op("Range", 0, s.op("Size", x), 2), "[<=4]", list{3}, list{0, 2, 4}},
 		{s.op("Expand", 7, s.op("Gather", s.op("Shape", x), list{1, 0})), "[2,<=4]", list{2, 3},
@@ -239,7 +247,7 @@ func TestMovingRefuses(t *testing.T) {
 		"cannot be squeezed":     func(s *sketch) string { return s.op("Squeeze", s.counting(3), list{0}) },
 		"cannot be taken":        func(s *sketch) string { return s.op("TopK", s.counting(3), list{4}) },
 		"too large":              func(s *sketch) string { return s.op("Tile", s.counting(3), list{1 << 30}) },
-		"is at most 4":           func(s *sketch) string { return s.op("Add", s.rows(), s.counting(5, 2)) },
+		"is at most 4":           func(s *sketch) string { return s.op("MatMul", s.counting(1, 5), s.rows()) },
 		"known only at run time": func(s *sketch) string { return s.op("Squeeze", s.counting(1, 1), s.op("Shape", s.rows())) },
 	} {
 		var s sketch
