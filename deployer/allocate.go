@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/memory"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tiling/schedule"
 )
@@ -40,7 +41,7 @@ func (d *Deployment) allocate(program *schedule.Program, o Options, capacities m
 		case b.Memory != schedule.RAM:
 		case b.State:
 			b.Offset = d.StateBytes
-			d.StateBytes += (b.Bytes + align - 1) / align * align
+			d.StateBytes += symbolic.RoundUp(b.Bytes, align)
 			d.ArenaBytes = max(d.ArenaBytes, d.StateBytes+b.Overread)
 		case o.KeepBuffers:
 			arena = append(arena, schedule.Lifetime{Buffer: b, End: 1})

@@ -46,6 +46,9 @@ func Decode(data []byte, dir string) (*Model, error) {
 // Path names the model's file.
 func (m *Model) Path() string { return m.path }
 
+// File is the model as it was read.
+func (m *Model) File() *onnx.Model { return m.file }
+
 // Inputs gives the name and container of each input that a caller supplies.
 func (m *Model) Inputs() []ports.Port { return parser.Inputs(m.file) }
 

@@ -57,12 +57,8 @@ func (d *Deployment) memoryBytes() map[string]int {
 // checkPlaced proves that the offsets which tiling gave are within the capacity, and that no live bytes collide.
 func (d *Deployment) checkPlaced(lifetimes []schedule.Lifetime, pad targets.Memory, capacity int) error {
 	pad.Size = targets.Size(capacity)
-	local := pool(
-		slices.DeleteFunc(
-			slices.Clone(lifetimes),
-			func(l schedule.Lifetime) bool { return l.Buffer.Memory != pad.Name },
-		),
-	)
+	local := pool(slices.Clone(lifetimes))
+	local = slices.DeleteFunc(local, func(l schedule.Lifetime) bool { return l.Buffer.Memory != pad.Name })
 	if len(local) == 0 && pad.Role == targets.Weights {
 		return nil
 	}
@@ -75,12 +71,8 @@ func (d *Deployment) checkPlaced(lifetimes []schedule.Lifetime, pad targets.Memo
 		return fmt.Errorf("internal error in the plan of %s: %w", pad.Name, err)
 	}
 	if layout.Size > int(pad.Size) {
-		return fmt.Errorf(
-			"internal error: the tiles take %d bytes of %s, which has %d",
-			layout.Size,
-			pad.Name,
-			pad.Size,
-		)
+		return fmt.Errorf("internal error: the tiles take %d bytes of %s, which has %d",
+			layout.Size, pad.Name, pad.Size)
 	}
 	d.Levels = append(d.Levels, Level{pad.Name, pad.Role, int(pad.Size), layout.Size, layout.LowerBound})
 	return nil
@@ -109,9 +101,8 @@ func spill(program *schedule.Program, arena pool, room int) (rest, spilled pool,
 		if bytes <= room || len(live) == 0 {
 			return arena, spilled, nil
 		}
-		if inner := slices.DeleteFunc(slices.Clone(live), func(i int) bool { return isPort[arena[i].Buffer] }); len(
-			inner,
-		) > 0 {
+		inner := slices.DeleteFunc(slices.Clone(live), func(i int) bool { return isPort[arena[i].Buffer] })
+		if len(inner) > 0 {
 			live = inner
 		}
 		buffers := make([]*schedule.Buffer, len(live))

@@ -3,6 +3,7 @@ package deployer
 import (
 	"slices"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tiling/schedule"
 )
 
@@ -67,7 +68,7 @@ func (s shifter) rehouse(l schedule.Lifetime) bool {
 	slices.SortFunc(others, func(x, y schedule.Lifetime) int { return x.Buffer.Offset - y.Buffer.Offset })
 	for _, other := range others {
 		if align := max(b.Align, 1); overlaps(other.Buffer, offset, b.Bytes) {
-			offset = (other.Buffer.Offset + other.Buffer.Bytes + align - 1) / align * align
+			offset = symbolic.RoundUp(other.Buffer.Offset+other.Buffer.Bytes, align)
 		}
 	}
 	b.Offset = offset

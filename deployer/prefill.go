@@ -68,7 +68,7 @@ func (d *Deployment) checkPrefill() error {
 	}
 	own, other := d.Program().Inputs, p.Program().Inputs
 	for i, port := range d.Inputs {
-		at := len(ports.Slots(d.Inputs[:i]))
+		at := ports.FirstSlot(d.Inputs, i)
 		if !port.IsState && port.Role != ports.Counter {
 			continue
 		}

@@ -20,9 +20,6 @@ import (
 // BoardDir is the folder of the start-up code, linker script and test program.
 const BoardDir = "board"
 
-//go:embed CMakeLists.txt.tmpl
-var cmakeTemplate string
-
 //go:embed weights.S.tmpl
 var weightsTemplate []byte
 
@@ -30,9 +27,6 @@ var weightsTemplate []byte
 //
 //go:embed weights.c.tmpl
 var inlineWeightsTemplate []byte
-
-// buildFiles has the template of each. A board's template of the same name replaces it.
-var buildFiles = map[string]string{"CMakeLists.txt": cmakeTemplate, "Makefile": makeTemplate}
 
 // Project is the content of an output folder. Its paths are relative to the folder, use slashes and are sorted.
 type Project struct {
@@ -191,29 +185,4 @@ func render(name, text string, data any) ([]byte, error) {
 	var out bytes.Buffer
 	err = parsed.Execute(&out, data)
 	return out.Bytes(), templates.Explain(err)
-}
-
-var cmakeEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, `;`, `\;`, "\n", `\n`)
-
-// cmakeArguments spells strings and lists of strings as literal CMake arguments.
-func cmakeArguments(values ...any) string {
-	words := flatten(values)
-	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, "\\\"$;\n\r\t #()[]"+targets.RootMark) {
-			words[i] = `"` + spellRoots(word, cmakeEscapes.Replace, "${%s}") + `"`
-		}
-	}
-	return strings.Join(words, " ")
-}
-
-func flatten(values []any) []string {
-	var words []string
-	for _, value := range values {
-		list, isList := value.([]string)
-		if !isList {
-			list = []string{fmt.Sprint(value)}
-		}
-		words = append(words, list...)
-	}
-	return words
 }

@@ -53,11 +53,7 @@ func requantizeStates(m *parser.Model, pairs map[string]string) error {
 	}
 	return layers.Try(func() {
 		var b layers.Builder
-		var inputs []*layers.Value
-		for _, v := range g.Inputs {
-			inputs = append(inputs, b.Input(v.Name, v.Type, v.Shape))
-		}
-		outputs := b.Inline(g, inputs...)
+		outputs := b.Inline(g, b.InputsOf(g)...)
 		for _, i := range slices.Sorted(maps.Keys(conversions)) {
 			outputs[i] = conversions[i].apply(&b, outputs[i])
 		}

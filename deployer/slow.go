@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/smelt/smelt/internal/mistake"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
 )
@@ -53,11 +54,9 @@ func slowLayers(g *layers.Graph, target *targets.Platform) []string {
 	}
 	if len(names) == 0 || slow < noticeableShare*total {
 		return nil
-	} else if len(names) > mostShown {
-		names = append(names[:mostShown], fmt.Sprintf("and %d more", len(names)-mostShown))
 	}
 	return []string{fmt.Sprintf("heavy layers with roughly %.0f%% of the time fall back to slower, portable kernels: %s",
-		5*math.Round(20*slow/total), strings.Join(names, ", "))}
+		5*math.Round(20*slow/total), mistake.List(names, mostShown))}
 }
 
 // moved is the cycles of copying a layer's first output.

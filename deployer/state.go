@@ -50,7 +50,7 @@ func findTensor(among []ports.Port, direction, name string) (int, ports.Slot, er
 	var names []string
 	for i, port := range among {
 		if port.Name == name && port.Container == (ports.Container{}) {
-			return len(ports.Slots(among[:i])), port.Slots[0], nil
+			return ports.FirstSlot(among, i), port.Slots[0], nil
 		}
 		names = append(names, port.Name)
 	}

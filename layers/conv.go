@@ -58,7 +58,7 @@ func (Filter) reductionLength(in []*Value) int { return in[1].Shape[1:].Size() }
 
 // convolution is a Filter, or an op with one that has its own way to meet the input.
 type convolution interface {
-	taps(space tensor.Shape, at []int) iter.Seq2[int, int]
+	Taps(space tensor.Shape, at []int) iter.Seq2[int, int]
 	place(axis, at, offset int) int
 	groups() int
 }

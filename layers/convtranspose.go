@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -56,14 +57,9 @@ func (op ConvTranspose) reductionLength(in []*Value) int {
 	return max(in[1].Shape[1:].Size()/tensor.Shape(op.Strides).Size(), 1)
 }
 
-// taps is Window.taps for a window that slides over the output.
-func (op ConvTranspose) taps(space tensor.Shape, at []int) iter.Seq2[int, int] {
-	return op.tapsAt(space, func(axis, offset int) int { return op.place(axis, at[axis], offset) })
-}
-
-// Taps is taps, for other packages.
+// Taps is Window.Taps for a window that slides over the output.
 func (op ConvTranspose) Taps(space tensor.Shape, at []int) iter.Seq2[int, int] {
-	return op.taps(space, at)
+	return op.tapsAt(space, func(axis, offset int) int { return op.place(axis, at[axis], offset) })
 }
 
 func (op ConvTranspose) place(axis, at, offset int) int {
@@ -87,12 +83,5 @@ func (op ConvTranspose) Then(p Program) Op {
 
 // Period is the least number of taps on a spatial axis that cover a whole number of strides.
 func (w Window) Period(axis int) int {
-	return w.Strides[axis] / greatestDivisor(w.Strides[axis], w.Dilations[axis])
-}
-
-func greatestDivisor(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
+	return w.Strides[axis] / symbolic.GCD(w.Strides[axis], w.Dilations[axis])
 }

@@ -3,6 +3,7 @@ package layers
 import (
 	"fmt"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -75,7 +76,7 @@ func BandsOf(matrix *tensor.Tensor, multiple int) (bands []Band) {
 		for start < end-1 && matrix.Float((end-1)*columns+column) == 0 {
 			end--
 		}
-		length := (end - start + multiple - 1) / multiple * multiple
+		length := symbolic.RoundUp(end-start, multiple)
 		if kept += length; length > rows || 3*kept > rows*columns {
 			return nil
 		}

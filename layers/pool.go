@@ -29,7 +29,7 @@ func (p Pooling) slide(x, y *tensor.Tensor, visit func(position int, at []int, w
 	for position, index := range y.Shape.Indices() {
 		window = window[:0]
 		plane := (index[0]*x.Shape[1] + index[1]) * space.Size()
-		for _, offset := range p.taps(space, index[2:]) {
+		for _, offset := range p.Taps(space, index[2:]) {
 			window = append(window, x.At(plane+offset))
 		}
 		visit(position, index[2:], window)
@@ -80,7 +80,7 @@ func (op ArgMaxPool) Eval(in, out []*tensor.Tensor) error {
 	for position, index := range out[0].Shape.Indices() {
 		plane, found := (index[0]*x.Shape[1]+index[1])*space.Size(), -1
 		var best tensor.Scalar
-		for _, offset := range op.taps(space, index[2:]) {
+		for _, offset := range op.Taps(space, index[2:]) {
 			element := x.At(plane + offset)
 			if found < 0 || less.apply(tensor.Bool, best, element).Bits != 0 ||
 				math.IsNaN(element.Float()) && !math.IsNaN(best.Float()) {

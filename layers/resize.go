@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -152,7 +153,7 @@ func (r Runs) reach(axis, extent int) Reach {
 	case count == 0 || count*extent > tensor.MaxElements/4:
 		return Reach{}
 	}
-	common := greatestDivisor(extent, count)
+	common := symbolic.GCD(extent, count)
 	reach := Reach{
 		Axis: axis, Scale: extent / common, Divisor: count / common, First: math.MaxInt, Last: math.MinInt, Block: 1,
 	}

@@ -9,13 +9,19 @@ type Rule func(b *Builder, old *Layer, in []*Value) []*Value
 // Rewrite builds a graph anew, layer by layer and through subgraphs, with a rule applied to each layer.
 func Rewrite(g *Graph, rule Rule) (*Graph, error) {
 	var b Builder
+	inputs := b.InputsOf(g)
+	var rewritten *Graph
+	err := Try(func() { rewritten = b.Finish(b.replay(g, inputs, rule)...) })
+	return rewritten, err
+}
+
+// InputsOf adds an input like each of another graph's.
+func (b *Builder) InputsOf(g *Graph) []*Value {
 	inputs := make([]*Value, len(g.Inputs))
 	for i, v := range g.Inputs {
 		inputs[i] = b.Input(v.Name, v.Type, v.Shape)
 	}
-	var rewritten *Graph
-	err := Try(func() { rewritten = b.Finish(b.replay(g, inputs, rule)...) })
-	return rewritten, err
+	return inputs
 }
 
 // Inline adds the layers of a graph with the given inputs, and returns its outputs.

@@ -25,7 +25,7 @@ func convolve[N int | float64](f convolution, x, w []N, xShape, wShape, yShape t
 	var taps [][2]int
 	for pixel, at := range yShape[2:].Indices() {
 		taps = taps[:0]
-		for tap, position := range f.taps(xShape[2:], at) {
+		for tap, position := range f.Taps(xShape[2:], at) {
 			taps = append(taps, [2]int{tap, position})
 		}
 		gathers := isFinite && len(sums) > 1 && 4*len(taps) > kernel

@@ -34,7 +34,7 @@ func TestRunsOfPixelsEqualTheSumsOfTaps(t *testing.T) {
 		convolveRuns(f, x, w, xShape, wShape, yShape, func(at, _ int, sum float64) { got[at] += sum })
 		for at, index := range yShape.Indices() {
 			first, want := (index[0]*f.Groups+index[1]/(wShape[0]/f.Groups))*wShape[1], 0.0
-			for tap, position := range f.taps(xShape[2:], index[2:]) {
+			for tap, position := range f.Taps(xShape[2:], index[2:]) {
 				for c := range wShape[1] {
 					want += x[(first+c)*xShape[2:].Size()+position] * w[(index[1]*wShape[1]+c)*f.Kernel.Size()+tap]
 				}

@@ -36,6 +36,11 @@ func (w Window) Span(axis int) int { return (w.Kernel[axis]-1)*w.Dilations[axis]
 // IsPadded reports whether a tap may fall outside the input on a spatial axis.
 func (w Window) IsPadded(axis int) bool { return w.Ceil || w.Before[axis] > 0 || w.After[axis] > 0 }
 
+// HasPadding reports whether a tap may fall outside the input on any axis.
+func (w Window) HasPadding() bool {
+	return slices.ContainsFunc(tensor.RowMajor(len(w.Kernel)), w.IsPadded)
+}
+
 func (w Window) tapCount() int { return w.Kernel.Size() }
 
 func (w Window) String() string {
@@ -110,9 +115,9 @@ func (w Window) reach(channels Reach) []Reach {
 	return reaches
 }
 
-// taps yields, for the window at a spatial index of the output, each tap that falls inside a space: its row-major
+// Taps yields, for the window at a spatial index of the output, each tap that falls inside a space: its row-major
 // number in the kernel and its row-major position in the space.
-func (w Window) taps(space tensor.Shape, at []int) iter.Seq2[int, int] {
+func (w Window) Taps(space tensor.Shape, at []int) iter.Seq2[int, int] {
 	return w.tapsAt(space, func(axis, offset int) int { return w.place(axis, at[axis], offset) })
 }
 
@@ -121,10 +126,7 @@ func (w Window) place(axis, at, offset int) int {
 	return at*w.Strides[axis] + offset*w.Dilations[axis] - w.Before[axis]
 }
 
-// Taps is taps, for other packages.
-func (w Window) Taps(space tensor.Shape, at []int) iter.Seq2[int, int] { return w.taps(space, at) }
-
-// tapsAt is taps, given where each tap on each axis falls.
+// tapsAt is Taps, given where each tap on each axis falls.
 func (w Window) tapsAt(space tensor.Shape, place func(axis, offset int) int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 	next:

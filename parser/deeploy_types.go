@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/smelt/smelt/internal/mistake"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tensor"
@@ -53,12 +54,8 @@ func (s *scope) noteGuessedTypes() {
 	if len(s.guessed) == 0 {
 		return
 	}
-	list := strings.Join(s.guessed[:min(len(s.guessed), mostShown)], ", ")
-	if len(s.guessed) > mostShown {
-		list += fmt.Sprintf(" and %d more", len(s.guessed)-mostShown)
-	}
 	s.notef("input types are taken from the data, and may be too narrow for other data: %s; --type INPUT=TYPE sets one",
-		list)
+		mistake.List(s.guessed, mostShown))
 }
 
 // inputValue is what the model's nodes see of a tensor that is one of its inputs.

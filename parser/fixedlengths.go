@@ -57,7 +57,7 @@ func (m *Model) EvaluateWithFixedLengths(inputs []*tensor.Tensor) ([]*tensor.Ten
 			continue
 		}
 		var err error
-		at := len(ports.Slots(m.Outputs[:i]))
+		at := ports.FirstSlot(m.Outputs, i)
 		if outputs[at], err = port.Requantize(outputs[at]); err != nil {
 			return nil, err
 		}

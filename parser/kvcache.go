@@ -2,6 +2,7 @@ package parser
 
 import (
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 
@@ -109,7 +110,7 @@ func guessGrowth(graph *onnx.Graph, states map[string]string) growth {
 }
 
 // symbolicAxes yields the axes that have no fixed extent, with their names.
-func symbolicAxes(v onnx.ValueInfo) func(yield func(int, string) bool) {
+func symbolicAxes(v onnx.ValueInfo) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for axis, dim := range v.Type.Dims {
 			if dim.Value < 0 && !yield(axis, dimName(v, axis)) {
@@ -236,7 +237,7 @@ func (s *scope) closeCaches(outputs []*layers.Value) []*layers.Value {
 		if i < 0 || len(s.Outputs[i].Slots) != 1 {
 			continue
 		}
-		at := len(ports.Slots(s.Outputs[:i]))
+		at := ports.FirstSlot(s.Outputs, i)
 		y := outputs[at]
 		if op, ok := layers.ProducedBy[layers.Limit](y); ok && slices.Contains(s.filled, y.Length(op.Axis)) {
 			y = y.Producer.Inputs[0]

@@ -1,7 +1,6 @@
 package passes
 
 import (
-	"math"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -162,14 +161,3 @@ func isShared(w *layers.Value) bool {
 
 // fits is false for a constant that has overflowed a narrow type.
 func fits(b *layers.Builder, v *layers.Value) bool { return v.Type.Bits() >= 32 || isFinite(b, v) }
-
-func isFinite(b *layers.Builder, v *layers.Value) bool { return largest(b, v) <= math.MaxFloat64 }
-
-// largest is the greatest magnitude in a constant, or NaN if it has one.
-func largest(b *layers.Builder, v *layers.Value) float64 {
-	data, magnitude := b.Data(v), 0.0
-	for i := range data.Size() {
-		magnitude = max(magnitude, math.Abs(data.Float(i)))
-	}
-	return magnitude
-}

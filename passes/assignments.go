@@ -10,12 +10,7 @@ import (
 // lowerAssignments turns the scatters that exporters write for x[a:b] = y into copies, and those of nested slices into
 // copies straight to the whole, so that a cache is updated where it lies.
 func lowerAssignments(c *context, g *layers.Graph) (*layers.Graph, error) {
-	found := false
-	g, err := rewrite(g, func(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
-		out := c.overwriteSlice(b, old, in)
-		found = found || out != nil
-		return out
-	})
+	g, found, err := tryRewrite(g, c.overwriteSlice)
 	if err != nil || !found {
 		return g, err
 	}
@@ -52,13 +47,6 @@ func (c *context) overwriteSlice(b *layers.Builder, old *layers.Layer, in []*lay
 		}
 	}
 	return nil
-}
-
-func unshaped(v *layers.Value) *layers.Value {
-	if _, ok := layers.ProducedBy[layers.Reshape](v); ok {
-		return unshaped(v.Producer.Inputs[0])
-	}
-	return v
 }
 
 // evenRuns is the shape whose axes are the longest runs of evenly spaced positions, from the innermost on.

@@ -126,16 +126,11 @@ func maskedScores(b *layers.Builder, v, mask *layers.Value) (scores, bool) {
 
 // keysOf returns the keys, and a factor of theirs, from the second operand of the scores' product.
 func keysOf(b *layers.Builder, columns *layers.Value) (*layers.Value, float64) {
-	swapped := func(v *layers.Value) *layers.Value {
-		perm := tensor.RowMajor(v.Rank())
-		slices.Reverse(perm[v.Rank()-2:])
-		return b.Transpose(v, perm...)
-	}
-	keys := swapped(columns)
+	keys := transposed(b, columns)
 	// A reshape of the leading axes commutes with the transposition, which then cancels.
 	if _, ok := layers.ProducedBy[layers.Reshape](columns); ok {
 		if x := columns.Producer.Inputs[0]; x.Rank() >= 2 && x.Shape[x.Rank()-2:].Equal(columns.Shape[columns.Rank()-2:]) {
-			keys = b.Reshape(swapped(x), keys.Shape...)
+			keys = b.Reshape(transposed(b, x), keys.Shape...)
 		}
 	}
 	return unscaled(b, keys)

@@ -1,9 +1,8 @@
 package passes
 
 import (
-	"slices"
-
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -14,7 +13,7 @@ type band struct{ column, columns, row, rows int }
 func bandsOf(rows, columns int, isZero func(row, column int) bool) (bands []band) {
 	// A band is whole panels of the products' kernels, begins at a word of bytes, and has code that its zeros must pay for.
 	const panel, word, mostBands, leastSaved = 8, 4, 10, 768
-	width := ((columns+mostBands-1)/mostBands + panel - 1) / panel * panel
+	width := symbolic.RoundUp(symbolic.CeilDiv(columns, mostBands), panel)
 	kept := 0
 	for column := 0; column < columns; column += width {
 		b, end := band{column, min(width, columns-column), 0, 0}, rows
@@ -33,7 +32,7 @@ func bandsOf(rows, columns int, isZero func(row, column int) bool) (bands []band
 			end--
 		}
 		b.row -= b.row % word
-		b.rows = min((end-b.row+word-1)/word*word, rows-b.row)
+		b.rows = min(symbolic.RoundUp(end-b.row, word), rows-b.row)
 		bands, kept = append(bands, b), kept+b.rows*b.columns
 	}
 	if 3*kept > rows*columns || rows*columns-kept < leastSaved*len(bands) {
@@ -57,17 +56,12 @@ func (c *context) skipZeroBands(b *layers.Builder, old *layers.Layer, in []*laye
 			banded = func() *layers.Value { return bandedDense(b, op, in) }
 		}
 	case layers.MatMul:
-		swapped := func(v *layers.Value) *layers.Value {
-			perm := tensor.RowMajor(v.Rank())
-			slices.Reverse(perm[v.Rank()-2:])
-			return b.Transpose(v, perm...)
-		}
 		if len(op.Epilogue) == 0 && isMatrix(in[1]) {
 			banded = func() *layers.Value { return c.bandedMatMul(b, in[0], in[1], in[2]) }
 		} else if len(op.Epilogue) == 0 && isMatrix(in[0]) && in[2].Rank() == 0 {
 			banded = func() *layers.Value {
-				if product := c.bandedMatMul(b, swapped(in[1]), swapped(in[0]), in[2]); product != nil {
-					return swapped(product)
+				if product := c.bandedMatMul(b, transposed(b, in[1]), transposed(b, in[0]), in[2]); product != nil {
+					return transposed(b, product)
 				}
 				return nil
 			}

@@ -78,15 +78,12 @@ func keepAlong(b *layers.Builder, v *layers.Value, axis int, kept []int) *layers
 	return cut
 }
 
+// pick is tensor.Permute for a list that may be nil.
 func pick[E any](from []E, positions []int) []E {
 	if from == nil {
 		return nil
 	}
-	picked := make([]E, len(positions))
-	for i, position := range positions {
-		picked[i] = from[position]
-	}
-	return picked
+	return tensor.Permute(from, positions)
 }
 
 func (m *mixer) cut(rows []int, in []*layers.Value) layers.Op {

@@ -100,13 +100,9 @@ func (m *mixer) first(row, column int) int {
 	return column*m.rows + row
 }
 
-func (m *mixer) isPadded() bool {
-	return slices.ContainsFunc(tensor.RowMajor(len(m.Filter.Kernel)), m.Filter.IsPadded)
-}
-
 // factorSpan bounds an input less its zero point, wherever a tap falls.
 func (m *mixer) factorSpan(x span) span {
-	if x = x.plus(exactly(float64(-m.InputZero))); m.isPadded() {
+	if x = x.plus(exactly(float64(-m.InputZero))); m.Filter.HasPadding() {
 		return x.hull(exactly(0))
 	}
 	return x

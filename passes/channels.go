@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 )
 
 // removeDeadChannels removes the channels that cannot change a result: those that are only multiplied by zeros, and
@@ -271,7 +272,7 @@ func (a *channelAnalysis) chooseKept() (changes bool) {
 // suitableCount rounds a number of channels up to whole words of bytes, which every tuned kernel prefers.
 func suitableCount(least, most int) int {
 	const granule = 4
-	return min((least+granule-1)/granule*granule, most)
+	return min(symbolic.RoundUp(least, granule), most)
 }
 
 func countOf(flags []bool) (count int) {

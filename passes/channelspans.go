@@ -76,7 +76,7 @@ func zeroSpan(x *layers.Value, keepsZero bool) func(span) span {
 
 func averageSpan(op layers.QAveragePool, x, y *layers.Value) func(span) span {
 	divisors := op.Divisors(x.Shape, y.Shape)
-	addsPads := op.CountPads && slices.ContainsFunc(tensor.RowMajor(len(op.Kernel)), op.IsPadded)
+	addsPads := op.CountPads && op.HasPadding()
 	return func(s span) span {
 		if s = s.plus(exactly(float64(-op.InputZero))); addsPads {
 			s = s.hull(exactly(0))

@@ -13,11 +13,7 @@ func compact(_ *context, g *layers.Graph) (*layers.Graph, error) {
 	}
 	var b layers.Builder
 	err := layers.Try(func() {
-		inputs := make([]*layers.Value, len(g.Inputs))
-		for i, v := range g.Inputs {
-			inputs[i] = b.Input(v.Name, v.Type, v.Shape)
-		}
-		outputs := b.Inline(g, inputs...)
+		outputs := b.Inline(g, b.InputsOf(g)...)
 		for i, v := range outputs {
 			if v.HasGaps() {
 				b.Nodes = v.Producer.Nodes

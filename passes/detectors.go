@@ -11,12 +11,7 @@ import (
 // fuseDecoders finds the soft argmax of a quantised detector or keypoint model, and computes it from the integers.
 // What else reads their floats then dequantises only its own part.
 func fuseDecoders(c *context, g *layers.Graph) (*layers.Graph, error) {
-	found := false
-	fused, err := rewrite(g, func(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
-		out := c.fuseSoftArgMax(b, old, in)
-		found = found || out != nil
-		return out
-	})
+	fused, found, err := tryRewrite(g, c.fuseSoftArgMax)
 	if err != nil || !found {
 		return fused, err
 	}

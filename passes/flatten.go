@@ -48,7 +48,7 @@ func (c *context) liesChannelsLast(x *layers.Value) bool {
 			return false
 		}
 		if op, ok := l.Op.(layers.Transpose); ok {
-			return slices.Equal(op.Perm, inverse(tensor.ChannelsLast(x.Rank()))) && l.Inputs[0].Producer == nil
+			return slices.Equal(op.Perm, tensor.Inverse(tensor.ChannelsLast(x.Rank()))) && l.Inputs[0].Producer == nil
 		}
 		if match, err := c.target.Bind(l); err == nil && match.Plan.Out[0].Order != nil {
 			return slices.Equal(match.Plan.Out[0].Order, tensor.ChannelsLast(x.Rank()))

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/tensor"
 )
 
 // Limits on one fused loop, past which compilers spill registers and fusing takes quadratic time.
@@ -142,7 +143,7 @@ func mayJoin(y, v, result *layers.Value, others []*layers.Value) bool {
 func viewedBack(b *layers.Builder, x, v, y *layers.Value) *layers.Value {
 	for ; v != y; v = v.Producer.Inputs[0] {
 		if op, ok := v.Producer.Op.(layers.Transpose); ok {
-			x = b.Transpose(x, inverse(op.Perm)...)
+			x = b.Transpose(x, tensor.Inverse(op.Perm)...)
 		} else {
 			x = b.Reshape(x, v.Producer.Inputs[0].Shape...)
 		}

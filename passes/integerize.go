@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/smelt/smelt/internal/mistake"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/tensor"
 )
@@ -126,10 +126,7 @@ func (n floatNotes) floatNodes(g *layers.Graph) string {
 		return ""
 	}
 	const mostShown = 5
-	if len(names) > mostShown {
-		names = append(names[:mostShown], fmt.Sprintf("and %d more", len(names)-mostShown))
-	}
-	return strings.Join(names, ", ")
+	return mistake.List(names, mostShown)
 }
 
 // isStored reports whether v is a constant, or rows that are looked up in one.

@@ -66,7 +66,7 @@ func (f *former) sum(op layers.Reduce, input *layers.Value, to affine) (*layers.
 	if err != nil {
 		return nil, err
 	}
-	y = f.Transpose(y, inverse(order)...)
+	y = f.Transpose(y, tensor.Inverse(order)...)
 	return f.Reshape(y, y.Shape[added:]...), nil
 }
 

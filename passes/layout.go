@@ -111,7 +111,7 @@ func (a *arranger) place(l *layers.Layer) {
 // arranged returns v, or a copy of it, in a layout that a kernel can take.
 func (a *arranger) arranged(v *layers.Value, layout targets.Layout) *layers.Value {
 	if v.IsLiteral() && (!layout.Allows(v.Place) || !layout.Suits(v.Place)) {
-		back := inverse(layout.Order)
+		back := tensor.Inverse(layout.Order)
 		data := layers.NewLiteral(v.Literal().Select(v.Place.Transpose(layout.Order)))
 		data.Name = v.Name
 		return a.add(a.builder.One(layers.Transpose{Perm: back}, data), data.Place.Transpose(back))

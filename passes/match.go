@@ -1,6 +1,8 @@
 package passes
 
 import (
+	"iter"
+	"math"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -22,6 +24,16 @@ func rewrite(g *layers.Graph, rules ...layers.Rule) (*layers.Graph, error) {
 		}
 		return nil
 	})
+}
+
+// tryRewrite is rewrite with one rule, and also reports whether that has replaced any layer.
+func tryRewrite(g *layers.Graph, rule layers.Rule) (_ *layers.Graph, found bool, err error) {
+	g, err = rewrite(g, func(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
+		out := rule(b, old, in)
+		found = found || out != nil
+		return out
+	})
+	return g, found, err
 }
 
 // one is a rule's result for a layer with one output. A nil value keeps the layer.
@@ -79,7 +91,7 @@ func operandsOf(v *layers.Value, want layers.ScalarOp) []*layers.Value {
 }
 
 // eitherOrder yields the two operands of a commutative step both ways round, and nothing for no operands.
-func eitherOrder(operands []*layers.Value) func(yield func(x, y *layers.Value) bool) {
+func eitherOrder(operands []*layers.Value) iter.Seq2[*layers.Value, *layers.Value] {
 	return func(yield func(x, y *layers.Value) bool) {
 		_ = len(operands) == 2 && yield(operands[0], operands[1]) && yield(operands[1], operands[0])
 	}
@@ -125,17 +137,15 @@ func along(b *layers.Builder, vector *layers.Value, axis, rank int) *layers.Valu
 	return b.Reshape(vector, slices.Repeat(tensor.Shape{1}, rank-axis).With(0, vector.Shape.Size())...)
 }
 
-func vector(t tensor.Type, elements []float64) *layers.Value {
-	return layers.NewLiteral(tensor.FromFloats(t, tensor.Shape{len(elements)}, elements...))
+// transposed swaps the last two axes.
+func transposed(b *layers.Builder, v *layers.Value) *layers.Value {
+	perm := tensor.RowMajor(v.Rank())
+	slices.Reverse(perm[v.Rank()-2:])
+	return b.Transpose(v, perm...)
 }
 
-// inverse is the permutation that undoes the given one.
-func inverse(perm []int) []int {
-	inverted := make([]int, len(perm))
-	for position, axis := range perm {
-		inverted[axis] = position
-	}
-	return inverted
+func vector(t tensor.Type, elements []float64) *layers.Value {
+	return layers.NewLiteral(tensor.FromFloats(t, tensor.Shape{len(elements)}, elements...))
 }
 
 // with returns a list of inputs with one replaced.
@@ -143,4 +153,32 @@ func with(in []*layers.Value, i int, v *layers.Value) []*layers.Value {
 	changed := slices.Clone(in)
 	changed[i] = v
 	return changed
+}
+
+func isFinite(b *layers.Builder, v *layers.Value) bool { return largest(b, v) <= math.MaxFloat64 }
+
+// largest is the greatest magnitude in a constant, or NaN if it has one.
+func largest(b *layers.Builder, v *layers.Value) float64 {
+	data, magnitude := b.Data(v), 0.0
+	for i := range data.Size() {
+		magnitude = max(magnitude, math.Abs(data.Float(i)))
+	}
+	return magnitude
+}
+
+func unshaped(v *layers.Value) *layers.Value {
+	if _, ok := layers.ProducedBy[layers.Reshape](v); ok {
+		return unshaped(v.Producer.Inputs[0])
+	}
+	return v
+}
+
+func isVariable(v *layers.Value) bool { return !v.IsConstant() }
+
+// viewLike applies to x the views that lead from the root of v to v.
+func viewLike(b *layers.Builder, v, x *layers.Value) *layers.Value {
+	if op, ok := layers.ProducedBy[layers.View](v); ok {
+		return b.One(op, with(v.Producer.Inputs, 0, viewLike(b, v.Producer.Inputs[0], x))...)
+	}
+	return x
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -136,11 +137,11 @@ func matrixOf(b *layers.Builder, v *layers.Value, p product) (matrix, bool) {
 		return rows(viewLike(b, v, b.Broadcast(parameter, root.Shape...)))
 	}
 	scale, zero = spread(scale, layers.Like(v, 1)), spread(zero, layers.Like(integers, 0))
-	block := greatestDivisor(commonRun(b.Data(scale)), commonRun(b.Data(zero)))
+	block := symbolic.GCD(commonRun(b.Data(scale)), commonRun(b.Data(zero)))
 	if block == 0 {
 		block = depth
 	} else if p.IsConvolution() {
-		block = greatestDivisor(block, v.Shape[1])
+		block = symbolic.GCD(block, v.Shape[1])
 	}
 	firsts := func(x *layers.Value) *layers.Value {
 		return layers.NewLiteral(b.Data(b.Slice(x, 1, 0, (depth+block-1)/block, block)))
@@ -153,17 +154,10 @@ func commonRun(matrix *tensor.Tensor) int {
 	run := 0
 	for i := range matrix.Size() {
 		if column := i % matrix.Shape[1]; column > 0 && matrix.At(i) != matrix.At(i-1) {
-			run = greatestDivisor(run, column)
+			run = symbolic.GCD(run, column)
 		}
 	}
 	return run
-}
-
-func greatestDivisor(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 // makeTernary stores the weights in two bits if each lies at most one step from its zero point, and reports that.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -17,9 +18,9 @@ func convolveByPhases(b *layers.Builder, op layers.QConv, x *layers.Value, w *te
 	op.Window = layers.NewWindow(make([]int, len(strides))...)
 	starts := make([]int, len(strides))
 	for axis, stride := range strides {
-		taps := (spread.Span(axis) + stride - 1) / stride
-		first := min(floorDiv(spread.Before[axis], stride), taps-1)
-		last := floorDiv(spread.Before[axis]+shape[2+axis]-1, stride)
+		taps := symbolic.CeilDiv(spread.Span(axis), stride)
+		first := min(symbolic.FloorDiv(spread.Before[axis], stride), taps-1)
+		last := symbolic.FloorDiv(spread.Before[axis]+shape[2+axis]-1, stride)
 		op.Kernel[axis], op.Before[axis], op.After[axis] = taps, taps-1-first, max(last-x.Shape[2+axis]+1, 0)
 		starts[axis] = spread.Before[axis] - first*stride
 	}
@@ -48,7 +49,7 @@ func convolveByPhases(b *layers.Builder, op layers.QConv, x *layers.Value, w *te
 		order, joined = append(order, 2+len(strides)+axis, firstPhase+axis), append(joined, y.Shape[2+axis]*stride)
 	}
 	y = b.Transpose(b.Reshape(y, slices.Concat(apart, y.Shape[2:])...), append(order, channelAxis)...)
-	y = b.Transpose(b.Reshape(y, append(joined, shape[1])...), inverse(tensor.ChannelsLast(len(shape)))...)
+	y = b.Transpose(b.Reshape(y, append(joined, shape[1])...), tensor.Inverse(tensor.ChannelsLast(len(shape)))...)
 	for axis, start := range starts {
 		y = b.Slice(y, 2+axis, start, shape[2+axis], 1)
 	}
@@ -83,5 +84,3 @@ func repeatRuns[T any](values []T, run, times int) []T {
 	}
 	return repeated
 }
-
-func floorDiv(a, b int) int { return (a - (a%b+b)%b) / b }

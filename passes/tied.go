@@ -44,8 +44,6 @@ func tieTables(g *layers.Graph) layers.Rule {
 	}
 }
 
-func isVariable(v *layers.Value) bool { return !v.IsConstant() }
-
 // isThatOf reports whether a PackedMatMul has these weights.
 func (m matrix) isThatOf(b *layers.Builder, l *layers.Layer) bool {
 	same := func(v, other *layers.Value) bool { return slices.Equal(b.Data(v).Floats(), b.Data(other).Floats()) }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -66,8 +67,8 @@ func (c *context) convolveEachPhase(b *layers.Builder, op layers.ConvTranspose, 
 	// Channels go last, and each spatial axis is followed by one for its phase.
 	first, apart, joined := make([]int, len(op.Strides)), []int{shape[0]}, []int{shape[0]}
 	for axis, stride := range op.Strides {
-		first[axis] = floorDiv(op.Before[axis], stride)
-		count := floorDiv(op.Before[axis]+shape[2+axis]-1, stride) - first[axis] + 1
+		first[axis] = symbolic.FloorDiv(op.Before[axis], stride)
+		count := symbolic.FloorDiv(op.Before[axis]+shape[2+axis]-1, stride) - first[axis] + 1
 		apart, joined = append(apart, count, 1), append(joined, count*stride)
 	}
 	var join func(phases []int) *layers.Value
@@ -83,7 +84,7 @@ func (c *context) convolveEachPhase(b *layers.Builder, op layers.ConvTranspose, 
 		plain.Window = layers.NewWindow(make([]int, len(phases))...)
 		for axis, phase := range phases {
 			stride := op.Strides[axis]
-			taps := (op.Kernel[axis] - phase + stride - 1) / stride
+			taps := symbolic.CeilDiv(op.Kernel[axis]-phase, stride)
 			before, after := (taps-1)*op.Dilations[axis]-first[axis], first[axis]+apart[1+2*axis]-in[0].Shape[2+axis]
 			w = b.Slice(w, 2+axis, phase+(taps-1)*stride, taps, -stride)
 			x = b.Slice(x, 2+axis, -min(before, 0), in[0].Shape[2+axis]+min(before, 0)+min(after, 0), 1)
@@ -102,7 +103,7 @@ func (c *context) convolveEachPhase(b *layers.Builder, op layers.ConvTranspose, 
 	if slices.Max(op.Strides) == 1 {
 		return join(make([]int, len(op.Strides)))
 	}
-	y := b.Transpose(b.Reshape(join(nil), append(joined, shape[1])...), inverse(tensor.ChannelsLast(len(shape)))...)
+	y := b.Transpose(b.Reshape(join(nil), append(joined, shape[1])...), tensor.Inverse(tensor.ChannelsLast(len(shape)))...)
 	for axis, stride := range op.Strides {
 		y = b.Slice(y, 2+axis, op.Before[axis]-first[axis]*stride, shape[2+axis], 1)
 	}

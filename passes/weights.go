@@ -47,14 +47,6 @@ func weightsOf(b *layers.Builder, v *layers.Value, channelAxis int) (weights, bo
 	return w, ok
 }
 
-// viewLike applies to x the views that lead from the root of v to v.
-func viewLike(b *layers.Builder, v, x *layers.Value) *layers.Value {
-	if op, ok := layers.ProducedBy[layers.View](v); ok {
-		return b.One(op, with(v.Producer.Inputs, 0, viewLike(b, v.Producer.Inputs[0], x))...)
-	}
-	return x
-}
-
 // transposeWeights transposes constant integers instead of the floats that they stand for.
 func transposeWeights(b *layers.Builder, x *layers.Value, perm []int) *layers.Value {
 	op, ok := layers.ProducedBy[layers.Dequantize](x)

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/smelt/smelt/internal/mistake"
 	"github.com/smelt/smelt/onnx"
 )
 
@@ -282,12 +282,10 @@ func (p *plan) notices() []string {
 }
 
 func notice(text string, items []string) []string {
-	if len(items) > mostListed {
-		items = append(items[:mostListed], fmt.Sprintf("and %d more", len(items)-mostListed))
-	} else if len(items) == 0 {
+	if len(items) == 0 {
 		return nil
 	}
-	return []string{text + ": " + strings.Join(items, ", ")}
+	return []string{text + ": " + mistake.List(items, mostListed)}
 }
 
 // sumsProducts reports whether a node is one that users expect to be quantised, or may hide such.

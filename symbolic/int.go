@@ -96,17 +96,17 @@ func (a Int) Sub(b Int) Int { return a.Add(b.Times(-1)) }
 // Div returns a / n rounded down, for a positive n.
 func (a Int) Div(n int) Int {
 	if !slices.ContainsFunc(a.terms, func(t term) bool { return t.factor%n != 0 }) {
-		quotient := Int{slices.Clone(a.terms), floorDiv(a.constant, n)}
+		quotient := Int{slices.Clone(a.terms), FloorDiv(a.constant, n)}
 		for i := range quotient.terms {
 			quotient.terms[i].factor /= n
 		}
 		return quotient
 	}
-	if low := floorDiv(a.Low(), n); low == floorDiv(a.High(), n) {
+	if low := FloorDiv(a.Low(), n); low == FloorDiv(a.High(), n) {
 		return Const(low)
 	}
 	// C rounds towards zero, so divide a value that is never negative.
-	shift := min(0, floorDiv(a.Low(), n))
+	shift := min(0, FloorDiv(a.Low(), n))
 	a = a.Plus(-shift * n)
 	return Var(fmt.Sprintf("(%s / %d)", a.Factor(), n), a.Low()/n, a.High()/n).Plus(shift)
 }
@@ -114,7 +114,7 @@ func (a Int) Div(n int) Int {
 // Mod returns what Div leaves: a value from 0 to n-1.
 func (a Int) Mod(n int) Int {
 	a = Int{slices.DeleteFunc(slices.Clone(a.terms), func(t term) bool { return t.factor%n == 0 }), a.constant}
-	if a = a.Plus(-floorDiv(a.Low(), n) * n); a.High() < n {
+	if a = a.Plus(-FloorDiv(a.Low(), n) * n); a.High() < n {
 		return a
 	}
 	return Var(fmt.Sprintf("(%s %% %d)", a.Factor(), n), 0, n-1)
@@ -195,11 +195,4 @@ func (a Int) Factor() string {
 		return a.String()
 	}
 	return "(" + a.String() + ")"
-}
-
-func floorDiv(a, n int) int {
-	if a < 0 {
-		a -= n - 1
-	}
-	return a / n
 }

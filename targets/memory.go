@@ -73,12 +73,8 @@ func (p *Platform) CheckCores(wanted int) error {
 	case p.Cores <= 1:
 		return fmt.Errorf("target %s has one core, so it cannot use %d; leave out --cores", p.Name, wanted)
 	}
-	return fmt.Errorf(
-		"target %s has %d cores, so it cannot use %d; give --cores %[2]d or fewer",
-		p.Name,
-		p.Cores,
-		wanted,
-	)
+	return fmt.Errorf("target %s has %d cores, so it cannot use %d; give --cores %[2]d or fewer",
+		p.Name, p.Cores, wanted)
 }
 
 func (h *Hardware) check(file yamlfile.Node) error {

@@ -9,7 +9,7 @@ import (
 
 // Timing describes the core and its flash, from which cycles are estimated.
 type Timing struct {
-	// Core is one of TimedCores, or empty or "none" for no estimate.
+	// Core is one of the cores below, or empty or "none" for no estimate.
 	Core string `yaml:"core"`
 	// ClockMHz, if set, turns cycles into milliseconds.
 	ClockMHz float64     `yaml:"clock_mhz"`
@@ -36,11 +36,11 @@ const (
 	RVV = "rvv"
 )
 
-// TimedCores lists them.
-var TimedCores = []string{CortexM4, CortexM55, RVV}
+// timedCores lists them.
+var timedCores = []string{CortexM4, CortexM55, RVV}
 
 // IsModelled reports whether cycles can be estimated.
-func (t Timing) IsModelled() bool { return slices.Contains(TimedCores, t.Core) }
+func (t Timing) IsModelled() bool { return slices.Contains(timedCores, t.Core) }
 
 // IsCalibrated reports whether the model has been compared with times measured on silicon.
 func (t Timing) IsCalibrated() bool { return t.Core == CortexM4 }
@@ -72,7 +72,7 @@ func (t Timing) check(at yamlfile.Node) error {
 	cacheLine := max(f.CacheLine, f.Line, 1)
 	switch {
 	case t.Core != "" && t.Core != "none" && !t.IsModelled():
-		return at.At("core").Errorf("core is %q; use %s or none", t.Core, strings.Join(TimedCores, ", "))
+		return at.At("core").Errorf("core is %q; use %s or none", t.Core, strings.Join(timedCores, ", "))
 	case !(t.ClockMHz == 0 || t.ClockMHz >= 1e-3 && t.ClockMHz <= 1e5):
 		return at.At("clock_mhz").Errorf("clock_mhz must be from 0.001 to 100000, or 0 if it is unknown")
 	case f.WaitStates < 0 || f.WaitStates > mostWaitStates:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/smelt/smelt/internal/yamlfile"
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 )
 
 // WeightMemory returns the memory from which an engine reads its constants, or the zero Memory.
@@ -27,10 +28,7 @@ func (h *Hardware) WeightLimit(e *Engine) int {
 }
 
 // Padded is the room that so many bytes take among others, where each begins as the arena does.
-func (h *Hardware) Padded(bytes int) int {
-	align := h.ArenaAlign()
-	return (bytes + align - 1) / align * align
-}
+func (h *Hardware) Padded(bytes int) int { return symbolic.RoundUp(bytes, h.ArenaAlign()) }
 
 // checkWeights refuses a layer whose constants alone are more than its engine can hold.
 func (h *Hardware) checkWeights(e *Engine, l *layers.Layer, plan *Plan) error {

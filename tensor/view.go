@@ -145,3 +145,12 @@ func Permute[S ~[]E, E any](s S, perm []int) S {
 	}
 	return permuted
 }
+
+// Inverse is the permutation that undoes the given one.
+func Inverse(perm []int) []int {
+	inverted := make([]int, len(perm))
+	for position, axis := range perm {
+		inverted[axis] = position
+	}
+	return inverted
+}

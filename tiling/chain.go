@@ -128,7 +128,7 @@ func (ch *chain) add(w *work) bool {
 	for axis, split := range ch.splits {
 		own := splits[axis].Granule
 		splits[axis] = targets.Split{
-			Granule: split.Granule / gcd(split.Granule, own) * own,
+			Granule: split.Granule / symbolic.GCD(split.Granule, own) * own,
 			Static:  split.Static || splits[axis].Static,
 		}
 		if whole[axis] || y.Shape[axis] != works[0].layer.Outputs[0].Shape[axis] ||

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 	"github.com/smelt/smelt/tiling/schedule"
 )
@@ -59,7 +60,7 @@ func (w *work) share(shape tensor.Shape, cores int) tensor.Shape {
 		}
 		axis := axes[len(axes)-1] // of equal costs, the first found cuts the outermost axes
 		for _, cell[axis] = range cellSizes(shape[axis], w.splits[axis].Granule, cores/used) {
-			try(axes[:len(axes)-1], used*divideUp(shape[axis], cell[axis]))
+			try(axes[:len(axes)-1], used*symbolic.CeilDiv(shape[axis], cell[axis]))
 		}
 	}
 	if cores > 1 && shape.Size() > 0 {
@@ -78,9 +79,9 @@ type team struct {
 func (w *work) compute(operands []operand, b box, t team, tiling *schedule.Tiling) ([]schedule.Step, error) {
 	g := newGrid(b, w.share(b.bounds(), min(t.cores, w.worthwhileCores(b.bounds()))), w.order)
 	fork := &schedule.Parallel{Var: w.variable("core"), Count: g.size()}
-	core, pitch := counter(fork.Var, fork.Count), alignUp(w.scratch(g.cell), scratchAlign)
+	core, pitch := counter(fork.Var, fork.Count), symbolic.RoundUp(w.scratch(g.cell), scratchAlign)
 	if line := int(w.target.Alignment); line > scratchAlign && fork.Count > 1 && t.scratch.Memory == schedule.RAM {
-		pitch = alignUp(pitch, line)
+		pitch = symbolic.RoundUp(pitch, line)
 	}
 	t.scratch.Bytes = max(t.scratch.Bytes, pitch*fork.Count)
 	tiling.Cores = max(tiling.Cores, fork.Count)

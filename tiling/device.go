@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 	"github.com/smelt/smelt/tiling/schedule"
@@ -27,10 +28,10 @@ func (w *work) launch(call *schedule.Call, scratch *schedule.Buffer) error {
 		return nil
 	}
 	g := w.threadGrid()
-	count, pitch := g.size(), alignUp(w.scratch(g.cell), scratchAlign)
+	count, pitch := g.size(), symbolic.RoundUp(w.scratch(g.cell), scratchAlign)
 	block := min(count, w.target.Device.Block)
 	launch := &schedule.Launch{
-		Launch: targets.Launch{Grid: [3]int{divideUp(count, block)}, Block: [3]int{block}},
+		Launch: targets.Launch{Grid: [3]int{symbolic.CeilDiv(count, block)}, Block: [3]int{block}},
 		Var:    "thread", Count: count,
 	}
 	scratch.Bytes = pitch * count

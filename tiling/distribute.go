@@ -87,12 +87,8 @@ func (w *work) distribute(trips int, tiling *schedule.Tiling) ([]schedule.Step, 
 			return p.steps()
 		}
 		if mustBeStaged(w.layer) {
-			return nil, fmt.Errorf(
-				"its least tile needs %d bytes, but %s has %d; give --memory %[2]s=SIZE if the chip has more",
-				need,
-				pad.Name,
-				pad.Size,
-			)
+			return nil, fmt.Errorf("its least tile needs %d bytes, but %s has %d; "+
+				"give --memory %[2]s=SIZE if the chip has more", need, pad.Name, pad.Size)
 		}
 		if tiling.Outside = fmt.Sprintf("its least tile needs %d bytes", need); need >= never {
 			tiling.Outside = "its results share bytes with others"
@@ -107,11 +103,8 @@ func (w *work) checkMentions(call *schedule.Call) error {
 	for _, p := range call.Pointers {
 		if (w.Scratchpad.Size > 0 || w.target.HasStagedMemory() || w.target.WeightMemory(w.match.Engine).Size > 0) &&
 			slices.ContainsFunc(w.operands, func(o operand) bool { return o.name == p.Name && !o.mentioned }) {
-			return fmt.Errorf(
-				"kernel %s uses %s for a tile, but not for the whole output",
-				w.match.Binding.Name,
-				p.Name,
-			)
+			return fmt.Errorf("kernel %s uses %s for a tile, but not for the whole output",
+				w.match.Binding.Name, p.Name)
 		}
 	}
 	return nil

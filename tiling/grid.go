@@ -27,7 +27,7 @@ func newGrid(b box, cell tensor.Shape, order []int) grid {
 func (g grid) count(axes ...int) int {
 	count := 1
 	for _, axis := range axes {
-		count *= divideUp(g.shape[axis].High(), g.cell[axis])
+		count *= symbolic.CeilDiv(g.shape[axis].High(), g.cell[axis])
 	}
 	return count
 }
@@ -93,13 +93,13 @@ func guard(test symbolic.Int, steps ...schedule.Step) []schedule.Step {
 // cellSizes lists, from the greatest, the extents that cut an axis into at most so many even parts.
 func cellSizes(extent, granule, mostParts int) []int {
 	sizes := []int{extent}
-	granules := divideUp(extent, granule)
+	granules := symbolic.CeilDiv(extent, granule)
 	for size := granules; size > 1; {
-		parts := divideUp(granules, size-1)
+		parts := symbolic.CeilDiv(granules, size-1)
 		if parts > mostParts {
 			break
 		}
-		size = divideUp(granules, parts)
+		size = symbolic.CeilDiv(granules, parts)
 		sizes = append(sizes, size*granule)
 	}
 	return sizes

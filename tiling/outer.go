@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tiling/schedule"
 )
@@ -132,7 +133,7 @@ func (s *scheduler) sweep(p *schedule.Program, visit func(w *work, live []*sched
 func bytesInRAM(buffers []*schedule.Buffer) (bytes int) {
 	for _, b := range buffers {
 		if b.Memory == schedule.RAM {
-			bytes += alignUp(b.Bytes, scratchAlign)
+			bytes += symbolic.RoundUp(b.Bytes, scratchAlign)
 		}
 	}
 	return bytes

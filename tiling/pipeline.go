@@ -157,7 +157,7 @@ func (p *pipeline) traffic() (in, out int) {
 				start, end := reach.Span(symbolic.Const(origin+done), symbolic.Const(min(step, extent-done)))
 				sum += max(0, min(end.High(), s.full[axis])-max(start.High(), 0))
 			}
-			elements, parts = elements*sum, parts*divideUp(extent, max(step, 1))
+			elements, parts = elements*sum, parts*symbolic.CeilDiv(extent, max(step, 1))
 		}
 		bytes := s.first.Type.Bytes(elements) * (p.size() / s.period) / max(parts, 1)
 		if s.role != output {

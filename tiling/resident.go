@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tiling/schedule"
 )
 
@@ -47,7 +48,7 @@ func (s *scheduler) keepResident(p *schedule.Program) {
 		first, _ := slices.BinarySearchFunc(moments, c.Start, byStart)
 		end, _ := slices.BinarySearchFunc(moments, c.End, byStart)
 		offset := lowestGap(c, residents)
-		top := offset + alignUp(c.Buffer.Bytes, scratchAlign)
+		top := offset + symbolic.RoundUp(c.Buffer.Bytes, scratchAlign)
 		c.Buffer.Memory = s.Scratchpad.Name
 		if slices.ContainsFunc(moments[first:end], func(m schedule.Lifetime) bool {
 			w := markers[m.Buffer]
@@ -87,7 +88,7 @@ func lowestGap(l schedule.Lifetime, others []schedule.Lifetime) int {
 	offset := 0
 	for _, other := range others {
 		if other.Start < l.End && l.Start < other.End && other.Buffer.Offset < offset+l.Buffer.Bytes {
-			offset = max(offset, other.Buffer.Offset+alignUp(other.Buffer.Bytes, scratchAlign))
+			offset = max(offset, other.Buffer.Offset+symbolic.RoundUp(other.Buffer.Bytes, scratchAlign))
 		}
 	}
 	return offset
@@ -100,6 +101,6 @@ func (w *work) comfort() int {
 	if need > size || w.match.Plan.InRAM {
 		return w.match.Plan.Overread // it runs outside
 	}
-	others := (w.worthwhileCores(whole) - 1) * alignUp(w.scratch(least), scratchAlign)
+	others := (w.worthwhileCores(whole) - 1) * symbolic.RoundUp(w.scratch(least), scratchAlign)
 	return min(w.need(whole), max(2*need, size/3)) + others
 }

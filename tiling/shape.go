@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
 )
@@ -70,7 +71,7 @@ func (o *operand) slotBytes(room tensor.Shape) (bytes, runs int) {
 		if o.isWritten() && reach != elements {
 			return never, 1
 		}
-		return alignUp(t.Bytes(reach)+1, scratchAlign), 1
+		return symbolic.RoundUp(t.Bytes(reach)+1, scratchAlign), 1
 	}
 	run := 1
 	for grown := true; grown; {
@@ -81,7 +82,7 @@ func (o *operand) slotBytes(room tensor.Shape) (bytes, runs int) {
 			}
 		}
 	}
-	return alignUp(t.Bytes(elements), scratchAlign), max(elements/run, 1)
+	return symbolic.RoundUp(t.Bytes(elements), scratchAlign), max(elements/run, 1)
 }
 
 // follows reports whether the part of the operand that a tile needs depends on its place along an axis.
@@ -108,7 +109,7 @@ func (g grid) period(o *operand) int {
 
 // need is the bytes of scratchpad with which one core computes tiles of a shape, one at a time.
 func (w *work) need(tile tensor.Shape) int {
-	need := alignUp(w.scratch(tile), scratchAlign) + w.match.Plan.Overread
+	need := symbolic.RoundUp(w.scratch(tile), scratchAlign) + w.match.Plan.Overread
 	var room [8]int
 	for i := range w.operands {
 		if o := &w.operands[i]; w.isStaged(o) {
@@ -206,7 +207,7 @@ func (w *work) consider(best *staging, tile tensor.Shape, orders [][]int, capaci
 			}
 		}
 	}
-	tiles, alone, scratch := g.size(), w.computeCost(tile), alignUp(w.scratch(tile), scratchAlign)
+	tiles, alone, scratch := g.size(), w.computeCost(tile), symbolic.RoundUp(w.scratch(tile), scratchAlign)
 	for _, double := range []bool{false, true} {
 		left := capacity - w.match.Plan.Overread - once
 		if double {
@@ -248,9 +249,9 @@ func (w *work) teamCost(tile tensor.Shape, alone float64, cores int) float64 {
 	}
 	granules := 1
 	for axis, split := range w.splits {
-		granules *= divideUp(tile[axis], split.Granule)
+		granules *= symbolic.CeilDiv(tile[axis], split.Granule)
 	}
-	return forkCost + callCost + alone*float64(divideUp(granules, cores))/float64(max(granules, 1))
+	return forkCost + callCost + alone*float64(symbolic.CeilDiv(granules, cores))/float64(max(granules, 1))
 }
 
 // mustBeStaged reports whether a layer is one of those that never run outside the scratchpad: a convolution, a

@@ -217,22 +217,11 @@ func (w *work) span(o *operand, axis int, cell tensor.Shape) int {
 		// The first block is entered at most this far in.
 		step := w.match.Plan.Splits[r.Axis].Granule
 		if origin := w.out.origin[r.Axis]; origin.IsConst() {
-			step = gcd(positions, origin.High())
+			step = symbolic.GCD(positions, origin.High())
 		}
-		step = gcd(max(step, 1)*r.Scale, r.Divisor)
+		step = symbolic.GCD(max(step, 1)*r.Scale, r.Divisor)
 		blocks = r.Divisor - step + (r.First%step+step)%step
 	}
 	blocks = (blocks+(positions-1)*r.Scale+r.Last-r.First)/r.Divisor + 1
 	return max(0, min(blocks*r.Block, o.full[axis]))
 }
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
-}
-
-func divideUp(a, b int) int { return (a + b - 1) / b }
-
-func alignUp(a, b int) int { return divideUp(a, b) * b }

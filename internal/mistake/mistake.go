@@ -1,4 +1,5 @@
-// Package mistake marks an error as one in a user's target.yaml or template, as opposed to a kernel's refusal.
+// Package mistake marks an error as one in a user's target.yaml or template, as opposed to a kernel's refusal. It
+// also words the lists in errors and notices.
 package mistake
 
 import (

@@ -129,6 +129,14 @@ func Slots(ports []Port) []Slot {
 	return slots
 }
 
+// FirstSlot is the index, in the generated interface, at which the slots of one of the ports begin.
+func FirstSlot(ports []Port, port int) (index int) {
+	for _, earlier := range ports[:port] {
+		index += len(earlier.Slots)
+	}
+	return index
+}
+
 // Tensors lists the tensors of the values, in the order of the generated interface.
 func Tensors(values []Data) []*tensor.Tensor {
 	var tensors []*tensor.Tensor

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -39,5 +40,5 @@ func roundUp(extent int) int {
 		return extent
 	}
 	step := 1 << (bits.Len(uint(extent)) - 2)
-	return (extent + step - 1) / step * step
+	return symbolic.RoundUp(extent, step)
 }

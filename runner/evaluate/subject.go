@@ -67,7 +67,7 @@ func (s *Subject) resume(inputs []*tensor.Tensor) {
 			return in.Role == ports.Counter && out.Role == ports.Counter || in.IsState && out.Name == s.states[in.Name]
 		})
 		if place >= 0 {
-			inputs[len(ports.Slots(d.Inputs[:i]))] = s.last.Outputs[len(ports.Slots(d.Outputs[:place]))]
+			inputs[ports.FirstSlot(d.Inputs, i)] = s.last.Outputs[ports.FirstSlot(d.Outputs, place)]
 		}
 	}
 }
@@ -153,7 +153,7 @@ func (s *Subject) run(ctx context.Context, part span, options runner.RunOptions)
 // output returns an output of a run as the real numbers that it stands for.
 func (s *Subject) output(result *runner.Result, place int) []float64 {
 	slot := s.Deployment.Outputs[place].Slots[0]
-	values := result.Outputs[len(ports.Slots(s.Deployment.Outputs[:place]))].Floats()
+	values := result.Outputs[ports.FirstSlot(s.Deployment.Outputs, place)].Floats()
 	for i := 0; slot.Scale != 0 && i < len(values); i++ {
 		values[i] = float64(float32(values[i]-float64(slot.ZeroPoint)) * slot.Scale)
 	}

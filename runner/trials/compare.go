@@ -41,7 +41,7 @@ func (t *Trial) compare(got, want *tensor.Tensor, order []int, explained func(to
 		return fmt.Errorf("the result is %v, but should be %v", got, want)
 	}
 	untouched := &tensor.Tensor{Type: got.Type, Shape: got.Shape, Data: bytes.Repeat([]byte{poison}, len(got.Data))}
-	back := inverse(order)
+	back := tensor.Inverse(order)
 	var op layers.Op
 	if t.Layer != nil {
 		op = t.Layer.Op

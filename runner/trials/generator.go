@@ -102,17 +102,9 @@ func (g *Gen) feed(data *tensor.Tensor, order tensor.Order, roomy tensor.Shape, 
 		stored.Set(place.At(index), data.At(position))
 	}
 	g.inputs = append(g.inputs, stored)
-	v := g.Transpose(g.Input("", data.Type, stored.Shape), inverse(order)...)
+	v := g.Transpose(g.Input("", data.Type, stored.Shape), tensor.Inverse(order)...)
 	for axis, start := range starts {
 		v = g.Slice(v, axis, start, data.Shape[axis], 1)
 	}
 	return v
-}
-
-func inverse(perm []int) []int {
-	inverted := make([]int, len(perm))
-	for position, axis := range perm {
-		inverted[axis] = position
-	}
-	return inverted
 }

@@ -74,7 +74,7 @@ func parseConv(l *layers.Layer, plan *targets.Plan) error {
 	}
 	w, columns := p.Filter.Window, gemm.ColumnAxis(p.Filter.Window, x.Shape)
 	c := conv{Product: p, Panels: p.Panels(lanes), Plane: axesOf(w, columns)}
-	c.Direct = p.Taps == 1 && !gemm.IsPadded(w) && p.Inputs%word == 0 && (pixels-1)*p.Inputs <= mostStep
+	c.Direct = p.Taps == 1 && !w.HasPadding() && p.Inputs%word == 0 && (pixels-1)*p.Inputs <= mostStep
 	plan.In[0].Order = tensor.ChannelsLast(x.Rank())
 	if c.Direct {
 		plan.In[0].Need = targets.Innermost

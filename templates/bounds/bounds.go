@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 )
 
@@ -102,7 +103,7 @@ func (p processor) bound(u *unit, routines []targets.Routine, unknownFrame int) 
 		b.Flash += s.tableBytes
 	}
 	flash, static := p.library.sizes(used)
-	b.Flash, b.Static, b.Stack = b.Flash+flash, static, (b.Stack+p.systemStack+alignment-1)/alignment*alignment
+	b.Flash, b.Static, b.Stack = b.Flash+flash, static, symbolic.RoundUp(b.Stack+p.systemStack, alignment)
 	return b
 }
 

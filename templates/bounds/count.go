@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/smelt/smelt/symbolic"
 )
 
 // feature is something in C that takes code, or a register that may be spilled.
@@ -346,7 +348,7 @@ func (c *counter) declare(s *summary, own *counts, t tokens, at int, times float
 			s.tableBytes += bytes
 			return t.until(i, ";")
 		case isArray:
-			s.arrayBytes += (bytes + pointerBytes - 1) / pointerBytes * pointerBytes
+			s.arrayBytes += symbolic.RoundUp(bytes, pointerBytes)
 		default:
 			own[variables] += times * float64((bytes+wordBytes-1)/wordBytes)
 		}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/templates"
 )
 
@@ -36,7 +37,7 @@ func (e *emitter) layOutBlob() {
 	}
 	for _, c := range e.Constants {
 		c.BlobOffset = e.BlobBytes
-		e.BlobBytes += (len(c.Data.Data) + align - 1) / align * align
+		e.BlobBytes += symbolic.RoundUp(len(c.Data.Data), align)
 	}
 }
 

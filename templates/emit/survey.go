@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/templates/bounds"
 )
@@ -67,7 +68,7 @@ func (e *emitter) survey() error {
 		align = max(align, 64) // compilers align arrays for their vectors
 	}
 	for _, c := range e.Constants {
-		e.Bounds.Flash += (len(c.Data.Data) + align - 1) / align * align
+		e.Bounds.Flash += symbolic.RoundUp(len(c.Data.Data), align)
 	}
 	return nil
 }

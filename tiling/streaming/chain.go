@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -46,7 +47,7 @@ type Overlap struct {
 }
 
 // Tiles is how many tiles the stage computes.
-func (s *Stage) Tiles() int { return (s.Rows + s.Height - 1) / s.Height }
+func (s *Stage) Tiles() int { return symbolic.CeilDiv(s.Rows, s.Height) }
 
 // WindowRows is the room of the window, in rows.
 func (s *Stage) WindowRows() int { return s.Window.Kept + s.Window.Tiles*s.Height }
@@ -91,7 +92,7 @@ func newStage(task Task, out rows, reads []read, pixels int) *Stage {
 	}
 	height := max((pixels+pixelsPerRow-1)/pixelsPerRow, (out.count+mostTiles-1)/mostTiles)
 	granule := max(task.Plan.Splits[out.axis].Granule, 1)
-	height = (height + granule - 1) / granule * granule
+	height = symbolic.RoundUp(height, granule)
 	return &Stage{Task: task, Axis: out.axis, Rows: out.count, RowSize: out.size, Height: min(height, out.count), reads: reads}
 }
 
@@ -117,7 +118,7 @@ func (c *Chain) setPeriods() {
 			}
 		}
 		rowPeriods[s.Outputs[0]], s.Period = period, period*s.Height
-		common = gcd(common, s.Period)
+		common = symbolic.GCD(common, s.Period)
 	}
 	// Idle ticks cost time, so a pace that needs many of them is rounded.
 	shortest := slices.MinFunc(c.Stages, func(a, b *Stage) int { return a.Period - b.Period }).Period
@@ -125,13 +126,6 @@ func (c *Chain) setPeriods() {
 	for _, s := range c.Stages {
 		s.Period = (s.Period + unit/2) / unit
 	}
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 // setDelays makes each tile due as late as its readers allow. It fails if a stage needs another's output whole.
@@ -166,7 +160,7 @@ func (c *Chain) setWindow(i int) {
 	})
 	// Rows that wait long would be moved many times over, so their window slides less often.
 	const mostMovesPerRow = 4
-	tiles := (kept + mostMovesPerRow*s.Height - 1) / (mostMovesPerRow * s.Height)
+	tiles := symbolic.CeilDiv(kept, mostMovesPerRow*s.Height)
 	if s.Window = (&Window{Kept: kept, Tiles: max(tiles, 1)}); s.WindowRows() >= s.Rows {
 		s.Window = nil
 	}
@@ -192,6 +186,6 @@ func (c *Chain) overlapWith(input *layers.Value) *Overlap {
 		return nil
 	}
 	const align = 8
-	gap = (gap + align - 1) / align * align
+	gap = symbolic.RoundUp(gap, align)
 	return &Overlap{Input: input, Gap: gap, Bytes: max(gap+sizeOf(input), sizeOf(last.Outputs[0]))}
 }

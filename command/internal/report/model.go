@@ -9,6 +9,7 @@ import (
 
 	"github.com/smelt/smelt"
 	"github.com/smelt/smelt/deployer"
+	"github.com/smelt/smelt/internal/mistake"
 	"github.com/smelt/smelt/internal/ports"
 	"github.com/smelt/smelt/tensor"
 )
@@ -208,16 +209,13 @@ func (r inspected) text(p *page) {
 func abridge(nodes []string) string {
 	const maxNames, maxRunes = 3, 40
 	var shown []string
-	for _, node := range nodes[:min(len(nodes), maxNames)] {
+	for _, node := range nodes {
 		if runes := []rune(node); len(runes) > maxRunes {
 			node = string(runes[:maxRunes/2-2]) + "..." + string(runes[len(runes)-maxRunes/2+1:])
 		}
 		shown = append(shown, node)
 	}
-	if len(nodes) > maxNames {
-		shown = append(shown, fmt.Sprintf("and %d more", len(nodes)-maxNames))
-	}
-	return strings.Join(shown, ", ")
+	return mistake.List(shown, maxNames)
 }
 
 // Graph is the graph as text, after a pass.

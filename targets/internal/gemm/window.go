@@ -32,16 +32,6 @@ func Along(w layers.Window, i int) Axis {
 	return Axis{Taps: w.Kernel[i], Stride: w.Strides[i], Dilation: w.Dilations[i], Padded: w.IsPadded(i)}
 }
 
-// IsPadded reports whether a tap may fall outside the input on any axis.
-func IsPadded(w layers.Window) bool {
-	for i := range w.Kernel {
-		if w.IsPadded(i) {
-			return true
-		}
-	}
-	return false
-}
-
 // Over places the window on one axis of a tile's operands. Spatial axis i is their axis i + 2.
 func (a Axis) Over(x, y targets.Operand, axis int) Axis {
 	a.In, a.Out, a.Before = x.Shape[axis], y.Shape[axis], x.Before[axis]

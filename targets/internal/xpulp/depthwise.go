@@ -56,7 +56,7 @@ func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
 	case p.Taps > mostTaps:
 		return errors.New("its window is too large")
 	}
-	if w := p.Filter.Window; gemm.IsPadded(w) {
+	if w := p.Filter.Window; w.HasPadding() {
 		plan.Scratch = func(tile tensor.Shape) int {
 			size := 1
 			for i, outputs := range tile[2:] {
