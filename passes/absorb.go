@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"math"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -125,27 +126,46 @@ func scaledWeights(b *layers.Builder, w *layers.Value, channelAxis int, factors 
 	if !w.IsConstant() || isShared(w) {
 		return nil
 	}
-	times := func(v, factors *layers.Value) *layers.Value {
-		wide := v.Type.Arithmetic()
-		return b.Cast(b.Mul(b.Cast(v, wide), b.Cast(factors, wide)), v.Type)
-	}
-	var scaled *layers.Value
-	if q, ok := weightsOf(b, w, channelAxis); ok {
-		if q.Block > 0 {
-			factors = along(b, factors, channelAxis, w.Rank())
-		}
-		scaled = times(q.scale, factors)
-		w = b.One(layers.Dequantize{Granularity: q.Granularity}, q.Value, scaled, q.zero)
-	} else if isPacked(w) {
+	q, isQuantized := weightsOf(b, w, channelAxis)
+	switch {
+	case !isQuantized && isPacked(w):
 		return nil
-	} else {
-		scaled = times(w, along(b, factors, channelAxis, w.Rank()))
-		w = scaled
+	case !isQuantized:
+		return scaledAlong(b, w, channelAxis, factors)
+	case q.Block == 0:
+		channelAxis = 0
 	}
-	if !fits(b, scaled) {
+	if scale := scaledAlong(b, q.scale, channelAxis, factors); scale != nil {
+		return b.One(layers.Dequantize{Granularity: q.Granularity}, q.Value, scale, q.zero)
+	}
+	return nil
+}
+
+// scaledAlong multiplies a constant by a factor for each position of an axis. It returns nil if the products leave the
+// range of the constant's type, though the layer's results may not.
+func scaledAlong(b *layers.Builder, v *layers.Value, axis int, factors *layers.Value) *layers.Value {
+	// Looking at float32 weights would have them computed twice, so that is only done for a factor above this.
+	const harmless = 1 << 16
+	wide := v.Type.Arithmetic()
+	exact := b.Mul(b.Cast(v, wide), b.Cast(along(b, factors, axis, v.Rank()), wide))
+	scaled := b.Cast(exact, v.Type)
+	if (v.Type != wide || largest(b, factors) > harmless) && !isFinite(b, scaled) ||
+		v.Type == tensor.Float16 && hasFaintChannel(b.Data(exact), axis) {
 		return nil
 	}
-	return w
+	return scaled
+}
+
+// hasFaintChannel reports whether, at some position of an axis, float16 could hold the elements only as subnormal
+// numbers, which have few digits.
+func hasFaintChannel(data *tensor.Tensor, axis int) bool {
+	const leastNormal = 0x1p-14
+	peaks, stride := make([]float64, data.Shape[axis]), data.Shape[axis+1:].Size()
+	for i := range data.Size() {
+		peak := &peaks[i/stride%len(peaks)]
+		*peak = max(*peak, math.Abs(data.Float(i)))
+	}
+	return slices.ContainsFunc(peaks, func(peak float64) bool { return peak > 0 && peak < leastNormal })
 }
 
 // isShared reports whether other layers read the data behind weights too.

@@ -94,6 +94,20 @@ func TestAbsorbing(t *testing.T) {
 			y := halves(m, 3e4)
 			return m.Mul(y, layers.NewLiteral(tensor.FromFloats(y.Type, tensor.Shape{4}, 1., 2, 3, 4)))
 		}},
+		{"float16 would underflow", "Elementwise MatMul", func(m *model) *value {
+			x := m.Cast(m.Mul(m.floats(2, 3), number(1000)), tensor.Float16)
+			y := m.MatMul(x, m.Copy(m.Broadcast(layers.Like(x, 0.01), 3, 4)))
+			return m.Mul(y, layers.Like(y, 1e-4))
+		}},
+		{"float16 scales would underflow", "Elementwise PackedMatMul", func(m *model) *value {
+			x := m.Cast(m.Mul(m.floats(2, 3), number(1000)), tensor.Float16)
+			w := m.One(layers.Dequantize{}, m.Constant(tensor.Int8, 3, 4), layers.Like(x, 1e-3), layers.Scalar(tensor.Int8, 0))
+			return m.Mul(m.MatMul(x, w), layers.Like(x, 1e-4))
+		}},
+		{"float32 would overflow", "Elementwise MatMul", func(m *model) *value {
+			y := m.MatMul(m.Mul(m.floats(2, 3), number(1e-30)), m.Mul(m.constant(3, 4), number(1e20)))
+			return m.Mul(y, number(1e20))
+		}},
 		{"after relu", "Conv Elementwise", func(m *model) *value { return m.batchNorm(m.relu(conv(m))) }},
 		{"along the width", "Conv Elementwise", func(m *model) *value { return m.Mul(conv(m), m.constant(4)) }},
 		{"second reader", "Conv Elementwise", func(m *model) *value {
