@@ -16,24 +16,35 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 func isWordPart(c byte) bool { return isDigit(c) || c == '_' || 'a' <= c|0x20 && c|0x20 <= 'z' }
 
+// Tokens cuts C into its names, literals, operators and preprocessor lines, without its comments.
+func Tokens(source string) (texts []string) {
+	for _, t := range tokenize(source) {
+		if !strings.HasPrefix(t.text, "/*") && !strings.HasPrefix(t.text, "//") {
+			texts = append(texts, t.text)
+		}
+	}
+	return texts
+}
+
 func tokenize(source string) (all tokens) {
 	for {
 		rest := strings.TrimLeft(source, " \t\r\n")
 		if rest == "" {
 			return all
 		}
-		length := min(tokenLength(rest), len(rest))
-		all, source = append(all, token{source[:len(source)-len(rest)], rest[:length]}), rest[length:]
+		space := source[:len(source)-len(rest)]
+		length := min(tokenLength(rest, all == nil || strings.Contains(space, "\n")), len(rest))
+		all, source = append(all, token{space, rest[:length]}), rest[length:]
 	}
 }
 
-func tokenLength(s string) int {
+func tokenLength(s string, beginsLine bool) int {
 	n := 1
 	switch c := s[0]; {
 	case strings.HasPrefix(s, "/*"):
 		comment, _, _ := strings.Cut(s[2:], "*/")
 		return len(comment) + 4
-	case c == '#' || strings.HasPrefix(s, "//"):
+	case c == '#' && beginsLine || strings.HasPrefix(s, "//"):
 		line, _, _ := strings.Cut(s, "\n")
 		return len(line)
 	case c == '"' || c == '\'':
@@ -44,7 +55,7 @@ func tokenLength(s string) int {
 		}
 		return n + 1
 	case isWordPart(c):
-		for n < len(s) && (isWordPart(s[n]) || isDigit(c) && s[n] == '.') {
+		for n < len(s) && (isWordPart(s[n]) || isDigit(c) && continuesNumber(s[n-1], s[n])) {
 			n++
 		}
 	case len(s) > 1 && strings.IndexByte("=+-<>&|:", s[1]) >= 0:
@@ -53,6 +64,11 @@ func tokenLength(s string) int {
 		}
 	}
 	return n
+}
+
+// continuesNumber is true of a point, and of the sign of an exponent.
+func continuesNumber(before, c byte) bool {
+	return c == '.' || (c == '+' || c == '-') && strings.IndexByte("eEpP", before) >= 0
 }
 
 func (t tokens) String() string {
