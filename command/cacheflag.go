@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/smelt/smelt/internal/fileio"
 	"github.com/smelt/smelt/runner"
 )
 
@@ -28,8 +28,8 @@ func (f *cacheFlag) open() (*runner.Cache, error) {
 		return nil, nil
 	case "":
 		var opened *runner.Cache
-		if home, err := os.UserCacheDir(); err == nil {
-			opened, _ = runner.OpenCache(filepath.Join(home, "smelt"), cacheBytes)
+		if folder, _, err := fileio.CacheFolder(); err == nil {
+			opened, _ = runner.OpenCache(folder, cacheBytes)
 		}
 		return opened, nil
 	default:

@@ -2,10 +2,10 @@ package command
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"sync"
 
+	"github.com/smelt/smelt/internal/fileio"
 	"github.com/spf13/cobra"
 )
 
@@ -45,11 +45,8 @@ func (f *tuningFlags) destination() destination {
 
 // file is empty where there is to be no cache.
 func (f *tuningFlags) file() string {
-	folder := os.Getenv("SMELT_CACHE")
-	if home, err := os.UserCacheDir(); folder == "" && err == nil {
-		folder = filepath.Join(home, "smelt")
-	}
-	if f.cache == "off" || f.cache == "" && (folder == "" || folder == "off") {
+	folder, isOff, err := fileio.CacheFolder()
+	if f.cache == "off" || f.cache == "" && (isOff || err != nil) {
 		return ""
 	}
 	return cmp.Or(f.cache, filepath.Join(folder, "tuning.json"))

@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/gofrs/flock"
 
 	"github.com/smelt/smelt/internal/fileio"
 )
@@ -69,11 +69,11 @@ func addToCache(file, device string, winners map[string]string) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
 		return err
 	}
-	unlock, err := lockedfile.MutexAt(file + ".lock").Lock()
-	if err != nil {
+	lock := flock.New(file+".lock", flock.SetPermissions(0o666))
+	if err := lock.Lock(); err != nil {
 		return err
 	}
-	defer unlock()
+	defer func() { _ = lock.Unlock() }() // It has been closed either way.
 	c, damage, err := readCache(file)
 	if err == nil && damage != "" {
 		err = os.Rename(file, file+".damaged")

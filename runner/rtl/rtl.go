@@ -5,6 +5,7 @@
 package rtl
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"embed"
@@ -19,7 +20,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/gofrs/flock"
+	"github.com/smelt/smelt/internal/fileio"
 )
 
 // Placeholder stands for the simulator in a target's command.
@@ -49,11 +51,11 @@ func (s *Sources) Simulator(ctx context.Context, execute Execute) (string, error
 	if isProgram(program) {
 		return program, nil
 	}
-	unlock, err := lock(ctx, program+".lock")
-	if err != nil {
-		return "", err
+	lock := flock.New(program + ".lock") // The system frees it if its holder dies.
+	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+		return "", cmp.Or(context.Cause(ctx), err)
 	}
-	defer unlock()
+	defer func() { _ = lock.Unlock() }() // It has been closed either way.
 	if !isProgram(program) {
 		err = s.build(ctx, execute, program)
 	}
@@ -67,11 +69,7 @@ func isProgram(name string) bool {
 
 // cacheFolder ignores SMELT_CACHE=off, since a build takes longer than most runs.
 func cacheFolder() (string, error) {
-	cache, err := os.Getenv("SMELT_CACHE"), error(nil)
-	if cache == "" || cache == "off" {
-		cache, err = os.UserCacheDir()
-		cache = filepath.Join(cache, "smelt")
-	}
+	cache, _, err := fileio.CacheFolder()
 	if err == nil {
 		cache, err = filepath.Abs(filepath.Join(cache, "simulators"))
 	}
@@ -82,31 +80,6 @@ func cacheFolder() (string, error) {
 		return "", fmt.Errorf("there is no folder to keep the RTL simulator in; name one in SMELT_CACHE: %w", err)
 	}
 	return cache, nil
-}
-
-// lock waits for a lock, which the system frees if its holder dies.
-func lock(ctx context.Context, name string) (unlock func(), err error) {
-	type outcome struct {
-		unlock func()
-		err    error
-	}
-	done := make(chan outcome)
-	go func() {
-		unlock, err := lockedfile.MutexAt(name).Lock()
-		select {
-		case done <- outcome{unlock, err}:
-		case <-ctx.Done():
-			if err == nil {
-				unlock()
-			}
-		}
-	}()
-	select {
-	case o := <-done:
-		return o.unlock, o.err
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }
 
 func (s *Sources) digest() string {
