@@ -48,13 +48,18 @@ static inline void smelt_dsp_hide_weights(int16_t *weights, const void *mask, in
     }
 }
 
-/* LDM loads a word a cycle, and IT is free after a narrow comparison. */
+/* IT is free after a narrow comparison. */
+#define SMELT_DSP_KEEP_GREATER(word) "\n\tcmp %0, " word "\n\tit lt\n\tmovlt %0, " word
+
+/* LDM loads a word a cycle. Compilers size inline assembly by its lines, so .rept could put a literal out of reach. */
+#define SMELT_DSP_GREATEST_OF_FOUR "\n\tldmia %1!, {r0-r3}" \
+    SMELT_DSP_KEEP_GREATER("r0") SMELT_DSP_KEEP_GREATER("r1") SMELT_DSP_KEEP_GREATER("r2") SMELT_DSP_KEEP_GREATER("r3")
+
 static inline int32_t smelt_dsp_greatest_score(const int32_t *scores, int n)
 {
     int32_t greatest = INT32_MIN;
     for (const int32_t *const end = scores + (n & ~7); scores != end;) {
-        __asm__(".rept 2\n\tldmia %1!, {r0-r3}\n\t.irp word, r0, r1, r2, r3\n"
-                "\tcmp %0, \\word\n\tit lt\n\tmovlt %0, \\word\n\t.endr\n\t.endr"
+        __asm__(SMELT_DSP_GREATEST_OF_FOUR SMELT_DSP_GREATEST_OF_FOUR
                 : "+r"(greatest), "+r"(scores) : : "r0", "r1", "r2", "r3", "cc", "memory");
     }
     for (int i = 0; i < (n & 7); i++) greatest = smelt_max(greatest, scores[i]);

@@ -37,12 +37,16 @@ SMELT_KERNEL void smelt_dsp_round_chunk(smelt_chunk_head *head, const float *x, 
     head->sum = (float)(int32_t)(sum >> 2) * (4.0f / (float)(1 << bits));
 }
 
+/* Compilers size inline assembly by its lines, so .irp in place of this could put a literal out of reach. */
+#define SMELT_MVE_KEEP_GREATER(at) "\n\tvldrw.32 q0, [%1, #" at "]\n\tvbic.i32 q0, #0x80000000\n\tvmax.u32 q1, q1, q0"
+
 /* Inputs get 24 bits, as three rows of signed bytes. The highest holds a little under 2^23. */
 static inline void smelt_mve_round_chunk(smelt_chunk_head *head, const float *x, int bits)
 {
     uint32_t greatest = 0;
-    __asm__("vmov.i32 q1, #0\n\t.irp at, 0, 16, 32, 48, 64, 80, 96, 112\n\tvldrw.32 q0, [%1, #\\at]\n"
-            "\tvbic.i32 q0, #0x80000000\n\tvmax.u32 q1, q1, q0\n\t.endr\n\tvmaxv.u32 %0, q1"
+    __asm__("vmov.i32 q1, #0" SMELT_MVE_KEEP_GREATER("0") SMELT_MVE_KEEP_GREATER("16") SMELT_MVE_KEEP_GREATER("32")
+            SMELT_MVE_KEEP_GREATER("48") SMELT_MVE_KEEP_GREATER("64") SMELT_MVE_KEEP_GREATER("80")
+            SMELT_MVE_KEEP_GREATER("96") SMELT_MVE_KEEP_GREATER("112") "\n\tvmaxv.u32 %0, q1"
             : "+&r"(greatest) : "r"(x) : "q0", "q1", "memory");
     const float power = smelt_chunk_factor(head, greatest, 0x10000, 23, 0);
     register int32_t sum __asm__("r12") = 0;
