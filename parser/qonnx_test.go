@@ -71,3 +71,48 @@ func TestQONNXRunsInIntegers(t *testing.T) {
 		t.Errorf("got %v, %v", y[0].Floats(), err)
 	}
 }
+
+func TestQONNXWeightsStayPacked(t *testing.T) {
+	const depth, columns = 16, 2
+	for _, c := range []struct {
+		bits   float64
+		signed int
+		stored tensor.Type
+		want   []float64
+	}{
+		{2, 1, tensor.Int2, []float64{-4, -1.75}},
+		{3, 1, tensor.Int4, []float64{-4, -1.25}},
+		{4, 0, tensor.Uint4, []float64{14, 8}},
+		{5, 1, tensor.Int8, []float64{-4, 0}},
+	} {
+		// The columns count up from -8 and from -7.5 steps, and x sums each.
+		x, w := tensor.New(tensor.Float32, tensor.Shape{1, depth}), tensor.New(tensor.Float32, tensor.Shape{depth, columns})
+		for k := range depth {
+			x.SetFloat(k, 1)
+			w.SetFloat(k*columns, float64(k-8)*0.5)
+			w.SetFloat(k*columns+1, (float64(k)-7.5)*0.25)
+		}
+		m, err := parseListing(listing("x -> y", number("zero", 0), number("bits", c.bits),
+			line("w = Constant", "value", w), line("scales = Constant", "value", reals(tensor.Shape{1, columns}, 0.5, 0.25)),
+			line("qw = onnx.brevitas.Quant w scales zero bits", "signed", c.signed), line("y = MatMul x qw")), x)
+		if err != nil {
+			t.Fatal(err)
+		}
+		target, _ := builtin.Lookup("generic")
+		g, _, err := passes.Run(m.Graph, target, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var stored tensor.Type
+		g.Walk(func(l *layers.Layer) {
+			if _, isPacked := l.Op.(layers.PackedMatMul); isPacked {
+				stored = l.Inputs[1].Type
+			}
+		})
+		if y, err := g.Evaluate(x); err != nil {
+			t.Error(err)
+		} else if stored != c.stored || !y[0].Equal(reals(tensor.Shape{1, columns}, c.want...)) {
+			t.Errorf("%+v: the weights are %v, and give %v", c, stored, y[0].Floats())
+		}
+	}
+}
