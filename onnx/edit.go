@@ -49,12 +49,29 @@ func IntAttribute(name string, value int64) *Attribute {
 func (g *Graph) Walk(visit func(*Graph)) {
 	visit(g)
 	for _, n := range g.Nodes {
-		for _, a := range n.Attributes {
-			if a.Graph != nil {
-				a.Graph.Walk(visit)
-			}
+		for _, body := range n.Subgraphs() {
+			body.Walk(visit)
 		}
 	}
+}
+
+// WalkNodes calls visit for each node of a graph and of the graphs within it.
+func (g *Graph) WalkNodes(visit func(*Node)) {
+	g.Walk(func(g *Graph) {
+		for _, n := range g.Nodes {
+			visit(n)
+		}
+	})
+}
+
+// Subgraphs lists the graphs among the node's attributes.
+func (n *Node) Subgraphs() (bodies []*Graph) {
+	for _, a := range n.Attributes {
+		if a.Graph != nil {
+			bodies = append(bodies, a.Graph)
+		}
+	}
+	return bodies
 }
 
 // Names is the names of tensors and nodes that are taken.

@@ -51,10 +51,8 @@ func SortNodes(nodes []*onnx.Node) ([]*onnx.Node, error) {
 // NamesRead lists a node's inputs and what its subgraphs capture.
 func NamesRead(n *onnx.Node) []string {
 	names := slices.Clip(n.Inputs)
-	for _, a := range n.Attributes {
-		if a.Graph != nil {
-			names = append(names, captures(a.Graph)...)
-		}
+	for _, body := range n.Subgraphs() {
+		names = append(names, captures(body)...)
 	}
 	return names
 }

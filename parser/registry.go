@@ -94,10 +94,8 @@ func checkOperators(file *onnx.Model, functions library, custom map[string]Custo
 			if resolve(functions, custom, n) == nil && !seen[name] {
 				seen[name], unsupported = true, append(unsupported, fmt.Sprintf("%q (node %q)", name, nodeName(n)))
 			}
-			for _, a := range n.Attributes {
-				if a.Graph != nil {
-					visit(a.Graph.Nodes)
-				}
+			for _, body := range n.Subgraphs() {
+				visit(body.Nodes)
 			}
 			if f := functions.calledBy(n); f != nil && custom[name] == nil {
 				if _, visited := sizes[f]; !visited {

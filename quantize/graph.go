@@ -71,7 +71,7 @@ func (g *graph) add(home *onnx.Graph) error {
 	}
 	nodes, err := parser.SortNodes(home.Nodes)
 	for _, n := range nodes {
-		for _, body := range subgraphs(n) {
+		for _, body := range n.Subgraphs() {
 			g.owners[body] = n
 			err = cmp.Or(err, g.add(body))
 		}
@@ -92,15 +92,6 @@ func (g *graph) add(home *onnx.Graph) error {
 		}
 	}
 	return err
-}
-
-func subgraphs(n *onnx.Node) (bodies []*onnx.Graph) {
-	for _, a := range n.Attributes {
-		if a.Graph != nil {
-			bodies = append(bodies, a.Graph)
-		}
-	}
-	return bodies
 }
 
 // inputOf is the name of a node's input, which is empty if the node omits it.

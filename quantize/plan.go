@@ -33,12 +33,9 @@ var errNoProducts = errors.New("there is nothing to quantise: the samples reach 
 	"MatMul or recurrent layer that is not kept in float; export the model in float32, or use --weights")
 
 func newPlan(g *graph, o Options) (*plan, error) {
-	kept, err := onnx.SelectNodes(g.nodes, o.KeepFloat)
+	kept, err := onnx.SelectNodes(g.model.Graph, o.KeepFloat)
 	if err != nil {
 		return nil, fmt.Errorf("--keep-float: %w", err)
-	}
-	for _, n := range slices.Backward(g.nodes) {
-		kept[n] = kept[n] || kept[g.owners[g.homes[n]]]
 	}
 	p := &plan{graph: g, Options: o, kept: kept, unreached: map[*onnx.Node]bool{}, isRecurrent: map[string]bool{}}
 	p.findSteps()
@@ -101,7 +98,7 @@ func (p *plan) findTail() {
 	for _, s := range slices.Backward(p.steps) {
 		s.isTail = !slices.ContainsFunc(s.results, func(y string) bool { return feedsProduct[y] })
 		s.feedsPort = slices.ContainsFunc(s.results, func(y string) bool { return feedsPort[y] || p.wantsPort(y) })
-		read, bodies := slices.Clone(s.Inputs), subgraphs(s.Node)
+		read, bodies := slices.Clone(s.Inputs), s.Subgraphs()
 		for _, body := range bodies {
 			for _, v := range body.Outputs {
 				read = append(read, v.Name)
@@ -222,7 +219,7 @@ func (p *plan) listQuantized() {
 				list(name)
 			}
 		}
-		follows := subgraphs(s.Node) != nil || slices.ContainsFunc(s.Inputs, func(x string) bool {
+		follows := s.Subgraphs() != nil || slices.ContainsFunc(s.Inputs, func(x string) bool {
 			return p.isRounded[x] || p.isIntegerPort(x) || p.isInput[x] && !p.isPort[x]
 		})
 		for _, y := range s.results {
@@ -256,7 +253,7 @@ func (p *plan) leavesTable(name, source string) bool {
 func (p *plan) floatNodes() []string {
 	var names []string
 	for _, s := range p.steps {
-		if !s.isInteger && (len(s.results) > 0 || s.recurrence != nil) && s.role != moving && s.role != embedding && subgraphs(s.Node) == nil {
+		if !s.isInteger && (len(s.results) > 0 || s.recurrence != nil) && s.role != moving && s.role != embedding && s.Subgraphs() == nil {
 			names = append(names, s.Label())
 		}
 	}

@@ -53,10 +53,7 @@ func prepare(m *onnx.Model, samples []Sample, o Options) (*graph, []Sample, erro
 }
 
 func isNamed(n *onnx.Node, lists []string) bool {
-	return slices.ContainsFunc(slices.Concat(lists, strings.Split(strings.Join(lists, ","), ",")), func(item string) bool {
-		_, err := onnx.SelectNodes([]*onnx.Node{n}, []string{item})
-		return err == nil
-	})
+	return slices.ContainsFunc(slices.Concat(lists, strings.Split(strings.Join(lists, ","), ",")), n.Matches)
 }
 
 // fixInputs turns inputs into initializers.

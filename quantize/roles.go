@@ -39,7 +39,7 @@ func (g *graph) findRoles() {
 		for _, name := range n.Outputs { // what only other results need is no later node's either
 			unseenLayers(g.tensors[name], seen)
 		}
-		if g.operator(n) != "" && subgraphs(n) == nil {
+		if g.operator(n) != "" && n.Subgraphs() == nil {
 			g.roles[n] = roleOf(own)
 		}
 		for _, l := range own {

@@ -262,7 +262,7 @@ func (w *writer) retyped(declared []onnx.ValueInfo) []onnx.ValueInfo {
 // added at the place of its first, where a Clip's bounds may be yet to come.
 func (w *writer) prune(g *onnx.Graph) error {
 	for _, n := range g.Nodes {
-		for _, body := range subgraphs(n) {
+		for _, body := range n.Subgraphs() {
 			if err := w.prune(body); err != nil {
 				return err
 			}

@@ -87,10 +87,8 @@ func (f *finder) search(g *onnx.Graph, known map[string]view) {
 				f.use(n, i, v, known)
 			}
 		}
-		for _, a := range n.Attributes {
-			if a.Graph != nil {
-				f.search(a.Graph, maps.Clone(known))
-			}
+		for _, body := range n.Subgraphs() {
+			f.search(body, maps.Clone(known))
 		}
 	}
 }

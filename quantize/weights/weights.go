@@ -80,7 +80,7 @@ type Result struct {
 
 // Shrink changes a model in place. If it fails, the model is of no further use.
 func Shrink(ctx context.Context, m *onnx.Model, o Options) (*Result, error) {
-	kept, err := onnx.SelectNodes(m.Graph.Nodes, o.KeepFloat)
+	kept, err := onnx.SelectNodes(m.Graph, o.KeepFloat)
 	if err != nil {
 		return nil, fmt.Errorf("--keep-float: %w", err)
 	}

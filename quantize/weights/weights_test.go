@@ -99,6 +99,18 @@ func TestWeightsThatStayInFloat(t *testing.T) {
 	}
 }
 
+func TestKeepFloatReachesIntoSubgraphs(t *testing.T) {
+	for _, keep := range []string{"If", "a", "a*"} {
+		m, inner := products(normal(64, 8), normal(64, 8)), products(normal(64, 8)).Graph
+		m.Graph.Initializers = m.Graph.Initializers[1:]
+		m.Graph.Nodes[0] = onnxtest.Node("y = If c", "then_branch", inner)
+		result, err := Shrink(t.Context(), m, Options{Format: formatNamed("int8"), KeepFloat: []string{keep}})
+		if err != nil || len(result.Tensors) != 1 || result.Tensors[0].Name != "b.w" {
+			t.Errorf("--keep-float %s gives %+v, %v", keep, result, err)
+		}
+	}
+}
+
 func TestInt4KeepsSensitiveWeightsInInt8(t *testing.T) {
 	table := normal(300, 64)
 	copied := table.Select(tensor.Contiguous(table.Shape).Transpose([]int{1, 0}))

@@ -178,11 +178,7 @@ func Branch(g *onnx.Graph, n *onnx.Node, taken *onnx.Graph) {
 		results = append(results, v.Name)
 	}
 	copies := s.bind(results, n.Outputs, taken.Nodes)
-	taken.Walk(func(inner *onnx.Graph) {
-		for _, node := range inner.Nodes {
-			node.Inputs, node.Outputs = s.lookUp(node.Inputs), s.lookUp(node.Outputs)
-		}
-	})
+	taken.WalkNodes(func(node *onnx.Node) { node.Inputs, node.Outputs = s.lookUp(node.Inputs), s.lookUp(node.Outputs) })
 	at := slices.Index(g.Nodes, n)
 	g.Nodes = slices.Concat(g.Nodes[:at], taken.Nodes, copies, g.Nodes[at+1:])
 	g.Initializers = append(g.Initializers, taken.Initializers...)

@@ -103,11 +103,9 @@ type raiser struct {
 func (r *raiser) convert(g *onnx.Graph) error {
 	var nodes []*onnx.Node
 	for _, original := range g.Nodes {
-		for _, a := range original.Attributes {
-			if a.Graph != nil {
-				if err := r.convert(a.Graph); err != nil {
-					return err
-				}
+		for _, body := range original.Subgraphs() {
+			if err := r.convert(body); err != nil {
+				return err
 			}
 		}
 		n, label := &node{Node: original, raiser: r, graph: g}, original.Label()
