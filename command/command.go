@@ -178,3 +178,8 @@ func oneOf(what string) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// about names the file that an error is about.
+func about(path string, err error) error {
+	return fmt.Errorf("%s: %w", path, err)
+}

@@ -4,7 +4,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/smelt/smelt/command/internal/report"
-	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
 )
 
@@ -17,16 +16,14 @@ func (a *app) doctor() *cobra.Command {
 It fails if a target that you name lacks a tool or, if you name none, if no target has all of its tools.`,
 		Example: `  smelt doctor
   smelt doctor cortex-m4 my-chip`,
-		RunE: func(_ *cobra.Command, names []string) (err error) {
+		RunE: func(_ *cobra.Command, names []string) error {
 			needed := max(len(names), 1)
 			if len(names) == 0 {
 				names = builtin.Names()
 			}
-			platforms := make([]*targets.Platform, len(names))
-			for i, name := range names {
-				if platforms[i], err = lookup(name); err != nil {
-					return err
-				}
+			platforms, err := lookupAll(names)
+			if err != nil {
+				return err
 			}
 			diagnosis := report.Diagnose(platforms)
 			if err := a.print(diagnosis); err != nil || diagnosis.Ready >= needed {

@@ -119,14 +119,6 @@ func (f *compileFlags) settings(command *cobra.Command) (o settings.Settings, er
 	return o, err
 }
 
-func lookup(name string) (*targets.Platform, error) {
-	platform, err := builtin.Lookup(name)
-	if errors.Is(err, builtin.ErrUnknown) {
-		err = usageError{err}
-	}
-	return platform, err
-}
-
 // assignments parses the values of a repeated flag of the form KEY=VALUE. find chooses among several equals signs.
 func assignments[V any](
 	flag, form string, texts []string, find func(s, sign string) int, parse func(string) (V, error),

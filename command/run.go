@@ -3,7 +3,6 @@ package command
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -99,24 +98,12 @@ func (a *app) runModel(ctx context.Context, path string, options deployer.Option
 	if console := strings.TrimSpace(result.Console); console != "" {
 		a.warnf("%s", console)
 	}
-	a.progress.Set("measuring")
-	notices, err := image.EstimateRun(ctx, inputs, limits, result)
+	sizes, notices, err := a.measure(ctx, image, subject, result)
 	if err != nil {
 		return about(path, err)
 	}
-	if result.Unit == runner.Miscounted {
-		notices = append(notices, result.WhyUncounted(options.Target).Error())
-	}
-	deployment.Notices, subject.Estimates = append(deployment.Notices, notices...), result.EstimatedCycles > 0
 	a.notices(notices)
-	sizes, err := image.Sizes(ctx)
-	if errors.Is(err, runner.ErrNotELF) {
-		notice := "flash and static data are given as 0: " + runner.ErrNotELF.Error()
-		deployment.Notices = append(deployment.Notices, notice)
-		a.notices([]string{notice})
-	} else if err != nil {
-		return about(path, err)
-	}
+	deployment.Notices, subject.Estimates = append(deployment.Notices, notices...), result.EstimatedCycles > 0
 	probes, err := a.probe(ctx, subject, result, flags.probes)
 	if err != nil {
 		return about(path, err)
@@ -128,6 +115,22 @@ func (a *app) runModel(ctx context.Context, path string, options deployer.Option
 	}
 	err = a.publish(flags.html, path, deployment, report.Ran(deployment, result, sizes, probes))
 	return errors.Join(err, report.Mismatch(deployment, probes.Verified))
+}
+
+// measure gives a result its estimated cycles, and returns the image's sizes. The notices tell what cannot be measured.
+func (a *app) measure(ctx context.Context, image *runner.Image, s probe.Subject, result *runner.Result,
+) (sizes runner.Sizes, notices []string, err error) {
+	a.progress.Set("measuring")
+	if notices, err = image.EstimateRun(ctx, s.Inputs, s.Options, result); err != nil {
+		return sizes, nil, err
+	}
+	if result.Unit == runner.Miscounted {
+		notices = append(notices, result.WhyUncounted(s.Deployment.Target).Error())
+	}
+	if sizes, err = image.Sizes(ctx); errors.Is(err, runner.ErrNotELF) {
+		return sizes, append(notices, "flash and static data are given as 0: "+runner.ErrNotELF.Error()), nil
+	}
+	return sizes, notices, err
 }
 
 // deployOnData compiles a model for the data in the sources, or for random data if there are none. The deployment's
@@ -157,8 +160,4 @@ func deployOnData(
 	inputs, notices, err := values.Tensors(deployment.Inputs)
 	deployment.Notices = slices.Concat(deployment.Notices, values.Notices, notices, samples.notices())
 	return deployment, inputs, samples.explain(err)
-}
-
-func about(path string, err error) error {
-	return fmt.Errorf("%s: %w", path, err)
 }

@@ -1,6 +1,8 @@
 package command
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/smelt/smelt/command/internal/report"
@@ -31,12 +33,9 @@ func (a *app) targets() *cobra.Command {
 			if len(arguments) == 0 {
 				names = builtin.Names()
 			}
-			platforms := make([]*targets.Platform, len(names))
-			for i, name := range names {
-				var err error
-				if platforms[i], err = lookup(name); err != nil {
-					return err
-				}
+			platforms, err := lookupAll(names)
+			if err != nil {
+				return err
 			}
 			if len(arguments) == 1 {
 				return a.print(report.Target(platforms[0]))
@@ -47,4 +46,20 @@ func (a *app) targets() *cobra.Command {
 	command.Flags().BoolVar(&boards, "boards", false, "list the chips that --board knows")
 	command.AddCommand(a.newTarget(), a.checkTarget())
 	return command
+}
+
+func lookup(name string) (*targets.Platform, error) {
+	platform, err := builtin.Lookup(name)
+	if errors.Is(err, builtin.ErrUnknown) {
+		err = usageError{err}
+	}
+	return platform, err
+}
+
+func lookupAll(names []string) (platforms []*targets.Platform, err error) {
+	platforms = make([]*targets.Platform, len(names))
+	for i := 0; i < len(names) && err == nil; i++ {
+		platforms[i], err = lookup(names[i])
+	}
+	return platforms, err
 }

@@ -20,8 +20,7 @@ func (p *plan) partner(name string) string {
 		if name == in {
 			return out
 		} else if name == out {
-			name = in
-			break
+			return in
 		}
 	}
 	return name

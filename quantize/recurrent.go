@@ -3,7 +3,6 @@ package quantize
 import (
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
@@ -62,14 +61,7 @@ func recurrentLayerOf(v *layers.Value) (layers.Recurrent, bool) {
 // of two, and at least that of tanh, so it changes no state that the layer itself has left.
 func (w *writer) recurrence(s *step, n *onnx.Node) {
 	for _, i := range []int{recurrentWeights, recurrentRecurrence} {
-		name, data := s.Inputs[i], w.constant(s.Inputs[i])
-		if w.simulates {
-			rounded := sync.OnceValue(func() *tensor.Tensor { return roundedGates(data) })
-			n.Inputs[i] = w.input(stored{name, data, s.Node, func(*candidate) *tensor.Tensor { return rounded() }})
-		} else {
-			weights, scales := quantizeGates(data)
-			n.Inputs[i] = w.dequantizedConstant(name, weights, scales, 1)
-		}
+		n.Inputs[i] = w.byRows(s, i, quantizeGates)
 	}
 	r := s.recurrence
 	if r.first == "" {
@@ -111,16 +103,6 @@ func quantizeGates(original *tensor.Tensor) (weights, scales *tensor.Tensor) {
 		weights.SetFloat(i, math.RoundToEven(v/scales.Float(i/columns%rows)))
 	}
 	return weights, scales
-}
-
-// roundedGates is what the result of quantizeGates stands for.
-func roundedGates(original *tensor.Tensor) *tensor.Tensor {
-	weights, scales := quantizeGates(original)
-	rounded := tensor.New(original.Type, original.Shape)
-	for i := range rounded.Size() {
-		rounded.SetFloat(i, weights.Float(i)*scales.Float(i/original.Shape[2]%scales.Size()))
-	}
-	return rounded
 }
 
 // movesSteps reports whether a step only moves the result of a recurrence. That is not rounded before it is used, so

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
@@ -212,14 +211,11 @@ func quantizeRows(table *tensor.Tensor) (weights, scales *tensor.Tensor) {
 	return weights, scales
 }
 
-// roundedRows computes, once it is needed, the floats that the result of quantizeRows stands for.
-func roundedRows(table *tensor.Tensor) func() *tensor.Tensor {
-	return sync.OnceValue(func() *tensor.Tensor {
-		weights, scales := quantizeRows(table)
-		floats := tensor.New(tensor.Float32, table.Shape)
-		for i := range floats.Size() {
-			floats.SetFloat(i, weights.Float(i)*scales.Float(i/table.Shape[1]))
-		}
-		return floats
-	})
+// floatsOfRows dequantises weights that have a scale for each position of their last axis but one.
+func floatsOfRows(weights, scales *tensor.Tensor) *tensor.Tensor {
+	floats, columns := tensor.New(tensor.Float32, weights.Shape), weights.Shape[len(weights.Shape)-1]
+	for i := range floats.Size() {
+		floats.SetFloat(i, weights.Float(i)*scales.Float(i/columns%scales.Size()))
+	}
+	return floats
 }

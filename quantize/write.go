@@ -103,7 +103,7 @@ func (w *writer) step(s *step) {
 	case s.recurrence != nil && s.isInteger:
 		w.recurrence(s, n)
 	case s.roundsWeights():
-		n.Inputs[0] = w.table(s)
+		n.Inputs[0] = w.byRows(s, 0, quantizeRows)
 	case w.isGuarded(s):
 		n.Inputs[0] = w.guarded(s.Inputs[0], n.Inputs[0])
 	}

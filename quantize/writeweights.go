@@ -2,6 +2,7 @@ package quantize
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tensor"
@@ -23,14 +24,15 @@ func (w *writer) dequantizedConstant(name string, integers, scales *tensor.Tenso
 	return floats
 }
 
-func (w *writer) table(s *step) string {
-	name, data := s.Inputs[0], w.constant(s.Inputs[0])
+// byRows stores one input of a step as integers with a scale for each row, and returns the name of their floats.
+func (w *writer) byRows(s *step, input int, quantize func(*tensor.Tensor) (weights, scales *tensor.Tensor)) string {
+	name, data := s.Inputs[input], w.constant(s.Inputs[input])
 	if w.simulates {
-		rounded := roundedRows(data)
+		rounded := sync.OnceValue(func() *tensor.Tensor { return floatsOfRows(quantize(data)) })
 		return w.input(stored{name, data, s.Node, func(*candidate) *tensor.Tensor { return rounded() }})
 	}
-	weights, scales := quantizeRows(data)
-	return w.dequantizedConstant(name, weights, scales, 0)
+	weights, scales := quantize(data)
+	return w.dequantizedConstant(name, weights, scales, len(data.Shape)-2)
 }
 
 // product returns the nodes of a product with its bias, whose output is that of the last node that was folded in.

@@ -91,6 +91,22 @@ func failedStatus(reply []byte, repeat int) int {
 	return 0
 }
 
+// decodeReplies reads what splitReply has cut.
+func decodeReplies(replies [][]byte, slots []ports.Slot, repeat int) (*Result, error) {
+	result, err := decodeReply(replies[0], slots, repeat)
+	if err != nil {
+		return nil, err
+	}
+	for _, reply := range replies[1:] {
+		later, err := decodeReply(reply, slots, 1)
+		if err != nil {
+			return nil, err
+		}
+		result.Later = append(result.Later, later)
+	}
+	return result, nil
+}
+
 func decodeReply(reply []byte, slots []ports.Slot, repeat int) (*Result, error) {
 	records := decodeRecords(reply, repeat)
 	if len(records) < repeat {

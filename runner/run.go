@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -116,19 +114,11 @@ func (im *Image) Run(ctx context.Context, inputs []*tensor.Tensor, options RunOp
 	if len(replies) <= len(options.Later) {
 		return nil, errShortReply
 	}
-	result, err := decodeReply(replies[0], slots, repeat)
-	if err != nil {
-		return nil, err
+	result, err := decodeReplies(replies, slots, repeat)
+	if err == nil {
+		result.Console = console
 	}
-	result.Console = console
-	for _, reply := range replies[1:] {
-		later, err := decodeReply(reply, slots, 1)
-		if err != nil {
-			return nil, err
-		}
-		result.Later = append(result.Later, later)
-	}
-	return result, nil
+	return result, err
 }
 
 // prepareRun makes a folder that holds the inputs, and returns it with the command that is to run there.
@@ -178,56 +168,4 @@ func (im *Image) environment() []string {
 	}
 	// Lazy binding would add the dynamic linker's time and stack to the first run.
 	return []string{"LD_BIND_NOW=1"}
-}
-
-// The error codes that only a target with a device has.
-const (
-	statusDevice   = 6
-	statusNoDevice = 7
-)
-
-// StatusError says that the model's run function returned an error code.
-type StatusError struct {
-	// Name is the prefix of the model's symbols.
-	Name   string
-	Status int
-}
-
-func (e *StatusError) Error() string {
-	text := fmt.Sprintf("%s_run returned error %d", e.Name, e.Status)
-	meaning := map[int]string{
-		1: "INDEX): an index in the data is out of range",
-		2: "SHAPE): the data gives a shape that does not fit",
-		3: "LIMIT): the data needs more room or more iterations than were planned for",
-		4: "WEIGHTS): the board has not set the external weights",
-		6: "DEVICE): a call to the device failed",
-		8: "RANKS): an exchange failed, or there are not as many ranks as the model's group_size",
-	}[e.Status]
-	if meaning != "" {
-		text += " (" + strings.ToUpper(e.Name) + "_ERROR_" + meaning
-	}
-	return text
-}
-
-var (
-	faultLine    = regexp.MustCompile(`(?m)^fault at pc 0x([0-9a-f]+)(.*)$`)
-	overflowLine = regexp.MustCompile(`(?m)^stack overflow$`)
-)
-
-// diagnose explains a run that ended badly, from what the board printed.
-func (im *Image) diagnose(console string, err error) error {
-	target := im.deployment.Target
-	if overflowLine.MatchString(console) {
-		return fmt.Errorf("stack overflow on %s: the firmware needs more than the %d bytes that the board gives",
-			target.Name, im.deployment.TestStackBytes())
-	}
-	if match := faultLine.FindStringSubmatch(console); match != nil {
-		place := "pc 0x" + match[1]
-		pc, _ := strconv.ParseUint(match[1], 16, 64)
-		if function := functionAt(im.path(imageName), pc); function != "" {
-			place += " in " + function
-		}
-		return fmt.Errorf("the firmware faulted on %s at %s%s", target.Name, place, match[2])
-	}
-	return fmt.Errorf("the firmware failed on %s (%w)%s", target.Name, err, quote(console))
 }

@@ -104,6 +104,9 @@ func (h *Hardware) check(file yamlfile.Node) error {
 
 var sectionPattern = regexp.MustCompile(`^[\w.,$]*$`)
 
+// IsSectionName reports whether a name, which may be empty, can stand for a linker section in C and in assembly.
+func IsSectionName(name string) bool { return sectionPattern.MatchString(name) }
+
 func (m Memory) check(earlier []Memory) error {
 	const align = 16
 	holdsTensors := m.Role == Scratchpad || m.Role == External || m.Role == Weights
@@ -132,7 +135,7 @@ func (m Memory) check(earlier []Memory) error {
 		return errors.New("only a scratchpad can have bytes_per_cycle, or a memory that is staged; it must be 0.001 or more")
 	case m.Section != "" && m.Role == "":
 		return errors.New("only a memory with a role can have a section")
-	case !sectionPattern.MatchString(m.Section):
+	case !IsSectionName(m.Section):
 		return fmt.Errorf("%q is no section's name; use letters, digits, dots and underscores", m.Section)
 	case holdsTensors && m.Origin%align != 0:
 		return fmt.Errorf("its origin must be a multiple of %d", align)

@@ -40,20 +40,17 @@ type Settings struct {
 	TuningCache                  string
 }
 
-var (
-	identifier  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
-	sectionName = regexp.MustCompile(`^[\w.,$]*$`)
-)
+var identifier = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
 
 // Check finds what is wrong for any model and target. Name and Optimize have no defaults here.
 func (s Settings) Check() error {
 	const sectionForm = "must have only letters, digits, dots and underscores"
 	switch {
-	case !sectionName.MatchString(s.WeightsSection):
+	case !targets.IsSectionName(s.WeightsSection):
 		return fmt.Errorf("--weights-section %q %s", s.WeightsSection, sectionForm)
-	case !sectionName.MatchString(s.ArenaSection):
+	case !targets.IsSectionName(s.ArenaSection):
 		return fmt.Errorf("--arena-section %q %s", s.ArenaSection, sectionForm)
-	case !sectionName.MatchString(s.CodeSection):
+	case !targets.IsSectionName(s.CodeSection):
 		return fmt.Errorf("--code-section %q %s", s.CodeSection, sectionForm)
 	case s.CodeSection != "" && (s.CodeSection == s.WeightsSection || s.CodeSection == s.ArenaSection):
 		return fmt.Errorf("--code-section %s also holds data; give the code a section of its own", s.CodeSection)
