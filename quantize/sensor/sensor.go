@@ -95,20 +95,39 @@ func (in *Input) Apply(m *onnx.Model) {
 // takeGrid returns the tensor that the new nodes are to replace and, if that is quantised, the names of its scale and
 // zero point. It removes a QuantizeLinear that alone reads the input.
 func takeGrid(g *onnx.Graph, input onnx.ValueInfo) (replaced string, grid []string) {
+	if input.Type.Element.IsInteger() {
+		g.WalkNodes(func(n *onnx.Node) {
+			if grid == nil && n.OpType == "DequantizeLinear" && n.Inputs[0] == input.Name {
+				grid = n.Inputs[1:]
+			}
+		})
+		hoist(g, grid)
+		return input.Name, grid
+	}
 	var readers []*onnx.Node
 	for _, n := range g.Nodes {
 		if slices.Contains(parser.NamesRead(n), input.Name) {
 			readers = append(readers, n)
 		}
 	}
-	switch {
-	case input.Type.Element.IsInteger():
-		return input.Name, readers[0].Inputs[1:]
-	case len(readers) == 1 && readers[0].OpType == "QuantizeLinear":
-		g.Nodes = slices.DeleteFunc(g.Nodes, func(n *onnx.Node) bool { return n == readers[0] })
-		return readers[0].Outputs[0], readers[0].Inputs[1:]
+	if len(readers) != 1 || readers[0].OpType != "QuantizeLinear" {
+		return input.Name, nil
 	}
-	return input.Name, nil
+	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *onnx.Node) bool { return n == readers[0] })
+	return readers[0].Outputs[0], readers[0].Inputs[1:]
+}
+
+// hoist moves the named initializers from subgraphs to the main graph.
+func hoist(main *onnx.Graph, names []string) {
+	main.Walk(func(g *onnx.Graph) {
+		for _, name := range names {
+			i := slices.IndexFunc(g.Initializers, func(c onnx.Initializer) bool { return c.Name == name })
+			if g != main && i >= 0 {
+				main.Initializers = append(main.Initializers, g.Initializers[i])
+				g.Initializers = slices.Delete(g.Initializers, i, i+1)
+			}
+		}
+	})
 }
 
 func (in *Input) retyped(t onnx.ValueType) *onnx.ValueType {
