@@ -56,6 +56,35 @@ func TestLeastBudgetsHoldWithOtherFlags(t *testing.T) {
 	}
 }
 
+// The bound is fitted to GCC. Of the models tried, a decoder on Helium comes nearest to it with clang.
+func TestTheStackBoundHoldsWithClang(t *testing.T) {
+	t.Parallel()
+	target := *installed(t, "cortex-m55")
+	tools := &target.Toolchain
+	tools.LibraryCompiler = append([]string{tools.Compiler}, tools.CPUFlags...)
+	clang := strings.Fields(firmware{T: t}.armClang())
+	tools.Compiler, tools.CPUFlags = clang[0], slices.Concat(clang[1:], []string{"-Qunused-arguments"}, tools.CPUFlags)
+	if err := runner.Check(&target); err != nil {
+		testenv.Missing(t, err)
+	}
+	found, _, err := cases.Find(testenv.Corpus(t, "exported", "llama_step_int4"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	outcome := found[0].Run(t.Context(), cases.Options{
+		Compile: deployer.Options{Target: &target},
+		Observe: func(d *deployer.Deployment, _ *runner.Image, result *runner.Result) error {
+			if result.StackBytes == 0 || result.StackBytes > d.Bounds.Stack {
+				t.Errorf("the run took %d bytes of stack, and its bound is %d", result.StackBytes, d.Bounds.Stack)
+			}
+			return nil
+		},
+	})
+	if outcome.Err != nil {
+		t.Error(outcome.Err)
+	}
+}
+
 func TestLeastBudgetsHoldInTheCorpus(t *testing.T) {
 	folders := []string{"exported/gru_f32", "mlperf-tiny/kws_int8", "workloads/activity"}
 	if testenv.Full() {
