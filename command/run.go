@@ -154,6 +154,7 @@ func deployOnData(
 	if err != nil {
 		return nil, nil, samples.explain(err)
 	}
+	deployment.Notices = slices.Concat(deployment.Notices, deployment.UnrunNotices())
 	if len(sources) == 0 {
 		return deployment, tensorfile.RandomInputs(deployment.Inputs), nil
 	}

@@ -81,6 +81,15 @@ func (d *Deployment) checkPrefill() error {
 	return nil
 }
 
+// UnrunNotices tells what the test program leaves out, since it has no data for it.
+func (d *Deployment) UnrunNotices() []string {
+	if d.prefill == nil {
+		return nil
+	}
+	return []string{d.prefill.Name + "_run is built, but not run; to check the model at that length, give the " +
+		"dimension of --prefill as --dim instead"}
+}
+
 // countPrefill adds the constants that only the prefill reads, and tells if they are many.
 func (d *Deployment) countPrefill(bytes int) {
 	const little = 64 << 10

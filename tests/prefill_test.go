@@ -135,6 +135,9 @@ name: counted
 engines: [{name: npu, start: "extern int users; users++;", stop: "extern int users; users--;"}]
 `}))
 	d := compileFile(t, writeTiedDecoder(t), o)
+	if notices := fmt.Sprint(d.UnrunNotices()); !strings.Contains(notices, "net_prefill_run is built, but not run") {
+		t.Errorf("a test of this model would say only %s", notices)
+	}
 	if users := runStepper(t, d, "stopped.c", 1, []byte{0}, 2, ""); !slices.Equal(users, []byte{2, 0}) {
 		t.Errorf("the driver has %v users before and after net_stop, want 2 and 0", users)
 	}

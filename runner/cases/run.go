@@ -231,7 +231,7 @@ func (t *trial) compile(sample []ports.Data) (err error) {
 			t.outcome.Frozen = append(t.outcome.Frozen, name)
 		}
 	}
-	t.note(t.deployment.Notices)
+	t.note(slices.Concat(t.deployment.Notices, t.deployment.UnrunNotices()))
 	return t.discardImage()
 }
 
