@@ -34,7 +34,8 @@ type Given struct {
 	HasSensor bool
 }
 
-// ReadSamples reads calibration data. States are zeros. Given may be nil.
+// ReadSamples reads calibration data, and notes its CSV columns or its sample rate in the model's metadata. States are
+// zeros. Given may be nil.
 func ReadSamples(path string, m *onnx.Model, given *Given) (samples []Sample, notices []string, err error) {
 	given = cmp.Or(given, &Given{})
 	if err := dataset.CheckDims(m, given.Dims); err != nil {
@@ -62,7 +63,7 @@ func ReadSamples(path string, m *onnx.Model, given *Given) (samples []Sample, no
 	if !given.HasSensor {
 		err = set.CheckScaled()
 	}
-	return samples, set.Notices, err
+	return samples, set.Notices, cmp.Or(err, set.Record(m))
 }
 
 // fixed returns the constants, and zeros for the states.

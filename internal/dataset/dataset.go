@@ -112,9 +112,12 @@ func Open(path string, m *onnx.Model, o Options) (*Set, error) {
 	if len(s.inputs) == 0 {
 		return nil, errors.New("the model has no inputs that take data")
 	}
-	s.rate.hertz = o.SampleRate
+	s.expectRate(m)
 	found, err := s.find(path)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.checkRecordedColumns(path, m); err != nil {
 		return nil, err
 	}
 	for _, src := range s.sources {

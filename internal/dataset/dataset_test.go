@@ -274,6 +274,22 @@ func TestAudio(t *testing.T) {
 	check(t, floats(1, 2), Options{}, files{"a.wav": wavOf(t, formatFloat, 1, 64, 8000, []float64{0, math.NaN()})}, "NaN")
 }
 
+func TestAModelRemembersItsSampleRate(t *testing.T) {
+	m, path := floats(1, 2), filepath.Join(t.TempDir(), "a.wav")
+	if err := os.WriteFile(path, []byte(wavOf(t, formatPCM, 1, 16, 16000, []int16{1, 2})), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	set, err := Open(path, m, Options{})
+	if err == nil {
+		err = set.Record(m)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, m, Options{}, files{"b.wav": wavOf(t, formatPCM, 1, 16, 8000, []int16{1, 2})},
+		"8000 Hz, but the model's calibration data has 16000")
+}
+
 func TestRawArraysWithOneHotLabels(t *testing.T) {
 	content, err := npy.EncodeArchive([]ports.Data{
 		{Name: "labels", Tensors: []*tensor.Tensor{tensor.FromFloats(tensor.Float32, tensor.Shape{2, 2}, 0., 1, 1, 0)}},

@@ -24,7 +24,7 @@ const (
 	formatExtensible = 0xfffe
 )
 
-// sampleRate is the rate that all files must have: that of the flag, or else of the first file.
+// sampleRate is the rate that all files must have: that of the flag, of the model, or else of the first file.
 type sampleRate struct {
 	sync.Mutex
 	hertz int
