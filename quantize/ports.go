@@ -17,9 +17,10 @@ func (p *plan) checkPorts() error {
 // partner returns the other end of a state, or else the name itself.
 func (p *plan) partner(name string) string {
 	for in, out := range p.States {
-		if name == in {
+		switch name {
+		case in:
 			return out
-		} else if name == out {
+		case out:
 			return in
 		}
 	}
