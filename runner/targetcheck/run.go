@@ -12,7 +12,9 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/runner/trials"
+	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
+	"github.com/smelt/smelt/tiling"
 )
 
 // failure is a sample on which the binding is wrong.
@@ -88,7 +90,13 @@ func (c *checker) bisect(samples []sample, whole bool) *failure {
 func (c *checker) run(batch *trials.Batch, whole bool) (differences []error, ran map[*trials.Trial]bool, err error) {
 	options := deployer.Options{Target: c.target, KeepBuffers: !whole}
 	if !whole {
-		options.Tiling.Cut = batch.Cut
+		options.Tiling.Cut = func(l *layers.Layer, plan *targets.Plan) tiling.Cut {
+			// A copy moves whole bytes, so the tiler never cuts within one, but a random box might.
+			if l.Outputs[0].Type.Bits() < 8 && c.target.MemoryFor(targets.Scratchpad).Name != "" {
+				return trials.Uncut(l, plan)
+			}
+			return batch.Cut(l, plan)
+		}
 	}
 	d, err := deployer.Deploy(batch.Model(), options)
 	if err != nil {
