@@ -83,7 +83,11 @@ func (t *tuner) settle(ctx context.Context, plain *trial, file string) error {
 	// Winners by cycles hold for one flash. Those by instructions serve until there are some.
 	byInstructions := device
 	if t.inCycles = runner.EstimatesCycles(target); t.inCycles {
-		device += fmt.Sprintf(", in cycles of %s with flash %v", target.Timing.Core, target.Timing.Flash)
+		device += ", in cycles of " + target.Timing.Core
+		if f := target.Timing.Flash; f.WaitStates > 0 {
+			device += fmt.Sprintf(" with %d wait states, lines of %d and %d, caches of %d and %d, prefetch %t",
+				f.WaitStates, f.Line, f.CacheLine, f.InstructionCache, f.DataCache, f.Prefetch)
+		}
 	}
 	kept, notice, err := readCache(file)
 	if err != nil {
