@@ -142,7 +142,7 @@ func growingLoops(depth, trips int) *onnx.Model {
 }
 
 func TestFilesPastALimit(t *testing.T) {
-	model := digitsPath("float", "model.onnx")
+	model, rows := digitsPath("float", "model.onnx"), digitsPath("held_out.csv")
 	for _, c := range []struct {
 		file      string
 		bytes     int64
@@ -158,6 +158,12 @@ func TestFilesPastALimit(t *testing.T) {
 		{"chip/target.yaml", 1 << 31, "limit is 32 MB", []string{"compile", model, "--target", "chip", "-o", "out"}},
 		{"chip/start.c", 1 << 31, "limit is 32 MB", []string{"compile", model, "--target", "chip", "-o", "out"}},
 		{"costs.json", 1 << 31, "limit is 32 MB", []string{"test", digitsPath(), "--baseline", "costs.json"}},
+		{"model.tflite", 1 << 31, "limit is 2 GB", []string{"compile", "model.tflite", "-o", "out"}},
+		{"x.csv", 128<<20 + 1, "limit is 128 MB", []string{"quantize", model, "--calibration", "x.csv", "-o", "out"}},
+		{"x.png", 256<<20 + 1, "limit is 256 MB", []string{"quantize", model, "--calibration", "x.png", "-o", "out"}},
+		{"x.wav", 256<<20 + 1, "limit is 256 MB", []string{"evaluate", model, "--data", "x.wav"}},
+		{"labels.txt", 1 << 31, "limit is 32 MB", []string{"evaluate", model, "--data", rows, "--classes", "labels.txt"}},
+		{"zeros.csv", 128 << 20, "line 1 is not UTF-8", []string{"evaluate", model, "--data", "zeros.csv"}},
 		{"list", 1 << 31, "limit is 32 MB", []string{"test", digitsPath(), "--expected-failures", "list"}},
 	} {
 		t.Run(c.file, func(t *testing.T) {

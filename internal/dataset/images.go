@@ -114,9 +114,10 @@ func (s *Set) pixels(picture *image.NRGBA) (piece, error) {
 		picture = imaging.Resize(picture, width, height, imaging.Linear)
 	case s.options.Fit == Crop:
 		// Fill enlarges all of a small image before it crops it, which for a long strip would take gigabytes.
-		const margin = 4
-		picture = imaging.CropCenter(picture, margin*(size.Y*width/max(height, 1)+1), margin*(size.X*height/max(width, 1)+1))
-		picture = imaging.Fill(picture, width, height, imaging.Center, imaging.Linear)
+		const margin = 2
+		reach := image.Pt(size.Y*width/max(height, 1)+1, size.X*height/max(width, 1)+1).Mul(margin)
+		middle := picture.SubImage(image.Rectangle{Min: size.Div(2).Sub(reach), Max: size.Sub(size.Div(2)).Add(reach)})
+		picture = imaging.Fill(middle, width, height, imaging.Center, imaging.Linear)
 	default:
 		return piece{}, fmt.Errorf("it is %d pixels wide and %d high, but %v; give --fit stretch or --fit crop",
 			size.X, size.Y, in)
