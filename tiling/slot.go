@@ -80,6 +80,12 @@ func (p *pipeline) transfer(s slot, cell box, tile symbolic.Int, inbound bool) [
 		// A kernel with no footprint may write anywhere in its output, whatever the lengths at run time.
 		part.shape = symbolic.Consts(s.full)
 	}
+	for axis, stride := range s.strides {
+		// One copy serves all tiles along a broadcast axis, even if the first of them reads none of it.
+		if stride == 0 {
+			part = part.with(axis, part.origin[axis], symbolic.Const(min(s.full[axis], 1)))
+		}
+	}
 	local := s.local(part, tile)
 	far, near := s.address(part), local.first
 	var stretches []stretch

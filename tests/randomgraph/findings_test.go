@@ -21,6 +21,10 @@ var findings = map[string]struct {
 		scales := filled(tensor.Float32, tensor.Shape{1, 5}, func() float64 { return 0.25 })
 		return g.op("DequantizeLinear", x, g.constant(scales), attr("axis", 0), attr("block_size", 16))
 	}},
+	"a broadcast operand that the first tile does not read is copied in": {
+		"scratchpad-sim", setup{cores: 1, scratchpad: 400}, func(g *generator) *value {
+			return g.op("Concat", g.floats(30, 20), g.op("Expand", g.floats(1, 20), g.ints(3, 20)), attr("axis", 0))
+		}},
 	"bytes are recentred in C++ without a warning": {"cuda-sim", setup{}, func(g *generator) *value {
 		return g.quantize(g.floats(5), tensor.Uint8).steps
 	}},
