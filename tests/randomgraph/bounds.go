@@ -181,7 +181,7 @@ func (g *Graph) evaluate(n *onnx.Node, in []*value) ([]*value, error) {
 
 func (h history) with(other history) history {
 	return history{
-		h.halved || other.halved, h.dequantized || other.dequantized, h.dynamic || other.dynamic,
+		h.halved || other.halved, h.coarse || other.coarse, h.dequantized || other.dequantized, h.dynamic || other.dynamic,
 		cmp.Or(h.dispute, other.dispute),
 	}
 }
@@ -305,21 +305,25 @@ func (v *value) addRounding(b behaviour, in []*value) {
 // isSharp reports whether the bounds are small beside the values, so that a wrong result cannot hide in them.
 func (v *value) isSharp() bool {
 	share := 0x1p-12
-	if v.halved {
+	if v.coarse {
+		share = 0x1p-4
+	} else if v.halved {
 		share = 0x1p-6
 	}
 	return v.bounds == nil || slices.Max(v.bounds) <= share*max(largest(v.Tensor), 0.125)
 }
 
-// Compare checks the outputs of one run against those of another. Floats may differ by twice their bounds, since both
-// runs round.
-func (g *Graph) Compare(got, want []*tensor.Tensor) error {
-	if len(got) != len(g.outputs) || len(want) != len(g.outputs) {
-		return fmt.Errorf("got %d outputs, want %d, and the graph has %d", len(got), len(want), len(g.outputs))
-	}
-	for i, name := range g.outputs {
-		if err := g.values[name].compare(got[i], want[i]); err != nil {
-			return fmt.Errorf("output %s: %w", name, err)
+// Compare checks the outputs of each run against those of another runtime. Floats may differ by twice their bounds, since
+// both round.
+func (g *Graph) Compare(got, want [][]*tensor.Tensor) error {
+	for i, run := range g.Runs() {
+		if len(got[i]) != len(g.outputs) || len(want[i]) != len(g.outputs) {
+			return fmt.Errorf("got %d outputs, want %d, and the graph has %d", len(got[i]), len(want[i]), len(g.outputs))
+		}
+		for k, name := range g.outputs {
+			if err := run.values[name].compare(got[i][k], want[i][k]); err != nil {
+				return fmt.Errorf("run %d, output %s: %w", i, name, err)
+			}
 		}
 	}
 	return nil

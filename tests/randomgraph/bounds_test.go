@@ -21,17 +21,17 @@ func TestCompareSeesOneSlightlyWrongElement(t *testing.T) {
 			t.Fatalf("%v\n%v", err, g)
 		}
 		for i, name := range g.outputs {
-			v, got := g.values[name], slices.Clone(want)
-			if v.Size() == 0 || !isFinite(v.Float(0)) || v.halved || !v.Type.IsFloat() && v.bounds != nil {
+			v, got := g.values[name], slices.Clone(want[0])
+			if v.Size() == 0 || !isFinite(v.Float(0)) || v.halved || v.coarse || !v.Type.IsFloat() && v.bounds != nil {
 				continue
 			}
-			got[i] = &tensor.Tensor{Type: v.Type, Shape: v.Shape, Data: slices.Clone(want[i].Data)}
+			got[i] = &tensor.Tensor{Type: v.Type, Shape: v.Shape, Data: slices.Clone(want[0][i].Data)}
 			if v.Type.IsFloat() {
 				got[i].SetFloat(0, v.Float(0)+1e-3*max(largest(v.Tensor), 0.125))
 			} else {
 				got[i].Data[0] ^= 1
 			}
-			if g.Compare(got, want) == nil {
+			if g.Compare(runs{got}, want) == nil {
 				t.Errorf("a wrong %s passes\n%v", name, g)
 			}
 		}

@@ -156,10 +156,12 @@ func (g *Graph) run(n *onnx.Node, values map[string]*value) (out []*value, err e
 	for i, name := range n.Inputs {
 		in[i] = values[name]
 	}
-	switch n.OpType {
-	case "If":
+	switch own := g.rules[n.Outputs[0]]; {
+	case own != nil:
+		out, err = own(n, in)
+	case n.OpType == "If":
 		out, err = g.runGraph(n.Attributes[1-in[0].Int(0)].Graph, values, nil)
-	case "Loop", "Scan":
+	case n.OpType == "Loop" || n.OpType == "Scan":
 		out, err = g.runLoop(n, values, in)
 	default:
 		out, err = g.apply(n, in)

@@ -8,12 +8,14 @@ import (
 
 // conversions are the sorts of quantisation other than static bytes with one scale.
 var conversions = []recipe{
-	roundTrip, packedWeights, packedFilter, blockMatMul, packedTable, dynamicQuantization, integerProduct,
+	roundTrip, packedWeights, packedFilter, blockMatMul, packedTable, dynamicQuantization, integerProduct, tiedTable,
 }
 
 // storageType is one that QuantizeLinear gives in the graph's opset.
 func (g *generator) storageType() tensor.Type {
-	if g.since(13); g.Opset >= 21 {
+	if g.since(13); g.Opset >= 25 && g.oneIn(3) {
+		return pick(g, tensor.Int2, tensor.Uint2)
+	} else if g.Opset >= 21 {
 		return pick(g, tensor.Int8, tensor.Uint8, tensor.Int4, tensor.Uint4, tensor.Int16, tensor.Uint16)
 	}
 	return pick(g, byteTypes...)
@@ -49,7 +51,12 @@ func roundTrip(g *generator) *value {
 func (g *generator) stored(shape tensor.Shape, spread float64) *value {
 	t := g.storageType()
 	require(t.Bits() <= 8)
-	return g.op("DequantizeLinear", g.constant(g.data(t, shape, 1)), g.granular(t, shape, spread))
+	steps, parameters := g.data(t, shape, 1), g.granular(t, shape, spread)
+	if zeros := parameters[1].(*value); g.oneIn(5) { // ternary weights, in whatever type
+		middle := int(t.Min()+int64(t.Max())+1) / 2
+		steps, zeros.Tensor = g.uniform(t, shape, middle-1, middle+1), g.uniform(t, zeros.Shape, middle, middle)
+	}
+	return g.op("DequantizeLinear", g.constant(steps), parameters)
 }
 
 // packedWeights multiplies floats by quantised weights.
@@ -82,6 +89,15 @@ func packedTable(g *generator) *value {
 	axis, spelled := g.axis(table)
 	positions := g.uniform(tensor.Int64, pick(g, nil, []int{3}, []int{2, 2}), -table.Shape[axis], table.Shape[axis]-1)
 	return g.op("Gather", table, g.input(positions), attr("axis", spelled))
+}
+
+// tiedTable looks tokens up in the weights of a product.
+func tiedTable(g *generator) *value {
+	words, width := g.extent(), pick(g, 32, 64, g.extent())
+	require(words*width <= g.most.elements)
+	table := g.stored(tensor.Shape{words, width}, spreadFor(width))
+	rows := g.op("Gather", table, g.input(g.uniform(tensor.Int64, tensor.Shape{1, g.between(1, 3)}, -words, words-1)))
+	return g.op("MatMul", g.activate(g.leak(rows)), g.transpose(table, 1, 0))
 }
 
 func dynamicQuantization(g *generator) *value {

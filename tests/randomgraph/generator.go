@@ -3,6 +3,7 @@ package randomgraph
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 )
 
 // Opsets are those that Generate takes. The usual ones are listed more than once.
-var Opsets = []int{7, 9, 10, 11, 12, 13, 13, 14, 15, 16, 17, 17, 18, 18, 19, 20, 21, 21, 22, 23, 24}
+var Opsets = []int{7, 9, 10, 11, 12, 13, 13, 14, 15, 16, 17, 17, 18, 18, 19, 20, 21, 21, 22, 23, 24, 25}
 
 // recipe adds a few nodes, and returns the value that later ones may read.
 type recipe func(*generator) *value
@@ -28,6 +29,7 @@ var themes = [][]recipe{
 	slices.Concat(products, patterns, patterns, attentions, views[:3], arithmetic[:3]),
 	slices.Concat(quantizedLayers, quantizedWindows),
 	slices.Concat(quantizedLayers, quantizedWindows, conversions, views[:3], arithmetic[:3], control[:1]),
+	slices.Concat(pruning, pruning, quantizedTokens, specialists),
 }
 
 // imageThemes are those whose graphs can be streamed and tiled.
@@ -42,16 +44,23 @@ type Options struct {
 	Wide bool
 	// Lengths gives run-time lengths to the operands of all sorts of nodes.
 	Lengths bool
+	// Runs, if above 1, asks for a graph with states, and with data for so many consecutive runs.
+	Runs int
+	// Step, if positive, asks for states that grow by so many positions in each run. Past is how many they start with.
+	Past, Step int
+	// Math is "int8" or "bfloat16" for one product, whose operands that setting of --math leaves as they are.
+	Math string
 }
 
 // generator is a graph while it grows.
 type generator struct {
 	*Graph
 	*rand.Rand
-	prefix string
-	names  int
-	images bool
-	wide   bool
+	options Options
+	prefix  string
+	names   int
+	images  bool
+	wide    bool
 	// short makes the data multiples of a quarter, so that arithmetic is exact and ties are common.
 	short bool
 	// element is the type of most new inputs.
@@ -62,53 +71,67 @@ type generator struct {
 	pool, results []*value
 	// depth counts the subgraphs around the node that is being added.
 	depth int
+	// redraws give other data for the tensors that may have any.
+	redraws map[*tensor.Tensor]func() *tensor.Tensor
 }
 
 func newGenerator(seed uint64, o Options) *generator {
-	graph := &Graph{Opset: o.Opset, values: map[string]*value{}, most: limits{700, 6000, 150_000}}
+	graph := &Graph{Opset: o.Opset, values: map[string]*value{}, rules: map[string]rule{}, most: limits{700, 6000, 150_000}}
 	if o.Wide {
 		graph.most = limits{12_000, 40_000, 2_500_000}
+	} else if o.Runs > 1 {
+		graph.most = limits{200, 1500, 40_000}
 	}
 	return &generator{
 		Graph: graph, Rand: rand.New(rand.NewPCG(seed, uint64(o.Opset))),
 		prefix: fmt.Sprint("g", seed, "_"), images: o.Images, wide: o.Wide, element: tensor.Float32,
-		stepTypes: byteTypes,
+		stepTypes: byteTypes, options: o, redraws: map[*tensor.Tensor]func() *tensor.Tensor{},
 	}
 }
 
 // Generate returns the graph of a seed. It fails if Smelt refuses one of the nodes, which are all valid.
 func Generate(seed uint64, o Options) (*Graph, error) {
-	g := newGenerator(seed, o)
+	random := rand.New(rand.NewPCG(seed, uint64(o.Opset)))
+	for {
+		g := newGenerator(seed, o)
+		g.Rand = random
+		if err := layers.Try(g.generate); err == nil {
+			return g.Graph, nil
+		} else if !errors.Is(err, errUnsuitable) {
+			return nil, fmt.Errorf("graph %d: %w", seed, err)
+		}
+	}
+}
+
+func (g *generator) generate() {
+	o := g.options
 	g.short = g.oneIn(4)
 	theme, most := pick(g, themes...), 6
-	if o.Images {
+	if o.Math != "" {
+		theme, most = mathThemes[o.Math], 1
+	} else if o.Runs > 1 {
+		theme, most = g.stateTheme(), 4
+	} else if o.Images {
 		theme = pick(g, imageThemes...)
 	} else if o.Wide {
 		theme, most, g.element = pick(g, wideThemes...), 3, pick(g, tensor.Float32, pick(g, floats...))
 	} else if g.oneIn(4) {
 		g.element = pick(g, plainTypes...)
 	}
-	if g.Opset < 10 && g.oneIn(2) || g.Opset < 10 && o.Images { // there is no quantisation yet
+	if g.Opset < 10 && o.Math == "" && o.Runs <= 1 && (o.Images || g.oneIn(2)) { // there is no quantisation yet
 		theme = imageThemes[0]
 	}
 	if g.Opset >= 21 && g.oneIn(3) {
 		g.stepTypes = []tensor.Type{tensor.Int16}
 	}
-	err := layers.Try(func() {
-		for len(g.results) == 0 {
-			g.grow(theme, g.between(most/3, most))
-			theme = themes[0]
-		}
-	})
-	if err == nil {
-		if g.chooseOutputs(); o.Lengths {
-			err = layers.Try(g.lengthen)
-		}
+	g.grow(theme, g.between(max(most/3, 1), most))
+	require(len(g.results) > 0)
+	if g.chooseOutputs(); o.Lengths && o.Step == 0 {
+		g.lengthen()
 	}
-	if err != nil {
-		return nil, fmt.Errorf("graph %d: %w", seed, err)
+	if o.Runs > 1 {
+		g.runLater()
 	}
-	return g.Graph, nil
 }
 
 // grow follows so many recipes, unless too many turn out unsuitable.
@@ -122,10 +145,10 @@ func (g *generator) grow(theme []recipe, count int) {
 
 // attempt undoes what it has added if that turns out unsuitable.
 func (g *generator) attempt(add func()) bool {
-	nodes, pool, results, depth := g.nodes, g.pool, g.results, g.depth
+	nodes, pool, results, depth, states := g.nodes, g.pool, g.results, g.depth, g.states
 	err := layers.Try(add)
 	if errors.Is(err, errUnsuitable) {
-		g.nodes, g.pool, g.results, g.depth = nodes, pool, results, depth
+		g.nodes, g.pool, g.results, g.depth, g.states = nodes, pool, results, depth, states
 		return false
 	}
 	check(err)
@@ -156,12 +179,18 @@ func (g *generator) offer(v *value) *value {
 
 // isTame reports whether any operator may read the value. Runtimes differ on NaN, on overflow and on empty tensors.
 func (v *value) isTame() bool {
-	return v.Size() > 0 && !v.dynamic && (v.Type.IsFloat() || v.bounds == nil) &&
-		!slices.ContainsFunc(v.Floats(), func(x float64) bool { return !(x > -1000 && x < 1000) })
+	return v.Size() > 0 && !v.dynamic && !v.coarse && (v.Type.IsFloat() || v.bounds == nil) && v.isModest()
 }
 
-// chooseOutputs takes the results that nothing reads, and a few others.
+func (v *value) isModest() bool {
+	return !slices.ContainsFunc(v.Floats(), func(x float64) bool { return !(x > -1000 && x < 1000) })
+}
+
+// chooseOutputs takes the new states, the results that nothing reads, and a few others.
 func (g *generator) chooseOutputs() {
+	for _, s := range g.states {
+		g.outputs = append(g.outputs, s.next)
+	}
 	for _, v := range slices.Backward(g.results) {
 		isRead := slices.ContainsFunc(needed(g.nodes, g.outputs), func(n *onnx.Node) bool {
 			return slices.Contains(n.Outputs, v.name)
@@ -178,7 +207,7 @@ func (g *generator) name() string {
 	return fmt.Sprint(g.prefix, g.names)
 }
 
-// op adds a node with one output. The arguments are operands, where nil omits one, and attributes.
+// op adds a node with one output. The arguments are operands, where nil omits one, attributes, and perhaps a rule.
 func (g *generator) op(operator string, arguments ...any) *value {
 	return g.ops(operator, 1, arguments...)[0]
 }
@@ -190,8 +219,11 @@ func (g *generator) ops(operator string, outputs int, arguments ...any) []*value
 		n.Domain, n.OpType = domain, name
 	}
 	var in []*value
+	var own rule
 	for _, argument := range flatten(arguments) {
-		if a, isAttribute := argument.(*onnx.Attribute); !isAttribute {
+		if r, isRule := argument.(rule); isRule {
+			own = r
+		} else if a, isAttribute := argument.(*onnx.Attribute); !isAttribute {
 			v, _ := argument.(*value)
 			in = append(in, v)
 		} else if a != nil {
@@ -210,6 +242,7 @@ func (g *generator) ops(operator string, outputs int, arguments ...any) []*value
 	for range outputs {
 		n.Outputs = append(n.Outputs, g.name())
 	}
+	g.rules[n.Outputs[0]] = own
 	out, err := g.run(n, g.values)
 	if err != nil && !errors.Is(err, errUnsuitable) {
 		alone := Graph{Opset: g.Opset, nodes: []*onnx.Node{n}, values: g.values}
@@ -257,6 +290,11 @@ func attr(name string, content any) *onnx.Attribute {
 		for _, v := range content {
 			a.Ints = append(a.Ints, int64(v))
 		}
+	case []float64:
+		a.Kind = onnx.AttrFloats
+		for _, v := range content {
+			a.Floats = append(a.Floats, float32(v))
+		}
 	case *tensor.Tensor:
 		a.Kind, a.Tensor = onnx.AttrTensor, content
 	case *onnx.Graph:
@@ -265,6 +303,13 @@ func attr(name string, content any) *onnx.Attribute {
 		check(fmt.Errorf("attribute %s cannot hold a %T", name, content))
 	}
 	return a
+}
+
+func attributesOf[T any](contents map[string]T) (attributes []any) {
+	for _, name := range slices.Sorted(maps.Keys(contents)) {
+		attributes = append(attributes, attr(name, contents[name]))
+	}
+	return attributes
 }
 
 // maybe is an attribute that is left to its default half of the time.

@@ -20,6 +20,8 @@ const (
 	microsoft = "com.microsoft"
 	// local is the domain of a model's own functions.
 	local = "local"
+	// classical is the domain of forests and SVMs.
+	classical = "ai.onnx.ml"
 )
 
 // Graph is a model with data for its inputs.
@@ -31,8 +33,17 @@ type Graph struct {
 	outputs   []string
 	// values has every tensor by its name. Those that no node gives are constants or inputs.
 	values map[string]*value
-	most   limits
+	// rules take the place of apply for some nodes, by the name of their first output.
+	rules map[string]rule
+	most  limits
+
+	// states are the inputs that outputs replace from run to run, and later has the values of each run after the first.
+	states []state
+	later  []map[string]*value
 }
+
+// rule evaluates a node, and bounds the errors of its results.
+type rule func(n *onnx.Node, in []*value) ([]*value, error)
 
 // limits keep the evaluation short.
 type limits struct {
@@ -58,6 +69,8 @@ type value struct {
 type history struct {
 	// halved says that it has been a float of 16 bits or fewer.
 	halved bool
+	// coarse says that it has been through an integer recurrent layer, whose error is far beyond a float's.
+	coarse bool
 	// dequantized says that it has been a quantised tensor.
 	dequantized bool
 	// dynamic says that its shape depends on the data.
@@ -68,10 +81,17 @@ type history struct {
 
 func (v *value) rank() int { return len(v.Shape) }
 
-// Join makes one graph of several with the same opset and different seeds, which spares starting a compiler for each.
+// Join makes one graph of several with the same options and different seeds, which spares starting a compiler for each.
 func Join(graphs ...*Graph) *Graph {
 	joined := &Graph{Opset: graphs[0].Opset, values: map[string]*value{}}
+	for range graphs[0].later {
+		joined.later = append(joined.later, map[string]*value{})
+	}
 	for _, g := range graphs {
+		for run, values := range g.later {
+			maps.Copy(joined.later[run], values)
+		}
+		joined.states = append(joined.states, g.states...)
 		joined.nodes = append(joined.nodes, g.nodes...)
 		joined.functions = append(joined.functions, g.functions...)
 		joined.outputs = append(joined.outputs, g.outputs...)
@@ -138,7 +158,7 @@ func needed(nodes []*onnx.Node, outputs []string) []*onnx.Node {
 	return kept
 }
 
-// Model returns the file, and the data for its inputs.
+// Model returns the file, and the data for its inputs in the first run.
 func (g *Graph) Model() (*onnx.Model, []*tensor.Tensor) {
 	graph := &onnx.Graph{Name: "random", Nodes: g.nodes}
 	var inputs []*tensor.Tensor
@@ -146,7 +166,7 @@ func (g *Graph) Model() (*onnx.Model, []*tensor.Tensor) {
 		if v := g.values[name]; v.constant {
 			graph.Initializers = append(graph.Initializers, onnx.Initializer{Name: name, Tensor: v.Tensor})
 		} else {
-			graph.Inputs, inputs = append(graph.Inputs, v.declared()), append(inputs, v.Tensor)
+			graph.Inputs, inputs = append(graph.Inputs, g.declaredInput(v)), append(inputs, v.Tensor)
 		}
 	}
 	for _, name := range g.outputs {
@@ -156,7 +176,7 @@ func (g *Graph) Model() (*onnx.Model, []*tensor.Tensor) {
 }
 
 func newModel(opset int, graph *onnx.Graph, functions []*onnx.Function) *onnx.Model {
-	opsets := map[string]int{"": opset, microsoft: 1, local: 1}
+	opsets := map[string]int{"": opset, microsoft: 1, local: 1, classical: 3}
 	return &onnx.Model{IRVersion: 10, Opsets: opsets, Graph: graph, Functions: functions}
 }
 
@@ -174,20 +194,24 @@ func (v *value) declared() onnx.ValueInfo {
 	return info
 }
 
-// Results are the outputs as their nodes gave them one by one, each on constants and so with no run-time length.
-func (g *Graph) Results() []*tensor.Tensor {
-	results := make([]*tensor.Tensor, len(g.outputs))
-	for i, name := range g.outputs {
-		results[i] = g.values[name].Tensor
+// Results are each run's outputs as their nodes gave them one by one, on constants and so with no run-time length.
+func (g *Graph) Results() (results [][]*tensor.Tensor) {
+	for i, run := range g.Runs() {
+		results = append(results, nil)
+		for _, name := range g.outputs {
+			results[i] = append(results[i], run.values[name].Tensor)
+		}
 	}
 	return results
 }
 
 // Dispute names a known fault of ONNX Runtime that the graph meets, or is empty.
 func (g *Graph) Dispute() string {
-	for _, name := range g.outputs {
-		if dispute := g.values[name].dispute; dispute != "" {
-			return dispute
+	for _, n := range g.nodes {
+		for _, name := range n.Outputs {
+			if dispute := g.values[name].dispute; dispute != "" {
+				return dispute
+			}
 		}
 	}
 	return ""
@@ -216,6 +240,9 @@ func (g *Graph) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "opset %d\n", g.Opset)
 	g.print(&text, g.nodes, g.outputs, "")
+	if states := g.States(); len(states) > 0 {
+		fmt.Fprintf(&text, "states %v\n", states)
+	}
 	return text.String()
 }
 

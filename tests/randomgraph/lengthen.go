@@ -54,6 +54,7 @@ func (g *generator) lengthenOperands(old *onnx.Node) {
 	}
 	g.nodes = slices.Concat(g.nodes, []*onnx.Node{&n}, rest)
 	require(g.takesItsLengths())
+	disputed(g.values[n.Outputs[0]], n.OpType == "Attention", "infers an extent of 0 for an Attention on open shapes")
 }
 
 // cutter returns what pads an axis of some extent, and cuts it back by a length that the data gives.
@@ -80,12 +81,17 @@ func (g *generator) cutter(extent int) func(x *value, axis int) *value {
 }
 
 // takesItsLengths is false if Smelt refuses the graph, or meets a limit that its manual states: a run-time length of 1
-// is neither stretched nor squeezed.
+// is neither stretched nor squeezed, and a state has a fixed shape.
 func (g *generator) takesItsLengths() bool {
 	file, inputs := g.Model()
 	parsed, err := parser.Parse(file, parser.Options{AllTensors: true})
 	if err != nil {
 		return false
+	}
+	for _, next := range g.States() {
+		if parsed.Tensors[next].IsDynamic() {
+			return false
+		}
 	}
 	hasOne := false
 	for name, v := range parsed.Tensors {
@@ -108,7 +114,7 @@ func (g *generator) takesItsLengths() bool {
 // OperatorsWithLengths lists the type of each node of the main graph that reads a tensor with a run-time length.
 func (g *Graph) OperatorsWithLengths() (types []string, err error) {
 	file, _ := g.Model()
-	parsed, err := parser.Parse(file, parser.Options{AllTensors: true})
+	parsed, err := parser.Parse(file, parser.Options{AllTensors: true, States: g.States(), Dims: g.Dims(0)})
 	if err != nil {
 		return nil, err
 	}

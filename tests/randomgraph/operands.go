@@ -93,8 +93,18 @@ func (g *generator) uniform(t tensor.Type, shape tensor.Shape, low, high int) *t
 	return filled(t, shape, func() float64 { return float64(g.between(low, high)) })
 }
 
-// data returns floats of about the given spread, any bytes, or small integers.
+// data returns floats of about the given spread, any bytes, or small integers. As an input, it differs in each run.
 func (g *generator) data(t tensor.Type, shape tensor.Shape, spread float64) *tensor.Tensor {
+	return g.varying(func() *tensor.Tensor { return g.drawData(t, shape, spread) })
+}
+
+func (g *generator) varying(draw func() *tensor.Tensor) *tensor.Tensor {
+	data := draw()
+	g.redraws[data] = draw
+	return data
+}
+
+func (g *generator) drawData(t tensor.Type, shape tensor.Shape, spread float64) *tensor.Tensor {
 	switch {
 	case t == tensor.Bool:
 		return g.uniform(t, shape, 0, 1)
@@ -138,11 +148,17 @@ func (g *generator) weights(t tensor.Type, spread float64, shape ...int) *value 
 	if g.oneIn(10) {
 		return g.input(g.data(t, shape, spread))
 	} else if t == tensor.Float32 && len(shape) > 1 && g.oneIn(10) {
-		narrow := g.constant(g.data(tensor.Float16, shape, spread))
-		narrow.pinned, narrow.halved = true, false
-		return g.cast(narrow, t)
+		return g.narrowWeights(spread, shape)
 	}
 	return g.constant(g.pruned(g.data(t, shape, spread), 0))
+}
+
+// narrowWeights are float32 that is stored in 16 bits.
+func (g *generator) narrowWeights(spread float64, shape tensor.Shape) *value {
+	t := pick(g, g.from(13, []tensor.Type{tensor.Float16, tensor.BFloat16}, []tensor.Type{tensor.Float16})...)
+	narrow := g.constant(g.data(t, shape, spread))
+	narrow.pinned, narrow.halved = true, false
+	return g.cast(narrow, tensor.Float32)
 }
 
 // pruned sometimes sets whole input and output channels of weights to zero.

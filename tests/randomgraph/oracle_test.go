@@ -2,6 +2,7 @@ package randomgraph
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,37 +18,44 @@ import (
 	"github.com/smelt/smelt/tensor"
 )
 
-const dataSet = "test_data_set_0"
-
 var errRefused = errors.New("the parser refuses it")
 
-// evaluate runs the parsed graph in Go, before any pass.
-func evaluate(g *Graph) ([]*tensor.Tensor, error) {
-	file, inputs := g.Model()
-	parsed, err := parser.Parse(file, parser.Options{})
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errRefused, err)
+// evaluate runs the parsed graph in Go, before any pass. Each run starts from the states that its nodes gave one by one.
+func evaluate(g *Graph) (outputs runs, _ error) {
+	for _, run := range g.Runs() {
+		file, inputs := run.Model()
+		parsed, err := parser.Parse(file, parser.Options{})
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", errRefused, err)
+		}
+		results, err := parsed.Graph.Evaluate(inputs...)
+		if outputs = append(outputs, results); err != nil {
+			return nil, err
+		}
 	}
-	return parsed.Graph.Evaluate(inputs...)
+	return outputs, nil
 }
 
-// writeCase writes a graph as a case for smelt test.
-func writeCase(dir string, g *Graph, outputs []*tensor.Tensor) error {
-	file, inputs := g.Model()
-	encoded, err := onnx.EncodeModel(file)
-	err = errors.Join(err, os.RemoveAll(dir), os.MkdirAll(filepath.Join(dir, dataSet), 0o777),
-		os.WriteFile(filepath.Join(dir, "model.onnx"), encoded, 0o666))
-	for kind, tensors := range map[string][]*tensor.Tensor{"input": inputs, "output": outputs} {
-		for i, data := range tensors {
-			encoded, encodeErr := onnx.EncodeData(ports.Data{Tensors: []*tensor.Tensor{data}})
-			err = errors.Join(err, encodeErr, os.WriteFile(dataFile(dir, kind, i), encoded, 0o666))
+// writeCase writes a graph as a case for smelt test, with a data set for each run.
+func writeCase(dir string, g *Graph, outputs runs) error {
+	m := setup{}.subjectOf(g)
+	states, err := json.Marshal(m.states)
+	err = errors.Join(err, os.RemoveAll(dir), os.MkdirAll(dir, 0o777),
+		os.WriteFile(filepath.Join(dir, "model.onnx"), m.file, 0o666), os.WriteFile(filepath.Join(dir, "states.json"), states, 0o666))
+	for kind, all := range map[string]runs{"input": m.inputs, "output": outputs} {
+		for run, tensors := range all {
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(dataFile(dir, run, kind, 0)), 0o777))
+			for i, data := range tensors {
+				encoded, encodeErr := onnx.EncodeData(ports.Data{Tensors: []*tensor.Tensor{data}})
+				err = errors.Join(err, encodeErr, os.WriteFile(dataFile(dir, run, kind, i), encoded, 0o666))
+			}
 		}
 	}
 	return err
 }
 
-func dataFile(dir, kind string, index int) string {
-	return filepath.Join(dir, dataSet, fmt.Sprintf("%s_%d.pb", kind, index))
+func dataFile(dir string, run int, kind string, index int) string {
+	return filepath.Join(dir, fmt.Sprint("test_data_set_", run), fmt.Sprintf("%s_%d.pb", kind, index))
 }
 
 // errNoKernel says that ONNX Runtime lacks an operator for some type.
@@ -77,7 +85,7 @@ func startONNXRuntime(t *testing.T, python string) *onnxRuntime {
 	return &onnxRuntime{filepath.Join(t.TempDir(), "case"), requests, bufio.NewReader(answers)}
 }
 
-func (o *onnxRuntime) run(g *Graph) ([]*tensor.Tensor, error) {
+func (o *onnxRuntime) run(g *Graph) (runs, error) {
 	if err := writeCase(o.dir, g, nil); err != nil {
 		return nil, err
 	}
@@ -92,18 +100,19 @@ func (o *onnxRuntime) run(g *Graph) ([]*tensor.Tensor, error) {
 	case answer != "ok\n":
 		return nil, errors.New(answer)
 	}
-	file, _ := g.Model()
-	outputs := make([]*tensor.Tensor, len(file.Graph.Outputs))
-	for i := range outputs {
-		encoded, err := os.ReadFile(dataFile(o.dir, "output", i))
-		if err != nil {
-			return nil, err
+	outputs := make(runs, 1+len(g.later))
+	for run := range outputs {
+		for i := range g.outputs {
+			encoded, err := os.ReadFile(dataFile(o.dir, run, "output", i))
+			if err != nil {
+				return nil, err
+			}
+			data, err := onnx.DecodeData(encoded, ports.Container{})
+			if err != nil {
+				return nil, err
+			}
+			outputs[run] = append(outputs[run], data.Tensors[0])
 		}
-		data, err := onnx.DecodeData(encoded, ports.Container{})
-		if err != nil {
-			return nil, err
-		}
-		outputs[i] = data.Tensors[0]
 	}
 	return outputs, nil
 }

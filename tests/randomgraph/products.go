@@ -80,33 +80,3 @@ func flattenedDense(g *generator) *value {
 	x = g.op("Flatten", x, when(g.oneIn(4), attr("axis", 2)))
 	return g.op("MatMul", x, g.weights(x.Type, spreadFor(x.Shape[1]), x.Shape[1], g.between(1, 10)))
 }
-
-func recurrence(g *generator) *value {
-	x := g.take(singles, ranks{3, 3})
-	name, direction := pick(g, "RNN", "GRU", "LSTM"), pick(g, "forward", "forward", "reverse", "bidirectional")
-	steps, batch, hidden, ways := x.Shape[0], x.Shape[1], pick(g, 1, 3, 4, 8, 17), 1
-	require(steps <= 8 && x.Size()*hidden <= g.most.macs/32)
-	if direction == "bidirectional" {
-		ways = 2
-	}
-	rows := hidden * map[string]int{"RNN": 1, "GRU": 3, "LSTM": 4}[name]
-	state := func() *value { return when(g.oneIn(2), g.operand(x.Type, tensor.Shape{ways, batch, hidden})) }
-	arguments := []any{
-		x, g.weights(x.Type, spreadFor(x.Shape[2]), ways, rows, x.Shape[2]),
-		g.weights(x.Type, spreadFor(hidden), ways, rows, hidden), when(!g.oneIn(3), g.weights(x.Type, 0.5, ways, 2*rows)),
-		when(g.oneIn(4), g.given(g.uniform(tensor.Int32, tensor.Shape{batch}, 1, steps))), state(),
-		attr("hidden_size", hidden), attr("direction", direction), when(g.oneIn(4), attr("clip", 0.75)),
-		when(name == "GRU", g.maybe("linear_before_reset", 1)),
-	}
-	count := 2
-	if name == "LSTM" {
-		count, arguments = 3, append(arguments, state(), when(g.oneIn(4), g.weights(x.Type, 0.5, ways, 3*hidden)))
-	}
-	out := g.ops(name, count, arguments)
-	if g.oneIn(2) { // the last step can come from the state, and no other can
-		y := g.reshape(out[0], steps, ways*batch, hidden)
-		return g.op("Gather", y, g.scalar(tensor.Int64, float64(pick(g, 0, steps-1, steps-1))))
-	}
-	g.offer(pick(g, out...))
-	return pick(g, out...)
-}

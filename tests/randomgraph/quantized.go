@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -45,7 +46,8 @@ func (g *generator) scaleNear(scale float64) float64 {
 func (g *generator) newBytes(t tensor.Type, shape tensor.Shape, source func(*tensor.Tensor) *value) *value {
 	require(g.Opset >= 10 && shape.Size() <= g.most.elements)
 	if t == tensor.Int16 {
-		steps, zero := source(g.uniform(t, shape, -32768, 32767)), g.scalar(t, usually(g, 0.0, -900, 77))
+		steps := source(g.varying(func() *tensor.Tensor { return g.uniform(t, shape, -32768, 32767) }))
+		zero := g.scalar(t, usually(g, 0.0, -900, 77))
 		return g.dequantize(quantized{steps, g.scalar(tensor.Float32, g.scaleNear(1./16384)), zero})
 	}
 	zero := g.constant(g.uniform(t, nil, int(t.Min())+pick(g, 0, 100), int(t.Max())-100))
@@ -80,7 +82,7 @@ func (g *generator) imageOfBytes() *value {
 
 // calibrate returns a scale and a zero point for about the range of y.
 func (g *generator) calibrate(y *value, t tensor.Type) quantized {
-	require(y.isTame())
+	require(y.Size() > 0 && y.isModest())
 	low, high := min(slices.Min(y.Floats()), 0), max(slices.Max(y.Floats()), 0.01)
 	scale := g.scaleNear((high - low) / float64(int64(t.Max())-t.Min()))
 	zero := min(float64(t.Min())-math.Round(low/scale), float64(t.Max()))
@@ -96,19 +98,31 @@ func (g *generator) tiesExactly(y *value) bool { return g.short && y.bounds == n
 // quantize draws scales until no element of y is near a tie, unless it is exactly on one.
 func (g *generator) quantize(y *value, t tensor.Type) quantized {
 	for range 40 {
-		q := g.calibrate(y, t)
-		scale, isClear := q.scale.Float(0), true
-		for i := 0; i < y.Size() && isClear && !g.tiesExactly(y); i++ {
-			steps := math.Abs(y.Float(i) / scale)
-			isClear = math.Abs(steps-math.Floor(steps)-0.5) > y.bound(i)/scale+steps*roundoff(y.Type)+tieMargin
-		}
-		if isClear {
-			q.steps = g.op("QuantizeLinear", y, q.parameters())
+		if q := g.calibrate(y, t); g.isClear(y, q.scale.Float(0)) {
+			q.steps = g.op("QuantizeLinear", y, q.parameters(), rule(g.clearOfTies))
 			return q
 		}
 	}
 	require(false)
 	return quantized{}
+}
+
+func (g *generator) isClear(y *value, scale float64) bool {
+	for i := 0; i < y.Size() && !g.tiesExactly(y); i++ {
+		steps := math.Abs(y.Float(i) / scale)
+		if math.Abs(steps-math.Floor(steps)-0.5) <= y.bound(i)/scale+steps*roundoff(y.Type)+tieMargin {
+			return false
+		}
+	}
+	return true
+}
+
+// clearOfTies is the rule of a QuantizeLinear that ends an integer layer, and whose result is to be exact.
+func (g *generator) clearOfTies(n *onnx.Node, in []*value) ([]*value, error) {
+	if !g.isClear(in[0], in[1].Float(0)) {
+		return nil, errUnsuitable
+	}
+	return g.apply(n, in)
 }
 
 // requantizeAs quantises the moved elements of x as they were.
@@ -126,7 +140,7 @@ func (g *generator) finish(y, x *value, fused string, before []any, after ...any
 	if t == tensor.Int16 || g.wide && y.Size() > mostClear && !g.tiesExactly(y) {
 		return g.roughly(pick(g, y, y, g.op("Relu", y)))
 	}
-	if fused == "" || !g.oneIn(3) {
+	if fused == "" || !g.oneIn(3) || g.options.Runs > 1 { // A fused operator hides the ties of later runs.
 		if g.oneIn(3) {
 			y = pick(g, g.op("Relu", y), g.clip(y))
 		}
@@ -145,14 +159,18 @@ func (g *generator) finish(y, x *value, fused string, before []any, after ...any
 
 // roughly quantises a value whose integer form is defined only to within a step. Nothing may read the result.
 func (g *generator) roughly(y *value) *value {
-	exact := *y
-	exact.pinned, g.values[y.name] = true, &exact
-	defer func() { g.values[y.name] = y }()
-	q := g.calibrate(y, pick(g, g.stepTypes...))
-	require(y.bounds == nil || slices.Max(y.bounds) < q.scale.Float(0)/2)
-	steps := g.op("QuantizeLinear", y, q.parameters())
-	steps.bounds = slices.Repeat([]float64{0.5}, steps.Size())
-	return steps
+	return g.op("QuantizeLinear", y, g.calibrate(y, pick(g, g.stepTypes...)).parameters(), rule(g.withinAStep))
+}
+
+func (g *generator) withinAStep(n *onnx.Node, in []*value) ([]*value, error) {
+	if in[0].bounds != nil && slices.Max(in[0].bounds) >= in[1].Float(0)/2 {
+		return nil, errUnsuitable
+	}
+	out, err := g.evaluate(n, in)
+	for _, steps := range out {
+		steps.bounds = slices.Repeat([]float64{0.5}, steps.Size())
+	}
+	return out, err
 }
 
 // quantizedWeights returns weights for x with their output channels on an axis, and the floats that they stand for.
@@ -210,7 +228,10 @@ func (g *generator) paddedBytes(x *value) *value {
 func quantizedConv(g *generator) *value {
 	x := g.paddedBytes(g.imageOfBytes())
 	channels, groups := g.grouping(x)
-	slide := g.window(x, true)
+	return g.convolveBytes(x, channels, groups, g.window(x, true))
+}
+
+func (g *generator) convolveBytes(x *value, channels, groups int, slide window) *value {
 	w, weights := g.quantizedWeights(x, g.filterShape(x, channels, groups, slide), 0)
 	steps, bias := g.quantizedBias(x, w, channels)
 	attributes := []any{slide.attributes(), attr("group", groups)}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -16,19 +18,32 @@ import (
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
-	"github.com/smelt/smelt/tensor"
 )
 
 var (
 	firstTrial = flag.Int("first", 0, "the seed of the first trial")
 	trialCount = flag.Int("trials", 0, "how many trials to run; by default one for each target")
 	onlyOn     = flag.String("targets", "", "the targets to take in turn, with commas between; by default all")
-	python     = flag.String("onnxruntime", "", "compare with ONNX Runtime, through this Python")
+	python     = flag.String("onnxruntime", os.Getenv("SMELT_ORACLES"), "compare with ONNX Runtime, through this Python")
+	litePython = flag.String("tflite-micro", os.Getenv("SMELT_ORACLES"), "compare with TFLite Micro, through this Python")
 	keep       = flag.String("keep", "", "a folder that gets each shrunk failure as a test case")
-	allWide    = flag.Bool("wide", false, "give all trials wide tensors, and not one in five")
+	onlySorts  = flag.String("sorts", "", "the sorts of graphs to draw from, with commas between; by default all")
+	scale      = flag.Int("scale", 1, "how many times the usual number of graphs to build into one image")
+	cheap      = flag.Bool("cheap", false, "build seven trials in eight at -O0 and without sanitizers, except on bare metal")
 	allLengths = flag.Bool("lengths", false, "give all trials run-time lengths, and not one in three")
 	noC        = flag.Bool("evaluate", false, "build nothing, and evaluate in Go what the passes leave")
 )
+
+// sorts lists those of trials, each as often as it is to be drawn.
+var sorts = strings.Fields(`plain plain plain plain plain wide wide wide wide images images state state caches
+	tflite tflite math`)
+
+const inGo = "the evaluation in Go"
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // Compiling small graphs makes much garbage, and keeps little.
+	m.Run()
+}
 
 // campaign is a run of many trials. Each joins some graphs, and runs them in one image.
 type campaign struct {
@@ -73,33 +88,58 @@ func lookUp(t *testing.T, name string) *targets.Platform {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := runner.Check(target); err != nil {
+	if err := runner.Check(target); err != nil && !*noC {
 		testenv.Missing(t, err)
 	}
 	return target
 }
 
 func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
-	random := rand.New(rand.NewPCG(seed, 0))
-	o := Options{Opset: Opsets[random.IntN(len(Opsets))], Images: random.IntN(4) == 0}
-	s, count := drawSetup(random, target, o.Images), 16
-	if o.Wide = *allWide || random.IntN(5) == 0; o.Wide {
-		o.Opset, o.Images, count = max(o.Opset, Opsets[random.IntN(len(Opsets))]), false, 8
-	} else if o.Images { // among many graphs, none would be the peak that streaming lowers
-		count = 3
+	random, choices := rand.New(rand.NewPCG(seed, 0)), sorts
+	if *onlySorts != "" {
+		choices = strings.Split(*onlySorts, ",")
 	}
-	s.rival = random.IntN(2) * random.IntN(60)
-	o.Lengths = *allLengths || random.IntN(3) == 0
+	opset := func() int { return Opsets[random.IntN(len(Opsets))] }
+	sort, o := choices[random.IntN(len(choices))], Options{Opset: opset(), Lengths: random.IntN(3) == 0 || *allLengths}
+	s, count := drawSetup(random, target, sort == "images"), 16**scale
+	switch sort {
+	case "images": // Among many graphs, none would be the peak that streaming lowers.
+		o.Images, count = true, 3
+	case "math":
+		for _, math := range [][]string{{"int8", "bfloat16"}, {"bfloat16", "int8"}}[random.IntN(2)] {
+			if o.Math == "" && s.inMath(math) {
+				o.Math = math
+			}
+		}
+		fallthrough
+	case "wide":
+		o.Opset, o.Wide, count = max(o.Opset, opset()), true, count/2
+	case "caches":
+		o.Opset, o.Past, o.Step = max(o.Opset, opset(), 13), random.IntN(6), 1+random.IntN(2)*random.IntN(4)
+		fallthrough
+	case "state":
+		o.Runs, count = 3, count*3/4
+	case "tflite":
+		c.liteTrial(t, seed, s, count*3/4)
+		return
+	case "plain":
+	default:
+		t.Fatalf("the sort %q is none of %v", sort, slices.Compact(slices.Clone(sorts)))
+	}
+	c.onnxTrial(t, seed, s, o, count)
+}
+
+func (c *campaign) onnxTrial(t *testing.T, seed uint64, s setup, o Options, count int) {
 	var graphs []*Graph
 	var oracles []string
-	var want []*tensor.Tensor
+	want := make(runs, max(o.Runs, 1))
 	for i, end := 0, count; i < end; i++ {
 		g, err := Generate(100*seed+uint64(i), o)
 		if err != nil {
 			t.Error(err)
 			continue
-		} else if s.isTooSlow(g) {
-			end = min(end+1, 5*count)
+		} else if s.isTooSlow(s.subjectOf(g)) {
+			end = min(end+1, 5*count, 100)
 			continue
 		}
 		outputs, oracle, err := c.expect(g)
@@ -107,28 +147,32 @@ func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
 			fail(t, g, func(g *Graph) error { _, _, err := c.expect(g); return err })
 			continue
 		}
-		graphs, oracles, want = append(graphs, g), append(oracles, oracle), append(want, outputs...)
+		graphs, oracles = append(graphs, g), append(oracles, oracle)
+		for run := range want {
+			want[run] = append(want[run], outputs[run]...)
+		}
 	}
 	if len(graphs) == 0 {
 		return
 	}
 	joined := Join(graphs...)
-	got, steps, err := s.run(t.Context(), joined)
+	got, steps, err := s.run(t.Context(), s.subjectOf(joined))
 	if err == nil {
 		err = joined.Compare(got, want)
 	}
 	if err != nil {
-		t.Errorf("trial %d, on %v: %.100v", seed, s, err)
+		t.Errorf("trial %d, on %v: %.300v", seed, s, err)
+		// One graph is far sooner shrunk than all, and mostly it is the one whose output is named.
+		for _, g := range graphs {
+			if slices.ContainsFunc(g.outputs, func(name string) bool { return strings.Contains(err.Error(), name+":") }) &&
+				s.check(t, g) != nil {
+				joined = g
+			}
+		}
 		fail(t, joined, func(g *Graph) error { return s.check(t, g) })
 		return
 	}
-	t.Logf("%d graphs, %+v, on %v", len(graphs), o, s)
-	for _, oracle := range oracles {
-		if c.agreed[oracle] == nil {
-			c.agreed[oracle] = map[string]int{}
-		}
-		c.agreed[oracle][target.Name]++
-	}
+	c.count(t, s, fmt.Sprintf("%+v", o), oracles)
 	withLengths, err := joined.OperatorsWithLengths()
 	if err != nil {
 		t.Error(err)
@@ -137,7 +181,20 @@ func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
 		c.operators[operator] = c.operators[operator] || slices.Contains(withLengths, operator)
 	}
 	c.tolerances = append(c.tolerances, joined.Tolerances()...)
-	c.noteKernels(target, steps)
+	c.noteKernels(s.target, steps)
+}
+
+// count notes the oracle of each graph of a trial that has passed.
+func (c *campaign) count(t *testing.T, s setup, sort string, oracles []string) {
+	counts := map[string]int{}
+	for _, oracle := range oracles {
+		if c.agreed[oracle] == nil {
+			c.agreed[oracle] = map[string]int{}
+		}
+		c.agreed[oracle][s.target.Name]++
+		counts[oracle]++
+	}
+	t.Logf("%d graphs, %s, on %v; they agree with %#v", len(oracles), sort, s, counts)
 }
 
 func (c *campaign) noteKernels(target *targets.Platform, steps []deployer.Step) {
@@ -152,8 +209,7 @@ func (c *campaign) noteKernels(target *targets.Platform, steps []deployer.Step) 
 }
 
 // expect returns the right outputs, and who says so. Those of ONNX Runtime must agree with the evaluation in Go.
-func (c *campaign) expect(g *Graph) (outputs []*tensor.Tensor, oracle string, err error) {
-	const inGo = "the evaluation in Go"
+func (c *campaign) expect(g *Graph) (outputs runs, oracle string, err error) {
 	evaluated, err := evaluate(g)
 	if err == nil {
 		if err = g.Compare(evaluated, g.Results()); err != nil {
@@ -183,7 +239,7 @@ func (s setup) check(t *testing.T, g *Graph) error {
 	if err != nil {
 		return nil // The shrinker has made an input of a shape.
 	}
-	got, _, err := s.run(t.Context(), g)
+	got, _, err := s.run(t.Context(), s.subjectOf(g))
 	if err != nil {
 		return err
 	}

@@ -7,14 +7,13 @@ import (
 	"github.com/smelt/smelt/runner/rtl"
 )
 
-// isTooSlow reports whether a graph would take more than about a second on RTL, where floats are software.
-func (s setup) isTooSlow(g *Graph) bool {
+// isTooSlow reports whether a model would take more than about a second on RTL, where floats are software.
+func (s setup) isTooSlow(m subject) bool {
 	const mostCycles, perElement, perFloatMAC, perFloatElement = 1_500_000, 20, 150, 300
 	if s.target.Native() || s.target.Run.Command[0] != rtl.Placeholder {
 		return false
 	}
-	file, _ := g.Model()
-	d, err := setup{target: s.target, optimize: "speed"}.compile(file)
+	d, err := setup{target: s.target, optimize: "speed"}.compile(m)
 	if err != nil {
 		return false // The trial reports it.
 	}
@@ -35,5 +34,5 @@ func (s setup) isTooSlow(g *Graph) bool {
 			cycles += element * elements
 		}
 	}
-	return cycles > mostCycles
+	return len(m.inputs)*cycles > mostCycles
 }

@@ -14,10 +14,12 @@ import (
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/ports"
+	"github.com/smelt/smelt/internal/tensorfile"
 	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/onnx"
 	"github.com/smelt/smelt/parser"
+	"github.com/smelt/smelt/passes"
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
@@ -38,8 +40,35 @@ type setup struct {
 	states   bool
 	external bool
 	sanitize bool
+	// unoptimised builds at -O0.
+	unoptimised bool
 	// rival picks among the kernels that --autotune would try.
 	rival int
+	// changes names the flags that changed the target.
+	changes []string
+}
+
+// runs has a tensor for each input, or for each output, of each of some consecutive runs.
+type runs = [][]*tensor.Tensor
+
+// subject is a model's file, with the flags that it needs and its inputs.
+type subject struct {
+	file   []byte
+	states map[string]string
+	dims   map[string]int
+	inputs runs
+}
+
+func (s setup) subjectOf(g *Graph) subject {
+	file, _ := g.Model()
+	encoded, err := onnx.EncodeModel(file)
+	check(err)
+	m := subject{file: encoded, states: g.States(), dims: g.Dims(s.rival % 3)}
+	for _, run := range g.Runs() {
+		_, inputs := run.Model()
+		m.inputs = append(m.inputs, inputs)
+	}
+	return m
 }
 
 func drawSetup(random *rand.Rand, target *targets.Platform, images bool) setup {
@@ -52,9 +81,16 @@ func drawSetup(random *rand.Rand, target *targets.Platform, images bool) setup {
 		s.optimize = "ram"
 	case choice == 1 || images && choice < 5:
 		s.shares["ram"] = float64(40+random.IntN(55)) / 100
+	case choice == 2:
+		s.optimize = []string{"speed", "flash"}[random.IntN(2)]
 	}
 	if target.BareMetal() && random.IntN(8) == 0 {
 		s.shares["flash"] = 1
+	}
+	if feature := []targets.Feature{targets.FPU, targets.Unaligned}[random.IntN(2)]; random.IntN(8) == 0 {
+		if lesser, err := target.Without(feature); err == nil && target.BareMetal() {
+			target, s.target, s.changes = lesser, lesser, []string{fmt.Sprint("without ", feature)}
+		}
 	}
 	if target.BareMetal() && target.Cores <= 1 && random.IntN(4) == 0 { // as a user's own chip may have one
 		s.target = kerneltest.WithScratchpad(target, 1<<14, 1, random.IntN(2) == 0)
@@ -62,25 +98,39 @@ func drawSetup(random *rand.Rand, target *targets.Platform, images bool) setup {
 	if s.target.MemoryFor(targets.Scratchpad).Size > 0 && random.IntN(5) > 0 {
 		s.scratchpad = (256 + random.IntN(256)) << random.IntN(6)
 	}
+	s.rival = random.IntN(2) * random.IntN(60)
 	s.states = random.IntN(3) == 0
 	s.external = random.IntN(10) == 0
 	s.sanitize = target.Native() && random.IntN(4) > 0
+	if *cheap && random.IntN(8) > 0 {
+		s.sanitize, s.unoptimised = false, !target.BareMetal() && !target.HasDevice()
+	}
 	return s
 }
 
+// inMath sets --math, if the target has kernels for that and this machine can run them.
+func (s *setup) inMath(math string) bool {
+	fast, err := s.target.InInt8()
+	if math == "bfloat16" {
+		fast, err = s.target.InBfloat16(), nil
+	}
+	if err != nil || fast.LacksBfloat16() || !*noC && runner.Check(fast) != nil {
+		return false
+	}
+	s.target, s.changes = fast, append(s.changes, "math "+math)
+	return true
+}
+
 func (s setup) String() string {
-	return fmt.Sprintf("%s, %d cores, eager %t, optimize %s, memory shares %v, scratchpad %d, states %t, "+
-		"external weights %t, sanitizers %t, rival %d", s.target.Name, s.cores, s.eager, s.optimize, s.shares,
-		s.scratchpad, s.states, s.external, s.sanitize, s.rival)
+	return fmt.Sprintf("%s%v, %d cores, eager %t, optimize %s, memory shares %v, scratchpad %d, states %t, "+
+		"external weights %t, sanitizers %t, -O0 %t, rival %d", s.target.Name, s.changes, s.cores, s.eager, s.optimize,
+		s.shares, s.scratchpad, s.states, s.external, s.sanitize, s.sanitize || s.unoptimised, s.rival)
 }
 
 // compile reads the model from its bytes, and gives it more memory for as long as it is refused for want of that.
-func (s setup) compile(file *onnx.Model) (*deployer.Deployment, error) {
-	encoded, err := onnx.EncodeModel(file)
+func (s setup) compile(m subject) (*deployer.Deployment, error) {
+	model, err := deployer.Decode(m.file, "")
 	if err != nil {
-		return nil, err
-	}
-	if file, err = onnx.DecodeModel(encoded, ""); err != nil {
 		return nil, err
 	}
 	target := *s.target
@@ -88,22 +138,23 @@ func (s setup) compile(file *onnx.Model) (*deployer.Deployment, error) {
 		target.LeastWork = 0
 	}
 	o := deployer.Options{Target: &target, Cores: s.cores, Optimize: s.optimize, Memory: map[string]int{}}
-	o.Placement.ExternalWeights = s.external
+	o.Placement.ExternalWeights, o.States, o.Dims = s.external, m.states, m.dims
 	o.Tiling.Choose = func(_ *layers.Layer, rivals []*targets.Match) *targets.Match {
 		return rivals[s.rival%len(rivals)]
 	}
 	if s.scratchpad > 0 {
 		o.Memory[target.MemoryFor(targets.Scratchpad).Name] = s.scratchpad
 	}
-	if s.states {
-		if o.States, err = pairStates(file); err != nil {
+	pairs := s.states && len(m.inputs) == 1
+	if pairs {
+		if o.States, err = pairStates(model.File()); err != nil {
 			return nil, err
 		}
 	}
-	d, err := deployWithEnough(file, o)
-	if changesStates(d, err) {
+	d, err := deployWithEnough(model, o)
+	if pairs && changesStates(d, err) {
 		o.States = nil
-		d, err = deployWithEnough(file, o)
+		d, err = deployWithEnough(model, o)
 	}
 	if err != nil || len(s.shares) == 0 {
 		return d, err
@@ -111,7 +162,7 @@ func (s setup) compile(file *onnx.Model) (*deployer.Deployment, error) {
 	for name, share := range s.shares {
 		o.Memory[name] = 1 + int(share*float64(map[string]int{"ram": d.ArenaBytes, "flash": d.ConstantBytes}[name]))
 	}
-	return deployWithEnough(file, o)
+	return deployWithEnough(model, o)
 }
 
 // pairStates lets outputs replace inputs. The board writes those after the reset, so one run gives the same results.
@@ -144,14 +195,10 @@ func changesStates(d *deployer.Deployment, err error) bool {
 
 var arenaNeed = regexp.MustCompile(`the arena is too large: it needs (\d+) bytes`)
 
-func deployWithEnough(file *onnx.Model, o deployer.Options) (*deployer.Deployment, error) {
+func deployWithEnough(model *deployer.Model, o deployer.Options) (*deployer.Deployment, error) {
 	const mostBytes = 1 << 22
 	for {
-		parsed, err := parser.Parse(file, parser.Options{})
-		if err != nil {
-			return nil, err
-		}
-		d, err := deployer.Deploy(parsed, o)
+		d, err := model.Compile(o)
 		before := maps.Clone(o.Memory)
 		for name, size := range before {
 			if err != nil && strings.Contains(err.Error(), "--memory "+name) && size < mostBytes {
@@ -168,33 +215,90 @@ func deployWithEnough(file *onnx.Model, o deployer.Options) (*deployer.Deploymen
 	}
 }
 
-// run compiles, builds and runs a graph.
-func (s setup) run(ctx context.Context, g *Graph) (outputs []*tensor.Tensor, steps []deployer.Step, err error) {
+// run compiles, builds and runs a model. The states get their first values from the inputs, and then keep their own.
+func (s setup) run(ctx context.Context, m subject) (outputs runs, steps []deployer.Step, err error) {
 	defer func() {
 		if fault := recover(); fault != nil { // to be shrunk like any other
 			err = fmt.Errorf("panic: %v\n%.1000s", fault, debug.Stack())
 		}
 	}()
-	file, inputs := g.Model()
-	d, err := s.compile(file)
+	d, err := s.compile(m)
 	if err != nil {
 		return nil, nil, err
-	} else if *noC {
-		outputs, err = d.Graph.Evaluate(inputs...)
-		return outputs, d.Steps, err
 	}
+	inputs := make(runs, len(m.inputs))
+	for run, given := range m.inputs {
+		var data []ports.Data
+		for _, t := range given {
+			data = append(data, ports.Data{Tensors: []*tensor.Tensor{t}})
+		}
+		if inputs[run], _, err = tensorfile.ValuesOf(data).RunTensors(d.Inputs, run == 0); err != nil {
+			return nil, nil, err
+		}
+	}
+	if *noC {
+		outputs, err = evaluateDeployed(d, m.states, inputs)
+	} else {
+		outputs, err = s.execute(ctx, d, inputs)
+	}
+	for run, slots := range outputs {
+		outputs[run] = nil
+		for _, data := range tensorfile.Group(d.Outputs, slots) {
+			outputs[run] = append(outputs[run], data.Tensors...)
+		}
+	}
+	return outputs, d.Steps, err
+}
+
+func (s setup) execute(ctx context.Context, d *deployer.Deployment, inputs runs) (runs, error) {
 	options := runner.BuildOptions{Strict: true, Sanitize: s.sanitize}
-	if s.sanitize {
+	if s.sanitize || s.unoptimised {
 		options.Flags = []string{"-O0"} // builds several times faster, and leaves every access to be checked
 	}
 	image, err := runner.Build(ctx, d, options)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer func() { _ = image.Close() }()
-	result, err := image.Run(ctx, inputs, runner.RunOptions{Timeout: 2 * time.Minute})
+	result, err := image.Run(ctx, inputs[0], runner.RunOptions{Timeout: 2 * time.Minute, Later: inputs[1:]})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return result.Outputs, d.Steps, nil
+	outputs := runs{result.Outputs}
+	for _, later := range result.Later {
+		outputs = append(outputs, later.Outputs)
+	}
+	return outputs, nil
+}
+
+// evaluateDeployed runs in Go what the passes leave.
+func evaluateDeployed(d *deployer.Deployment, states map[string]string, inputs runs) (_ runs, err error) {
+	graph := d.Graph
+	if len(inputs) > 1 { // Scheduling has put the old states in place of the new ones.
+		if graph, _, err = passes.Run(d.Parsed.Graph, d.Target, nil); err != nil {
+			return nil, err
+		}
+	}
+	return evaluateRuns(d.Parsed, graph, states, inputs)
+}
+
+// evaluateRuns carries the states, whose inputs are nil after the first run, and the variables.
+func evaluateRuns(parsed *parser.Model, graph *layers.Graph, states map[string]string, inputs runs) (outputs runs, _ error) {
+	variables := parsed.AfterReset(nil)
+	for run, given := range inputs {
+		given = slices.Clone(given)
+		for i, port := range parsed.Inputs {
+			if given[i] == nil {
+				given[i] = outputs[run-1][slices.IndexFunc(parsed.Outputs, func(next ports.Port) bool {
+					return next.Name == states[port.Name] || next.Role == ports.Counter
+				})]
+			}
+		}
+		results, err := graph.Evaluate(append(given, variables...)...)
+		if err != nil {
+			return nil, err
+		}
+		outputs, variables = append(outputs, results[:len(parsed.Outputs)]), results[len(parsed.Outputs):]
+	}
+	return outputs, nil
 }

@@ -22,7 +22,7 @@ func (g *Graph) firstSmaller(fails func(*Graph) bool) *Graph {
 	try := func(nodes []*onnx.Node, outputs []string) *Graph {
 		part := *g
 		part.nodes, part.outputs = needed(nodes, outputs), outputs
-		if len(part.nodes) > 0 && fails(&part) {
+		if len(part.nodes) > 0 && part.keepsItsCaches() && fails(&part) {
 			return &part
 		}
 		return nil
@@ -56,5 +56,9 @@ func (g *Graph) firstSmaller(fails func(*Graph) bool) *Graph {
 }
 
 func (g *Graph) canBePorts(names []string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return !isPlain(g.values[name].Type) })
+	return !slices.ContainsFunc(names, func(name string) bool {
+		first := g.values[name]
+		return !isPlain(first.Type) ||
+			slices.ContainsFunc(g.later, func(run map[string]*value) bool { return !run[name].Shape.Equal(first.Shape) })
+	})
 }

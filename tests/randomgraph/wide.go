@@ -16,6 +16,8 @@ var wideThemes = [][]recipe{
 	slices.Concat(conversions, conversions[1:4], attentions, arithmetic[:2], tokenLayers),
 	slices.Concat(tokenLayers, tokenLayers, attentions, lengths, indexing, reductions, arithmetic[:4]),
 	{manyHeads, manyHeads, manyHeads, rowNorm, fewOfMany},
+	{plainQuantizedFilter, plainQuantizedFilter, largeDepthwise, narrowProduct, narrowProduct, tiedTable},
+	slices.Concat(quantizedTokens, specialists, specialists),
 }
 
 var tokenLayers = []recipe{rowNorm, fewTokens, manyHeads}
@@ -29,6 +31,43 @@ func plainFilter(g *generator) *value {
 	w.pads = pick(g, []int{1, 1, 1, 1}, []int{g.IntN(3), g.IntN(3), g.IntN(3), g.IntN(3)})
 	require(min(x.Shape[2], x.Shape[3]) >= 3)
 	return g.epilogue(g.op("Conv", x, g.filter(x, g.between(8, 72), 1, w)), 1)
+}
+
+// plainQuantizedFilter is the same on bytes, with the windows that Winograd's method takes in integers.
+func plainQuantizedFilter(g *generator) *value {
+	x := g.takeBytes(ranks{4, 4}, func(int) tensor.Shape {
+		return tensor.Shape{1, g.between(8, 40), g.between(4, 20), g.between(4, 20)}
+	})
+	w := window{kernel: []int{usually(g, 3, 2, 4, 5), usually(g, 3, 1, 5)}, strides: []int{1, 1}, dilations: []int{1, 1}}
+	w.pads = pick(g, []int{1, 1, 1, 1}, []int{g.IntN(2), g.IntN(2), g.IntN(2), g.IntN(2)})
+	require(x.Shape[2] >= w.kernel[0] && x.Shape[3] >= w.kernel[1])
+	return g.convolveBytes(x, g.between(8, 40), 1, w)
+}
+
+// largeDepthwise has a window that covers much of its image.
+func largeDepthwise(g *generator) *value {
+	x := g.takeBytes(ranks{4, 4}, func(int) tensor.Shape {
+		return tensor.Shape{1, g.between(2, 24), g.between(5, 24), g.between(5, 24)}
+	})
+	w := window{strides: []int{1, g.between(1, 2)}, dilations: []int{1, 1}, pads: []int{g.IntN(2), 0, 0, g.IntN(2)}}
+	w.kernel = []int{g.between(1, x.Shape[2]), g.between(1, x.Shape[3])}
+	return g.convolveBytes(x, x.Shape[1], x.Shape[1], w)
+}
+
+// narrowProduct multiplies float32 by weights of 16 bits.
+func narrowProduct(g *generator) *value {
+	if g.oneIn(2) {
+		x := g.take(singles, ranks{2, 3})
+		depth := x.Shape[x.rank()-1]
+		return g.epilogue(g.op("MatMul", x, g.narrowWeights(spreadFor(depth), tensor.Shape{depth, g.columns(x)})), x.rank()-1)
+	}
+	x := g.image(singles)
+	channels, groups := g.grouping(x)
+	w := g.window(x, true)
+	shape := g.filterShape(x, channels, groups, w)
+	require(shape.Size() <= g.most.elements)
+	return g.epilogue(g.op("Conv", x, g.narrowWeights(spreadFor(shape[1:].Size()), shape), w.attributes(),
+		attr("group", groups)), 1)
 }
 
 func rowNorm(g *generator) *value {
