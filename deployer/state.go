@@ -23,7 +23,9 @@ func (d *Deployment) states(pairs map[string]string) ([]tiling.State, error) {
 		case err != nil:
 		case slices.Contains(d.Frozen, in):
 			err = fmt.Errorf("%q decides a shape, so it cannot change from run to run", in)
-		case old.Type != next.Type || !old.Shape.Equal(next.Shape) || next.Dynamic:
+		case next.Dynamic:
+			err = fmt.Errorf("the shape of %q depends on the data; export the model with a state of fixed size", out)
+		case old.Type != next.Type || !old.Shape.Equal(next.Shape):
 			err = fmt.Errorf("%v%v cannot replace %v%v; export the model with a state of fixed size",
 				next.Type, next.Shape, old.Type, old.Shape)
 		case slices.ContainsFunc(states, func(s tiling.State) bool { return s.Output == output }):

@@ -23,6 +23,8 @@ type behaviour int
 const (
 	// mixes is for all that is not listed: each result depends on many elements, and is rounded many times.
 	mixes behaviour = iota
+	// scores is like mixes, for attention, whose softmax turns the relative error of a sum into an absolute one.
+	scores
 	// sums is like mixes, but exact on numbers with few digits.
 	sums
 	// keeps never rounds, and its results rise or fall with each operand.
@@ -38,7 +40,8 @@ const (
 var behaviours = func() map[string]behaviour {
 	table := map[string]behaviour{}
 	for b, names := range map[behaviour]string{
-		sums: `Conv ConvTranspose MatMul Gemm Einsum ReduceSum ReduceL1 ReduceSumSquare CumSum Col2Im FusedMatMul`,
+		scores: `Attention MultiHeadAttention GroupQueryAttention`,
+		sums:   `Conv ConvTranspose MatMul Gemm Einsum ReduceSum ReduceL1 ReduceSumSquare CumSum Col2Im FusedMatMul`,
 		keeps: `Abs Neg Relu Clip Min Max Where Floor Ceil Round Sign ThresholdedRelu Equal Less Greater LessOrEqual
 			GreaterOrEqual IsNaN IsInf Identity Dropout Reshape Flatten Squeeze Unsqueeze Transpose Slice Split Concat
 			Expand Tile Pad Gather GatherElements GatherND DepthToSpace SpaceToDepth Trilu ReverseSequence OneHot
@@ -79,24 +82,29 @@ func roundoff(t tensor.Type) float64 {
 }
 
 // direction says whether an element of an operand moves up or down.
-type direction func(operand int) float64
+type direction func(operand int, element float64) float64
 
 func (b behaviour) directions(moving int) []direction {
 	random := rand.New(rand.NewPCG(1, 2))
-	up, down := func(int) float64 { return 1 }, func(int) float64 { return -1 }
-	either := func(int) float64 { return float64(2*random.IntN(2) - 1) }
-	apart := func(operand int) float64 { return float64(1 - operand%2*2) }
+	up, down := func(int, float64) float64 { return 1 }, func(int, float64) float64 { return -1 }
+	either := func(int, float64) float64 { return float64(2*random.IntN(2) - 1) }
+	apart := func(operand int, _ float64) float64 { return float64(1 - operand%2*2) }
+	// A long sum of terms of one sign, such as a query times itself, is off by a share of the whole. Random moves cancel
+	// there, and the result's own rounding does not show it where the sum is only a step on the way.
+	outwards := func(_ int, element float64) float64 { return math.Copysign(1, element) }
 	switch {
 	case moving == 0:
 		return nil
 	case b == orders:
 		return slices.Repeat([]direction{either}, 32)
+	case b == scores:
+		return []direction{up, outwards, either, either, either}
 	case b == mixes || b == sums:
 		return []direction{up, either, either, either}
 	case moving == 1:
 		return []direction{up, down}
 	}
-	return []direction{up, down, apart, func(operand int) float64 { return -apart(operand) }}
+	return []direction{up, down, apart, func(operand int, _ float64) float64 { return -apart(operand, 0) }}
 }
 
 // apply evaluates a node without subgraphs, and bounds the errors of its results. Omitted operands are nil.
@@ -123,7 +131,7 @@ func (g *Graph) apply(n *onnx.Node, in []*value) ([]*value, error) {
 			if reach != nil {
 				moved[i] = &value{name: in[i].name, Tensor: tensor.New(in[i].Type, in[i].Shape)}
 				for k := range reach {
-					moved[i].SetFloat(k, in[i].Float(k)+towards(i)*reach[k])
+					moved[i].SetFloat(k, in[i].Float(k)+towards(i, in[i].Float(k))*reach[k])
 				}
 			}
 		}
@@ -280,7 +288,7 @@ func (v *value) addRounding(b behaviour, in []*value) {
 	}
 	// A few random moves can happen to cancel, so where many operands meet no bound is below the mean.
 	unit, least := roundoff(v.Type), 0.0
-	if b == mixes || b == sums {
+	if b == mixes || b == scores || b == sums {
 		for i := range v.Size() {
 			if x := v.Float(i); isFinite(x) {
 				least += (v.bound(i) + unit*math.Abs(x)) / float64(v.Size())
@@ -290,7 +298,7 @@ func (v *value) addRounding(b behaviour, in []*value) {
 	floor := 0.0
 	if b == approximates { // A gate such as GELU's multiplies the error of its sigmoid by the operand.
 		floor = 0.25 * max(largest(in[0].Tensor)/2, 1)
-	} else if b == mixes {
+	} else if b == mixes || b == scores {
 		floor = 0.25
 	} else if v.Type == tensor.Float16 {
 		floor = 0x1p-14 // the least normal number

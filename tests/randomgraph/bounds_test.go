@@ -1,6 +1,7 @@
 package randomgraph
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -48,6 +49,25 @@ func TestOnlyExactTiesAreKept(t *testing.T) {
 		if kept := g.attempt(func() { g.op("Round", g.op("Mul", x, g.scalar(x.Type, c.factor))) }); kept != c.kept {
 			t.Errorf("round(%v * %v): kept is %t", c.x, c.factor, kept)
 		}
+	}
+}
+
+// Summed in float32 from left to right, the score of a long query with itself must stay within the bounds.
+func TestBoundsCoverALongScore(t *testing.T) {
+	const depth = 400
+	g := newGenerator(1, Options{Opset: 23, Wide: true})
+	q, values := g.floats(1, 1, 1, depth), g.input(tensor.FromFloats(tensor.Float32, tensor.Shape{1, 1, 2, 1}, 1.0, -1))
+	square := 0.0
+	for _, x := range q.Floats() {
+		square += x * x
+	}
+	keys := g.op("Concat", q, g.input(tensor.New(q.Type, q.Shape)), attr("axis", 2))
+	mask := g.constant(tensor.FromFloats(q.Type, tensor.Shape{1, 2}, 0, square/20))
+	y := g.op("Attention", q, keys, values, mask, attr("scale", 0.05))
+	// The rounding errors of such a sum have a spread of about this, and the result moves by half of that of its score.
+	spread := 0x1p-24 * square * math.Sqrt(depth) / 3
+	if want := 2 * spread / 20 / 2; 2*y.bound(0) < want {
+		t.Errorf("%.2g is allowed, but rounding often gives %.2g", 2*y.bound(0), want)
 	}
 }
 

@@ -199,14 +199,14 @@ func (j *judged) checkOracle() error {
 	return nil
 }
 
-// checkOutputs takes those from some index on. Integers must be Smelt's own to the bit.
+// checkOutputs takes those from some index on. Those of integer layers must be Smelt's own to the bit.
 func (j *judged) checkOutputs(got runs, first int) error {
 	tensors := j.Open().Outputs
 	for run, outputs := range got {
 		for i, v := range j.Outputs {
-			err := j.compare(v, outputs[first+i], j.own[run][slices.Index(tensors, v)], 0)
+			err := j.compare(v, outputs[first+i], j.own[run][slices.Index(tensors, v)], v.Spread)
 			if err == nil && j.whole != nil {
-				err = j.compare(v, outputs[first+i], j.whole[run][i], 1)
+				err = j.compare(v, outputs[first+i], j.whole[run][i], 1+v.Spread)
 			}
 			if err != nil {
 				return fmt.Errorf("run %d: %w", run, err)

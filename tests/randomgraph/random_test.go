@@ -1,6 +1,7 @@
 package randomgraph
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -28,7 +29,7 @@ var (
 	litePython = flag.String("tflite-micro", os.Getenv("SMELT_ORACLES"), "compare with TFLite Micro, through this Python")
 	keep       = flag.String("keep", "", "a folder that gets each shrunk failure as a test case")
 	onlySorts  = flag.String("sorts", "", "the sorts of graphs to draw from, with commas between; by default all")
-	scale      = flag.Int("scale", 1, "how many times the usual number of graphs to build into one image")
+	perImage   = flag.Int("graphs", 0, "how many small graphs to build into one image, up to 100; by default 16, or 8 in the short run")
 	cheap      = flag.Bool("cheap", false, "build seven trials in eight at -O0 and without sanitizers, except on bare metal")
 	allLengths = flag.Bool("lengths", false, "give all trials run-time lengths, and not one in three")
 	noC        = flag.Bool("evaluate", false, "build nothing, and evaluate in Go what the passes leave")
@@ -47,6 +48,7 @@ func TestMain(m *testing.M) {
 
 // campaign is a run of many trials. Each joins some graphs, and runs them in one image.
 type campaign struct {
+	perImage int
 	// runtime is nil unless ONNX Runtime is the oracle.
 	runtime *onnxRuntime
 	// agreed counts graphs by their oracle and target.
@@ -63,14 +65,14 @@ func TestRandomGraphs(t *testing.T) {
 	if *onlyOn != "" {
 		names = strings.Split(*onlyOn, ",")
 	}
-	count := *trialCount
+	count, graphs := *trialCount, 16
 	if count == 0 && testenv.Full() {
 		count = 20 * len(names)
 	} else if count == 0 {
-		count = len(names)
+		count, graphs = len(names), 8
 	}
 	c := &campaign{agreed: map[string]map[string]int{}, operators: map[string]bool{}, kernels: map[string]bool{}}
-	if *python != "" {
+	if c.perImage = cmp.Or(*perImage, graphs); *python != "" {
 		c.runtime = startONNXRuntime(t, *python)
 	}
 	for seed := *firstTrial; seed < *firstTrial+count; seed++ {
@@ -101,7 +103,7 @@ func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
 	}
 	opset := func() int { return Opsets[random.IntN(len(Opsets))] }
 	sort, o := choices[random.IntN(len(choices))], Options{Opset: opset(), Lengths: random.IntN(3) == 0 || *allLengths}
-	s, count := drawSetup(random, target, sort == "images"), 16**scale
+	s, count := drawSetup(random, target, sort == "images"), c.perImage
 	switch sort {
 	case "images": // Among many graphs, none would be the peak that streaming lowers.
 		o.Images, count = true, 3
@@ -113,7 +115,7 @@ func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
 		}
 		fallthrough
 	case "wide":
-		o.Opset, o.Wide, count = max(o.Opset, opset()), true, count/2
+		o.Opset, o.Wide, count = max(o.Opset, opset(), opset()), true, count/2
 	case "caches":
 		o.Opset, o.Past, o.Step = max(o.Opset, opset(), 13), random.IntN(6), 1+random.IntN(2)*random.IntN(4)
 		fallthrough

@@ -32,7 +32,7 @@ type setup struct {
 	eager    bool
 	cores    int
 	optimize string
-	// shares gives the arena and the constants a part of what they would like, by the names of their memories.
+	// shares gives the arena and the flash a part of what they would like, by the names of their memories.
 	shares map[string]float64
 	// scratchpad is a size in bytes, or 0 for the target's own.
 	scratchpad int
@@ -42,8 +42,9 @@ type setup struct {
 	sanitize bool
 	// unoptimised builds at -O0.
 	unoptimised bool
-	// rival picks among the kernels that --autotune would try.
-	rival int
+	// rival picks among the kernels that --autotune would try. If rivalsVary, it is the seed of each layer's pick.
+	rival      int
+	rivalsVary bool
 	// changes names the flags that changed the target.
 	changes []string
 }
@@ -84,8 +85,8 @@ func drawSetup(random *rand.Rand, target *targets.Platform, images bool) setup {
 	case choice == 2:
 		s.optimize = []string{"speed", "flash"}[random.IntN(2)]
 	}
-	if target.BareMetal() && random.IntN(8) == 0 {
-		s.shares["flash"] = 1
+	if target.BareMetal() && random.IntN(16) == 0 {
+		s.shares["flash"] = float64(60+random.IntN(40)) / 100
 	}
 	if feature := []targets.Feature{targets.FPU, targets.Unaligned}[random.IntN(2)]; random.IntN(8) == 0 {
 		if lesser, err := target.Without(feature); err == nil && target.BareMetal() {
@@ -99,6 +100,7 @@ func drawSetup(random *rand.Rand, target *targets.Platform, images bool) setup {
 		s.scratchpad = (256 + random.IntN(256)) << random.IntN(6)
 	}
 	s.rival = random.IntN(2) * random.IntN(60)
+	s.rivalsVary = s.rival > 0
 	s.states = random.IntN(3) == 0
 	s.external = random.IntN(10) == 0
 	s.sanitize = target.Native() && random.IntN(4) > 0
@@ -139,7 +141,10 @@ func (s setup) compile(m subject) (*deployer.Deployment, error) {
 	}
 	o := deployer.Options{Target: &target, Cores: s.cores, Optimize: s.optimize, Memory: map[string]int{}}
 	o.Placement.ExternalWeights, o.States, o.Dims = s.external, m.states, m.dims
-	o.Tiling.Choose = func(_ *layers.Layer, rivals []*targets.Match) *targets.Match {
+	o.Tiling.Choose = func(l *layers.Layer, rivals []*targets.Match) *targets.Match {
+		if s.rivalsVary {
+			return rivals[rand.New(rand.NewPCG(uint64(s.rival), uint64(l.Outputs[0].Shape.Size()))).IntN(len(rivals))]
+		}
 		return rivals[s.rival%len(rivals)]
 	}
 	if s.scratchpad > 0 {
@@ -160,7 +165,7 @@ func (s setup) compile(m subject) (*deployer.Deployment, error) {
 		return d, err
 	}
 	for name, share := range s.shares {
-		o.Memory[name] = 1 + int(share*float64(map[string]int{"ram": d.ArenaBytes, "flash": d.ConstantBytes}[name]))
+		o.Memory[name] = 1 + int(share*float64(map[string]int{"ram": d.ArenaBytes, "flash": d.Bounds.Flash}[name]))
 	}
 	return deployWithEnough(model, o)
 }
@@ -193,7 +198,10 @@ func changesStates(d *deployer.Deployment, err error) bool {
 	return slices.ContainsFunc(d.Outputs, func(p ports.Port) bool { return p.Requantize != nil })
 }
 
-var arenaNeed = regexp.MustCompile(`the arena is too large: it needs (\d+) bytes`)
+var (
+	wholeNeed = regexp.MustCompile(`is too large: .*?it needs (?:about )?(\d+) bytes`)
+	partNeed  = regexp.MustCompile(`(?:needs?|take) (\d+) bytes`)
+)
 
 func deployWithEnough(model *deployer.Model, o deployer.Options) (*deployer.Deployment, error) {
 	const mostBytes = 1 << 22
@@ -203,9 +211,12 @@ func deployWithEnough(model *deployer.Model, o deployer.Options) (*deployer.Depl
 		for name, size := range before {
 			if err != nil && strings.Contains(err.Error(), "--memory "+name) && size < mostBytes {
 				o.Memory[name] = 2 * size
-				// The arena gets no more than the refusal says that it needs.
-				if need := arenaNeed.FindStringSubmatch(err.Error()); name == "ram" && need != nil {
+				// A memory gets no more than the refusal says that the whole model needs.
+				if need := wholeNeed.FindStringSubmatch(err.Error()); need != nil {
 					o.Memory[name], _ = strconv.Atoi(need[1])
+				} else if need = partNeed.FindStringSubmatch(err.Error()); need != nil {
+					part, _ := strconv.Atoi(need[1])
+					o.Memory[name] = max(o.Memory[name], part)
 				}
 			}
 		}

@@ -17,7 +17,9 @@ var wideThemes = [][]recipe{
 	slices.Concat(tokenLayers, tokenLayers, attentions, lengths, indexing, reductions, arithmetic[:4]),
 	{manyHeads, manyHeads, manyHeads, rowNorm, fewOfMany},
 	{plainQuantizedFilter, plainQuantizedFilter, largeDepthwise, narrowProduct, narrowProduct, tiedTable},
-	slices.Concat(quantizedTokens, specialists, specialists),
+	slices.Concat(quantizedTokens, quantizedTokens, specialists, specialists),
+	{quantizedPool, quantizedPool, smallPool, quantizedBinary, quantizedActivation, quantizedSoftmax, quantizedUpsampling},
+	{upsampling, packedFilter, resizing, matMul, plainFilter},
 }
 
 var tokenLayers = []recipe{rowNorm, fewTokens, manyHeads}
@@ -52,6 +54,14 @@ func largeDepthwise(g *generator) *value {
 	w := window{strides: []int{1, g.between(1, 2)}, dilations: []int{1, 1}, pads: []int{g.IntN(2), 0, 0, g.IntN(2)}}
 	w.kernel = []int{g.between(1, x.Shape[2]), g.between(1, x.Shape[3])}
 	return g.convolveBytes(x, x.Shape[1], x.Shape[1], w)
+}
+
+// smallPool has few taps and no padding.
+func smallPool(g *generator) *value {
+	x, side := g.takeBytes(ranks{4, 4}, g.imageShape), g.between(2, 3)
+	require(min(x.Shape[2], x.Shape[3]) >= side)
+	return g.requantizeAs(g.op("MaxPool", x, attr("kernel_shape", []int{side, side}),
+		attr("strides", []int{g.between(1, side), g.between(1, side)})), x)
 }
 
 // narrowProduct multiplies float32 by weights of 16 bits.

@@ -60,7 +60,7 @@ func Generate(seed uint64) *Model {
 			count--
 		}
 	}
-	if last := g.pool[len(g.pool)-1]; last.scales != nil && g.oneIn(4) {
+	if last := g.pool[len(g.pool)-1]; last.scales != nil && last.isActivation() && g.oneIn(4) {
 		g.op("DEQUANTIZE", nil, g.plain(tensor.Float32, last.Shape), last)
 	}
 	for _, v := range g.Open().Outputs {
@@ -73,7 +73,17 @@ func Generate(seed uint64) *Model {
 	return g.Model
 }
 
-func (v *Value) isActivation() bool { return v.scales != nil || v.Type == tensor.Float32 }
+func (v *Value) isActivation() bool {
+	return v.scales != nil && v.Spread == 0 || v.Type == tensor.Float32
+}
+
+// inFloats marks the result of an operator that has no integer definition for some types.
+func inFloats(v *Value, types ...tensor.Type) *Value {
+	if slices.Contains(types, v.Type) {
+		v.Spread = 1
+	}
+	return v
+}
 
 func (v *Value) require() *Value {
 	require(v.isActivation())
@@ -171,7 +181,7 @@ func (g *generator) constant(v *Value, reach float64) *Value {
 func (g *generator) other(v *Value, keepsScale bool) *Value {
 	for _, old := range g.pool {
 		isAlike := !keepsScale || slices.Equal(old.scales, v.scales) && old.zero == v.zero
-		if old.Type == v.Type && old.Shape.Equal(v.Shape) && isAlike && g.oneIn(2) {
+		if old.isActivation() && old.Type == v.Type && old.Shape.Equal(v.Shape) && isAlike && g.oneIn(2) {
 			return old
 		}
 	}

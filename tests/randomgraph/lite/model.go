@@ -38,6 +38,8 @@ type Value struct {
 	Shape tensor.Shape
 	// Steps is how far an interpreter may lie from the exact result of the operator that gives it.
 	Steps float64
+	// Spread is how far Smelt's targets may lie from each other: a step, if they compute it in floats. Nothing reads it then.
+	Spread float64
 
 	// scales is nil unless the tensor is quantised. If there are several, they follow an axis.
 	scales     []float32

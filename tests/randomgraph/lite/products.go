@@ -156,7 +156,7 @@ func batchMatMul(g *generator, x *Value) *Value {
 	}
 	y := g.other(g.ranged(x.Type, pick(g, shape, shape[last-1:]), 3/x.reach/math.Sqrt(float64(depth))), true)
 	return g.rounded("BATCH_MATMUL", fields{0: turned == 1, 1: flipped},
-		g.product(x, x.Shape.With(last-1, rows).With(last, columns), depth), x, y)
+		inFloats(g.product(x, x.Shape.With(last-1, rows).With(last, columns), depth), tensor.Int16), x, y)
 }
 
 func pooling(g *generator, x *Value) *Value {
@@ -180,5 +180,5 @@ func resizing(g *generator, x *Value) *Value {
 		// A position must not depend on how a quotient rounds, so the corners are not aligned.
 		return g.op("RESIZE_NEAREST_NEIGHBOR", fields{1: corners == 2}, y, x, sizes)
 	}
-	return g.rounded("RESIZE_BILINEAR", fields{2: corners == 1, 3: corners == 2}, y, x, sizes)
+	return g.rounded("RESIZE_BILINEAR", fields{2: corners == 1, 3: corners == 2}, inFloats(y, tensor.Int16), x, sizes)
 }

@@ -96,6 +96,6 @@ func svdf(g *generator, x *Value) *Value {
 	if x.scales != nil {
 		bias = g.scaled(tensor.Int32, bias.Shape, float64(state.scales[0]*times.scales[0]), 0)
 	}
-	return g.rounded("SVDF", fields{0: rank, 1: relu}, g.ranged(x.Type, tensor.Shape{batch, units}, 2), x,
+	return g.rounded("SVDF", fields{0: rank, 1: relu}, inFloats(g.ranged(x.Type, tensor.Shape{batch, units}, 2), tensor.Int8), x,
 		g.filter(x, depth, perTensor, units*rank, depth), times, g.constant(bias, 1), variable(state))
 }
