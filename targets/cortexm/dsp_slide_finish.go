@@ -1,5 +1,7 @@
 package cortexm
 
+import "slices"
+
 // slideFinish is what a slideRoutine does with a tile's accumulators, and how it gets to the next tile.
 type slideFinish struct {
 	Stages []slideStage
@@ -50,7 +52,11 @@ func (s scaling) takesTimesByte() bool {
 	return s.Size() == 1 && s.Before == 0 && s.After <= 14 && !s.needsSpare()
 }
 
-func (s scaling) needsSpare() bool { return s.TiesToEven || s.OffsetBits > 0 }
+func (s scaling) multipliesInFull() bool { return s.TiesToEven || s.OffsetBits > 0 }
+
+func (s scaling) needsSpare() bool {
+	return s.multipliesInFull() || slices.ContainsFunc(s.onDSP("", "", "", "").Limits(), func(l dspLimit) bool { return l.Large })
+}
 
 func (r slideRoutine) Finish() slideFinish {
 	const farthest = 4095
@@ -135,7 +141,7 @@ func (r slideRoutine) stages(tail int, last []*operand) (stages []slideStage, lo
 // resultInstructions is how many requantise one accumulator.
 func (s scaling) resultInstructions() int {
 	count := 2 + 3*len(s.onDSP("", "", "", "").Limits()) + 2*min(s.Before, 1)
-	if s.needsSpare() {
+	if s.multipliesInFull() {
 		count += 5
 	}
 	return count

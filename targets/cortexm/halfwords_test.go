@@ -18,6 +18,16 @@ func TestConvOfInt16(t *testing.T) {
 	}), "conv", "depthwise")
 }
 
+// A limit that fits no immediate needs a register, also where the rounding needs none.
+func TestClippedConvOfInt16(t *testing.T) {
+	kerneltest.Suite{Target: "cortex-m4", Cases: 12, Engine: "dsp", Generate: func(g *kerneltest.Gen) []*layers.Value {
+		l := trials.Widened(kerneltest.Pick(g, trials.QConvs, trials.PointwiseQConvs))(g)[0].Producer
+		op := l.Op.(layers.QConv)
+		op.Requant.TiesToEven, op.Requant.Offsets, op.Requant.Min, op.Requant.Max = false, nil, -13014, 8027
+		return g.Layer(op, l.Inputs...)
+	}}.Run(t)
+}
+
 func TestSumsBeyond32Bits(t *testing.T) { check(t, 14, trials.ExactQConvs, "conv", "dense") }
 
 func TestAddsAndPoolsOfInt16(t *testing.T) {
