@@ -96,6 +96,9 @@ func (op Recurrent) Infer(in []*Value) ([]Info, error) {
 	return out, checkAlike("weight or state", infos(in), wanted)
 }
 
+// Sizes gives the shapes of the sequence and of the input's weights.
+func (Recurrent) Sizes(in []*Value) (x, weights tensor.Shape) { return in[0].Shape, in[1].Shape }
+
 // Decompose multiplies each step's input inside the loop, so that only one step's gates are ever in memory.
 func (op Recurrent) Decompose(b *Builder, in []*Value) []*Value { return op.loop(b, in, false) }
 
@@ -227,7 +230,10 @@ func (s recurrence) lstm(h, c *Value) []*Value {
 		q, scale, zero := s.QuantizeDynamically(h)
 		h = s.One(Dequantize{}, q, scale, zero)
 	}
-	sums := s.sums(h, 0, 4)
+	return s.lstmStates(s.sums(h, 0, 4), c)
+}
+
+func (s recurrence) lstmStates(sums, c *Value) []*Value {
 	gate := func(i int, cell *Value) *Value {
 		sum := s.gates(sums, 1, i, 1)
 		if s.Peepholes {

@@ -76,7 +76,7 @@ func (n *node) weighted(x, w *exact, weightAxis int) *sums {
 		return nil
 	}
 	s := &sums{
-		weights: n.Data(n.signed(bytes)), weightAxis: weightAxis, zero: centre(bytes), bias: make([]int, w.Shape[weightAxis]),
+		weights: n.Data(n.Signed(bytes)), weightAxis: weightAxis, zero: centre(bytes), bias: make([]int, w.Shape[weightAxis]),
 	}
 	totals := make([]int, len(s.bias))
 	for i, stored := range s.weights.Data {
@@ -101,7 +101,7 @@ func parseExactConv(n *node) *exact {
 		bytes := n.asBytes(x)
 		s.axis, s.layer = 1, func(p layers.Products, w, bias *layers.Value) *layers.Value {
 			p.InputZero = centre(bytes)
-			return n.One(layers.QConv{Filter: filter, Products: p}, n.signed(bytes), w, bias)
+			return n.One(layers.QConv{Filter: filter, Products: p}, n.Signed(bytes), w, bias)
 		}
 		y = s.exact()
 	}
@@ -153,7 +153,7 @@ func (n *node) exactMatMul(a, b *exact) *exact {
 		s = n.weighted(a, b.with(n.Reshape(b.Value, depth, columns)), 1)
 		s.axis, s.layer = wide.Rank()-1, func(p layers.Products, w, bias *layers.Value) *layers.Value {
 			p.InputZero = centre(left)
-			rows := n.Reshape(n.signed(left), a.Shape.Size()/depth, depth)
+			rows := n.Reshape(n.Signed(left), a.Shape.Size()/depth, depth)
 			return n.Reshape(n.One(layers.QDense{Products: p}, rows, w, bias), wide.Shape...)
 		}
 	}

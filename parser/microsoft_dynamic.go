@@ -21,26 +21,39 @@ func (n *node) quantizeDynamically(x *layers.Value) quantized {
 	return quantized{y, scale, zero}
 }
 
-// parseQuantizedLSTM multiplies in floats what the integers stand for.
+// parseQuantizedLSTM multiplies constant weights in integers, and others as the floats that they stand for.
 func parseQuantizedLSTM(n *node) []*value {
-	weights := func(i, scale int) *value {
-		n.needRank(n.in(i), 3, 3)
-		q := n.quantizedAt(i, scale, scale+1)
-		byDirection := func(v *layers.Value) *layers.Value {
-			if v.Rank() == 0 {
-				return v
-			}
-			return n.Reshape(v, v.Shape[0], 1, v.Shape[1:].Size())
-		}
-		q.scale, q.zero = byDirection(q.scale), byDirection(q.zero)
-		return tensorValue(n.Transpose(n.dequantize(q, 0), 0, 2, 1))
-	}
 	call := *n
 	call.inputs = slices.Clone(n.inputs)
-	w, r := weights(rnnWeights, rnnPeepholes+1), weights(rnnRecurrence, rnnPeepholes+3)
-	call.inputs[rnnInput] = tensorValue(n.dequantize(n.quantizeDynamically(n.in(rnnInput)), 0))
-	call.inputs[rnnWeights], call.inputs[rnnRecurrence] = w, r
-	return recurrent(layers.Recurrent{Cell: layers.LSTM, QuantizedHidden: true}, "Sigmoid", "Tanh", "Tanh")(&call)
+	var parts []*layers.Value
+	for i, input := range []int{rnnWeights, rnnRecurrence} {
+		n.needRank(n.in(input), 3, 3)
+		q := n.quantizedAt(input, rnnPeepholes+1+2*i, rnnPeepholes+2+2*i)
+		byColumn := func(v *layers.Value) *layers.Value {
+			if v.Rank() > 0 {
+				v = n.Reshape(v, v.Shape[0], 1, v.Shape[1:].Size())
+			}
+			return n.Broadcast(v, q.x.Shape.With(1, 1)...)
+		}
+		q.scale, q.zero = byColumn(q.scale), byColumn(q.zero)
+		call.inputs[input] = tensorValue(n.Transpose(n.dequantize(q, 0), 0, 2, 1))
+		columns := q.x.Shape[2]
+		parts = append(parts, q.x, n.Reshape(q.scale, q.x.Shape[0], columns), n.Reshape(q.zero, q.x.Shape[0], columns))
+	}
+	x := n.in(rnnInput)
+	// What lies past a run-time length must not count towards the input's range.
+	inIntegers := !x.IsDynamic() && !slices.ContainsFunc(parts, func(v *layers.Value) bool { return !v.IsConstant() })
+	if !inIntegers {
+		call.inputs[rnnInput] = tensorValue(n.dequantize(n.quantizeDynamically(x), 0))
+	}
+	layer := func(n *node, op layers.Recurrent, in []*layers.Value, direction int) []*layers.Value {
+		if op.QuantizedHidden = true; !inIntegers {
+			return n.Layer(op, in...)
+		}
+		own := mapValues(parts, func(v *layers.Value) *layers.Value { return n.ofDirection(v, direction) })
+		return n.Layer(layers.DynamicLSTM{Cell: op}, slices.Concat(own, in[:1], in[3:])...)
+	}
+	return recurrent(layers.LSTM, layer, "Sigmoid", "Tanh", "Tanh")(&call)
 }
 
 func parseQuantizedAttention(n *node) []*layers.Value {

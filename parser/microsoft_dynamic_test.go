@@ -44,11 +44,14 @@ func TestDynamicallyQuantizedOperators(t *testing.T) {
 			[]float64{-0.352837, 7.09345, 0.668996, -2.36264, 5.83761, -0.442538},
 		},
 	} {
-		got, err := c.node.first()
-		if err != nil {
-			t.Errorf("%s: %v", c.node.op, err)
-		} else if !slices.EqualFunc(got.Floats(), c.want, func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }) {
-			t.Errorf("%s gives %v, want %v", c.node.op, got.Floats(), c.want)
+		// An LSTM multiplies in integers only if its weights are constants.
+		for _, runTime := range []int{0, 0b1, 0b111} {
+			got, err := c.node.withRunTimeInputs(runTime)
+			if err != nil {
+				t.Errorf("%s: %v", c.node.op, err)
+			} else if !slices.EqualFunc(got.Floats(), c.want, func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }) {
+				t.Errorf("%s gives %v, want %v", c.node.op, got.Floats(), c.want)
+			}
 		}
 	}
 }

@@ -69,56 +69,10 @@ func (n *node) perRow(v *layers.Value) *layers.Value {
 	return n.Reshape(v, v.Shape[0], 1)
 }
 
-// signed moves bytes to int8, on which the integer kernels are fastest.
-func (n *node) signed(x *layers.Value) *layers.Value {
-	if x.Type == tensor.Int8 {
-		return x
-	}
-	if op, ok := layers.ProducedBy[layers.Quantize](x); ok { // it may as well give int8 at once
-		return n.One(op, x.Producer.Inputs[0], x.Producer.Inputs[1], n.Recenter(x.Producer.Inputs[2]))
-	}
-	return n.Recenter(x)
-}
-
 // integerMatMul sums products of bytes, less their zero points, in int32.
 func (n *node) integerMatMul(a, b, aZero, bZero *layers.Value) *layers.Value {
 	aZero = n.perRow(aZero)
-	return n.AsMatrices(a, b, func(a, b *layers.Value) *layers.Value {
-		y := n.One(layers.QMatMul{}, a, b, aZero, bZero)
-		if b.Rank() != 2 || b.Shape.Size() == 0 || !b.IsConstant() || !bZero.IsConstant() {
-			return y
-		}
-		// Constant weights run on a target's dense kernels.
-		depth, columns := b.Shape[0], b.Shape[1]
-		w, wZero := n.signed(b), n.Broadcast(n.Reshape(n.signed(bZero), bZero.Shape.Size()), columns)
-		products, rest := n.constantZeros(n.signed(aZero), wZero)
-		rows := n.Reshape(n.signed(a), a.Shape.Size()/depth, depth)
-		y = n.Reshape(n.One(layers.QDense{Products: products}, rows, w, noBias(columns)), y.Shape...)
-		return n.lessZero(y, rest, n.Reduce(layers.Add, n.centered(w, wZero), 0))
-	})
-}
-
-// constantZeros gives a layer its weights' zero points, and its input's if that is one constant. Otherwise it returns
-// the input's too, for lessZero.
-func (n *node) constantZeros(inputZero, weightZeros *layers.Value) (layers.Products, *layers.Value) {
-	products := layers.Products{WeightZeros: n.Data(weightZeros).Ints()}
-	if !inputZero.IsConstant() || inputZero.Shape.Size() != 1 {
-		return products, inputZero
-	}
-	products.InputZero = int(n.Data(inputZero).Int(0))
-	return products, nil
-}
-
-// lessZero corrects sums of products for one operand's zero point, which may be nil, given the sums of the other.
-func (n *node) lessZero(sums, zero, otherSums *layers.Value) *layers.Value {
-	if zero == nil {
-		return sums
-	}
-	return n.Sub(sums, n.Mul(n.Cast(zero, tensor.Int32), otherSums))
-}
-
-func (n *node) centered(x, zero *layers.Value) *layers.Value {
-	return n.Sub(n.Cast(x, tensor.Int32), n.Cast(zero, tensor.Int32))
+	return n.AsMatrices(a, b, func(a, b *layers.Value) *layers.Value { return n.IntegerMatMul(a, b, aZero, bZero) })
 }
 
 func noBias(channels int) *layers.Value {
@@ -126,8 +80,8 @@ func noBias(channels int) *layers.Value {
 }
 
 func parseConvInteger(n *node) *layers.Value {
-	x, w := n.signed(n.in(0)), n.signed(n.in(1))
-	filter, xZero := n.filter(x, w), n.Reshape(n.signed(n.zeroPoint(2, n.in(0))))
+	x, w := n.Signed(n.in(0)), n.Signed(n.in(1))
+	filter, xZero := n.filter(x, w), n.Reshape(n.Signed(n.zeroPoint(2, n.in(0))))
 	return n.slide(x, filter.Window, xZero, func(x *layers.Value) *layers.Value {
 		return n.integerConv(layers.QConv{Filter: filter}, x, w, xZero)
 	})
@@ -135,13 +89,13 @@ func parseConvInteger(n *node) *layers.Value {
 
 func (n *node) integerConv(op layers.QConv, x, w, xZero *layers.Value) *layers.Value {
 	channels := w.Shape[0]
-	wZero := n.Broadcast(n.signed(n.zeroPoint(3, n.in(1))), channels)
+	wZero := n.Broadcast(n.Signed(n.zeroPoint(3, n.in(1))), channels)
 	knownZeros := wZero
 	if !wZero.IsConstant() {
 		knownZeros = n.Broadcast(layers.Like(w, 0), channels)
 	}
 	var rest *layers.Value
-	op.Products, rest = n.constantZeros(xZero, knownZeros)
+	op.Products, rest = n.ConstantZeros(xZero, knownZeros)
 	_, err := op.Infer([]*layers.Value{x, w, noBias(channels)})
 	n.Check(err)
 	if rest != nil { // a kernel pads only with a zero point that it knows
@@ -151,8 +105,8 @@ func (n *node) integerConv(op layers.QConv, x, w, xZero *layers.Value) *layers.V
 	y := n.One(op, x, w, noBias(channels))
 	if !wZero.IsConstant() {
 		windowSums := n.One(op, x, n.Broadcast(layers.Like(w, 1), w.Shape...), noBias(channels))
-		y = n.lessZero(y, n.alignedAt(wZero, 1, y.Rank()), windowSums)
+		y = n.LessZero(y, n.alignedAt(wZero, 1, y.Rank()), windowSums)
 	}
-	weightSums := n.Reduce(layers.Add, n.centered(w, n.alignedAt(wZero, 0, w.Rank())), tensor.RowMajor(w.Rank())[1:]...)
-	return n.lessZero(y, rest, n.alignedAt(n.Reshape(weightSums, channels), 1, y.Rank()))
+	weightSums := n.Reduce(layers.Add, n.Centered(w, n.alignedAt(wZero, 0, w.Rank())), tensor.RowMajor(w.Rank())[1:]...)
+	return n.LessZero(y, rest, n.alignedAt(n.Reshape(weightSums, channels), 1, y.Rank()))
 }

@@ -11,9 +11,9 @@ import (
 
 func init() {
 	register(onnxDomain, map[string]operator{
-		"RNN":  recurrent(layers.Recurrent{Cell: layers.RNN}, "Tanh"),
-		"GRU":  recurrent(layers.Recurrent{Cell: layers.GRU}, "Sigmoid", "Tanh"),
-		"LSTM": recurrent(layers.Recurrent{Cell: layers.LSTM}, "Sigmoid", "Tanh", "Tanh"),
+		"RNN":  recurrent(layers.RNN, floatCell, "Tanh"),
+		"GRU":  recurrent(layers.GRU, floatCell, "Sigmoid", "Tanh"),
+		"LSTM": recurrent(layers.LSTM, floatCell, "Sigmoid", "Tanh", "Tanh"),
 	})
 }
 
@@ -29,10 +29,21 @@ const (
 	rnnPeepholes
 )
 
+// cellLayer adds the layer of one direction.
+type cellLayer func(n *node, op layers.Recurrent, in []*layers.Value, direction int) []*layers.Value
+
+func floatCell(n *node, op layers.Recurrent, in []*layers.Value, _ int) []*layers.Value {
+	return n.Layer(op, in...)
+}
+
+// ofDirection takes an operand's part for one direction.
+func (n *node) ofDirection(v *layers.Value, direction int) *layers.Value {
+	return n.Reshape(n.Slice(v, 0, direction, 1, 1), v.Shape[1:]...)
+}
+
 // recurrent is an operator that has one layer for each direction. Narrow floats are widened for the whole sequence.
 // A run-time length masks the steps past it; a run-time batch is computed up to its bound.
-func recurrent(base layers.Recurrent, defaultActivations ...string) operator {
-	cell := base.Cell
+func recurrent(cell layers.Cell, layer cellLayer, defaultActivations ...string) operator {
 	return several(func(n *node) []*layers.Value {
 		given := n.timeMajor(n.wideFloats(n.in(rnnInput)))
 		x := n.Unlimit(given, 0, 1)
@@ -55,15 +66,15 @@ func recurrent(base layers.Recurrent, defaultActivations ...string) operator {
 				Cell: cell, Activations: activations[d], Reverse: d == 1 || direction == "reverse", AllSteps: n.wants(0),
 				Masked: mask != nil, LinearBeforeReset: n.flag("linear_before_reset", false),
 				Peepholes: cell == layers.LSTM && n.has(rnnPeepholes), Coupled: n.flag("input_forget", false),
-				QuantizedHidden: base.QuantizedHidden, CellClip: n.float(onnx.CellClip, 0),
+				CellClip: n.float(onnx.CellClip, 0),
 			}
 			in := append([]*layers.Value{x}, mapValues(operands, func(v *layers.Value) *layers.Value {
-				return n.Reshape(n.Slice(v, 0, d, 1, 1), v.Shape[1:]...)
+				return n.ofDirection(v, d)
 			})...)
 			if op.Masked {
 				in = append(in, mask)
 			}
-			for i, y := range n.Layer(op, in...) {
+			for i, y := range layer(n, op, in, d) {
 				results[i] = append(results[i], n.Cast(y, n.in(rnnInput).Type))
 			}
 		}

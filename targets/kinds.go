@@ -9,7 +9,7 @@ import (
 
 // decomposedKinds are the layers that an engine may bind, though the generic one does not.
 var decomposedKinds = []string{
-	"Dequantize", "FilterBank", "Frames", "GRU", "LSTM", "MHSA", "PackedGather", "QDense",
+	"Dequantize", "DynamicLSTM", "FilterBank", "Frames", "GRU", "LSTM", "MHSA", "PackedGather", "QDense",
 	"Quantize", "RNN", "Recenter", "RotaryEmbedding", "SoftArgMax",
 }
 

@@ -16,11 +16,15 @@ import (
 // many weights for few rows.
 func multiplyInputsAhead(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
 	const leastSteps, fewRows, leastWeights, mostGates = 4, 4, 16 << 10, 1 << 20
-	op, ok := old.Op.(layers.Recurrent)
+	op, ok := old.Op.(interface {
+		Sizes(in []*layers.Value) (x, weights tensor.Shape)
+		DecomposeAhead(*layers.Builder, []*layers.Value) []*layers.Value
+	})
 	if !ok || old.Outputs[0].IsConstant() {
 		return nil
 	}
-	steps, rows, weights := in[0].Shape[0], in[0].Shape[1], in[1].Shape
+	x, weights := op.Sizes(in)
+	steps, rows := x[0], x[1]
 	if steps < leastSteps || rows >= fewRows || weights.Size() < leastWeights || steps*rows*weights[0] > mostGates {
 		return nil
 	}
