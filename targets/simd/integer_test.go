@@ -3,6 +3,7 @@ package simd_test
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/smelt/smelt/deployer"
@@ -100,6 +101,32 @@ func TestSmallQuads(t *testing.T) {
 		},
 		Observe: mentions(t, "extras["),
 	}.Run(t)
+}
+
+// These weights are as per-channel scales leave them, with a few of the largest. Some find no partner.
+func TestSmallQuadsPickTheirInputs(t *testing.T) {
+	t.Parallel()
+	picked := 0
+	kerneltest.Suite{
+		Target: "x86-avx2", Cases: 8, Flags: lightChecks(),
+		Generate: func(g *kerneltest.Gen) []*layers.Value {
+			side := kerneltest.Pick(g, 1, 1, 2)
+			inputs := kerneltest.Pick(g, 16, 24, g.Between(12, 70))
+			l := g.QConv(layers.NewWindow(side, side), tensor.Shape{g.Between(6, 9), 7}, 1, inputs, g.Between(9, 60))[0].Producer
+			spread := kerneltest.Pick(g, 45.0, 65)
+			results := withWeights(g, l, func() int { return max(-128, min(int(spread*g.NormFloat64()), 127)) })
+			op := results[0].Producer.Op.(layers.QConv)
+			op.Requant = nil
+			return g.Layer(op, results[0].Producer.Inputs...)
+		},
+		Observe: func(d *deployer.Deployment) {
+			mentions(t, "extras[")(d)
+			picked += strings.Count(string(d.Files["net.c"]), "own_orders =")
+		},
+	}.Run(t)
+	if picked < 5 {
+		t.Errorf("only %d panels pick their inputs", picked)
+	}
 }
 
 func TestQConvPrefetchesManyWeights(t *testing.T) {

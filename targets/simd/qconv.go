@@ -43,8 +43,8 @@ type qconv struct {
 	runs, runWords int
 	// budget is the bytes that a band of staged inputs may take.
 	budget int
-	// small quads take the place of pairs; see qsplit.go.
-	small bool
+	// small quads take the place of pairs; see qsplit.go. Each lane picks its inputs; see qpairing.go.
+	small, picks bool
 }
 
 // parseQConv returns the parser for panels of so many vectors, or with 0 for those that seem fastest.
@@ -159,7 +159,9 @@ func (c *qconv) cut(grid *qgrid, outputs, vectors int) int {
 			return float64(t.rows*t.columns + t.vectors)
 		},
 		spare: func(t qshape) int {
-			if c.small { // One more register holds ones.
+			if c.picks { // Two more registers hold ones and an order.
+				return t.vectors + 4
+			} else if c.small { // One more register holds ones.
 				return t.vectors + 3
 			}
 			return taps*t.vectors + 2
@@ -207,6 +209,9 @@ func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
 		{"j", c.runs, columns.Dilation * pixel, c.runWords},
 		{"k", c.runWords / taps, 4, 1},
 	}
+	if c.picks {
+		t.window = pickWindow / 4
+	}
 	t.matrices = c.MatrixProduct
 	t.inner = qloop{count: taps, bytes: pixel, steps: c.runWords / taps}
 	t.place = func(row, column, _ int) (int, int) { return row*rows.Stride*pitch + column*columns.Stride*pixel, 0 }
@@ -214,6 +219,10 @@ func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
 	p.Panels = t.panels(vectors, func(p *qpanel, channel symbolic.Int) {
 		p.At = p.At.Add(group.Times(c.panels.PerRun() * t.words()))
 		p.Small, p.Rereads = c.small, c.Flip() != 0 && taps == 1 && c.Taps > 1 && c.Inputs <= fewInputs
+		if c.picks {
+			p.Orders = &vec.Pointer{Name: "orders", Offset: channel.Div(vectorsPerPick * c.Lanes).Times(4 * c.Lanes * c.steps())}
+			p.Rereads = true
+		}
 		c.prefetch(p, 4*t.words(), gemm.CeilDiv(rows.band, rows.tile)*gemm.CeilDiv(columns.band, columns.tile))
 		t.addExtras(p, group.Times(c.panels.PerRun()).Add(channel.Div(c.Lanes)))
 		r, column := rows.tiles(&p.Tiles, "r"), columns.tiles(&p.Tiles, "c")

@@ -34,6 +34,8 @@ type qpanel struct {
 	// Small quads may have Extras.
 	Small  bool
 	Extras []qextras
+	// Orders, if set, is where the panel's are. A step's lies as far from there as its weights from the panel's first.
+	Orders *vec.Pointer
 	// Octets, if set, replace the Steps where the compiler's flags allow.
 	Octets *qoctets
 	// CarryEvery, if set, is after how many rounds exact sums must move their upper bits to their carries.
@@ -125,6 +127,8 @@ type qtiler struct {
 	exact, byVectors, matrices bool
 	// extras is the room for extra steps, which are the last.
 	extras int
+	// window, if set, is how many rounds of the last loop pick from the same inputs.
+	window int
 	// place gives the byte of the inputs and the step of the weights at which a sum starts.
 	place func(row, column, vector int) (input, step int)
 	loops []qloop
@@ -236,9 +240,13 @@ func (t qtiler) store(p *qpanel, vector, at int) {
 // walk adds some of the tile's loops to a nest, and returns where their round reads.
 func (t qtiler) walk(nest *vec.Nest, loops []qloop) (inputs, weights vec.Pointer) {
 	inputs.Name, weights.Name = "in", "panel"
-	for _, l := range loops {
+	for depth, l := range loops {
 		i := nest.Count(l.counter, l.count)
-		inputs, weights = inputs.Add(i.Times(l.bytes)), weights.Add(i.Times(l.steps*t.stepWords()))
+		weights = weights.Add(i.Times(l.steps * t.stepWords()))
+		if t.window > 0 && depth == len(loops)-1 {
+			i = i.Div(t.window).Times(t.window)
+		}
+		inputs = inputs.Add(i.Times(l.bytes))
 	}
 	return inputs, weights
 }

@@ -58,6 +58,11 @@ static inline smelt_vi smelt_vi_small_quads(smelt_vi sums, smelt_vi inputs, smel
     return sums;
 }
 
+static inline smelt_vi smelt_vi_pick(const void *window, smelt_vi order)
+{
+    return (smelt_vi)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(window)), (__m256i)order);
+}
+
 static inline void smelt_vi_zip_quads(smelt_vi words[4], smelt_vi a, smelt_vi b, smelt_vi c, smelt_vi d)
 {
     const __m256i order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);

@@ -11,7 +11,8 @@
  *                            The inputs of a quad have been XORed with SMELT_FLIP, as x86 wants them unsigned
  *   small_quads              is quads, for weights of which the first two and the last two each add up to at most 128
  *                            in magnitude
- *   quads_at, pairs_at       the same with one word of inputs, from memory, for all lanes
+ *   pick                     replaces each byte, from 0 to 15, by that one of 16 in memory
+ *   quads_at, pairs_at       are quads and pairs with one word of inputs, from memory, for all lanes
  *   zip_quads                makes words of the bytes that have the same place in four vectors
  *   zip_pairs                makes pairs of the int8 that have the same place in two arrays
  *   drop_fourths             keeps three bytes of each word, without gaps

@@ -85,6 +85,14 @@ static inline smelt_vi smelt_vi_small_quads_at(smelt_vi sums, const void *inputs
     return smelt_vi_small_quads(sums, smelt_vi_repeat(inputs), weights);
 }
 
+static inline smelt_vi smelt_vi_pick(const uint8_t *window, smelt_vi order)
+{
+    uint8_t bytes[SMELT_BYTES];
+    smelt_vi_store(bytes, order);
+    for (int i = 0; i < SMELT_BYTES; i++) bytes[i] = window[bytes[i]];
+    return smelt_vi_load(bytes);
+}
+
 static inline void smelt_vi_zip_quads(smelt_vi words[4], smelt_vi a, smelt_vi b, smelt_vi c, smelt_vi d)
 {
     const smelt_elements rows[] = {{a}, {b}, {c}, {d}};
