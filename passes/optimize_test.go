@@ -249,6 +249,11 @@ func TestLayout(t *testing.T) {
 		{"channels last", "Conv Conv", func(m *model) *value {
 			return m.Transpose(m.floatConv(m.floatConv(nhwc(m), 4, 3, 3), 5, 2, 2), 0, 2, 3, 1)
 		}},
+		{"group norm, as PyTorch exports it", "LayerNorm", func(m *model) *value {
+			x := m.Transpose(m.floats(1, 5, 3, 6), 0, 3, 1, 2)
+			y := m.LayerNorm(m.Reshape(x, 1, 2, 45), m.constant(2, 1), m.constant(2, 1), 1e-5, 2)
+			return m.Transpose(m.Reshape(y, x.Shape...), 0, 2, 3, 1)
+		}},
 		{"transposed output", "Copy", nhwc},
 		{"flattened", "Conv MatMul", func(m *model) *value {
 			return m.MatMul(m.Reshape(m.floatConv(nhwc(m), 4, 3, 3), 1, 64), m.constant(64, 5))

@@ -9,7 +9,26 @@ import (
 
 // recognize replaces what a model spells out in several nodes by the one layer that computes it.
 func recognize(_ *context, g *layers.Graph) (*layers.Graph, error) {
-	return rewrite(g, absorbPad, recognizeNorm, recognizeAttention, shareGroups)
+	return rewrite(g, absorbPad, recognizeNorm, keepChannelsApart, recognizeAttention, shareGroups)
+}
+
+// keepChannelsApart gives a GroupNorm that was exported as [batch, groups, everything else] an axis for the channels of
+// a group. It then needs no copy of an input whose channels are innermost.
+func keepChannelsApart(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
+	op, ok := old.Op.(layers.LayerNorm)
+	if _, isReshaped := layers.ProducedBy[layers.Reshape](in[0]); !ok || !isReshaped || in[0].Rank() != 3 ||
+		!slices.Equal(op.Axes, []int{2}) || in[0].Shape.Size() == 0 {
+		return nil
+	}
+	x, shape := in[0].Producer.Inputs[0], in[0].Shape
+	variesWithin := func(v *layers.Value) bool { return v.Rank() > 0 && v.Shape[v.Rank()-1] > 1 }
+	if x.IsDynamic() || x.Rank() < 3 || x.Shape[0] != shape[0] || x.Shape[1]%shape[1] != 0 || x.Shape[1] == shape[1] ||
+		slices.ContainsFunc(in[1:], variesWithin) {
+		return nil
+	}
+	parameter := func(v *layers.Value) *layers.Value { return b.Reshape(v, append(slices.Clone(v.Shape), 1)...) }
+	grouped := b.Reshape(x, shape[0], shape[1], x.Shape[1]/shape[1], x.Shape[2:].Size())
+	return one(b.Reshape(b.LayerNorm(grouped, parameter(in[1]), parameter(in[2]), op.Epsilon, 2, 3), shape...))
 }
 
 // recognizeNorm finds a normalisation at its division, and then takes in the scale and the bias that follow.

@@ -10,13 +10,27 @@ import (
 // Forests makes plain trees, or trees that share decisions. Their thresholds are features, among which are NaN, the
 // infinities and both zeros.
 func Forests(g *Gen) []*layers.Value {
-	element, features := Pick(g, tensor.Float32, tensor.Float32, tensor.Float64), Pick(g, 1, 4, 150)
+	if g.OneIn(4) {
+		return BatchedForests(g)
+	}
+	return forest(g, Pick(g, 1, 8, g.Between(2, 70)), Pick(g, 1, 4, 150), Pick(g, 1, 8, g.Between(2, 20), g.Between(2, 20)),
+		Pick(g, 0, 5, 5, 40, 40, 400))
+}
+
+// BatchedForests have many rows and many small trees, so that a feature meets hundreds of thresholds.
+func BatchedForests(g *Gen) []*layers.Value {
+	return forest(g, g.Between(250, 520), g.Between(1, 4), g.Between(30, 50), Pick(g, 5, 40, 40, 60))
+}
+
+// forest has trees of up to so many decisions.
+func forest(g *Gen, rows, features, trees, largest int) []*layers.Value {
+	element := Pick(g, tensor.Float32, tensor.Float32, tensor.Float64)
 	leaves, width := Pick(g, 3, 200, 3000), Pick(g, 1, 1, 2, 3)
 	op := layers.Forest{
 		Leaves: g.Random(element, tensor.Shape{leaves, width}), Targets: width + g.IntN(3),
 		Op: Pick(g, layers.Add, layers.Add, layers.Min, layers.Max),
 	}
-	x := g.Random(element, tensor.Shape{Pick(g, 1, 8, g.Between(2, 70)), features})
+	x := g.Random(element, tensor.Shape{rows, features})
 	for _, edge := range []float64{math.NaN(), math.Inf(1), math.Inf(-1), 0, math.Copysign(0, -1)} {
 		for range x.Size()/16 + 1 {
 			x.SetFloat(g.IntN(x.Size()), edge)
@@ -39,8 +53,7 @@ func Forests(g *Gen) []*layers.Value {
 		op.Decisions = append(op.Decisions, d)
 		return len(op.Decisions) - 1
 	}
-	largest := Pick(g, 0, 5, 5, 40, 40, 400)
-	for range Pick(g, 1, 8, g.Between(2, 20), g.Between(2, 20)) {
+	for range trees {
 		op.Trees = append(op.Trees, layers.Tree{Root: grow(g.Between(0, largest)), Target: g.Between(0, op.Targets-width)})
 	}
 	return g.Layer(op, g.Feed(x))

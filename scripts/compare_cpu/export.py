@@ -178,6 +178,51 @@ def torchvision_model(name: str, shape: tuple[int, ...], folder: Path, **options
     export(folder, model, torch.randn(shape))
 
 
+def transformer(family: str, example: Callable[[], Tensor], folder: Path, **sizes: object) -> None:
+    import transformers
+
+    config = transformers.AutoConfig.for_model(family, **sizes)
+    inner = transformers.T5EncoderModel(config) if family == "t5" else transformers.AutoModel.from_config(config)
+    x = example()
+    if x.is_floating_point():
+        export(folder, Call(inner, lambda m, x: m(x)[0]), x)
+    else:
+        export(folder, Call(inner, lambda m, ids, mask: m(ids, attention_mask=mask)[0]), x, torch.ones_like(x))
+
+
+def u_net(folder: Path) -> None:
+    def level(channels: int) -> nn.Module:
+        def block(inputs: int) -> list[nn.Module]:
+            return [nn.Conv2d(inputs, channels, 3, padding=1), nn.GroupNorm(8, channels), nn.LeakyReLU()]
+
+        if channels == 128:
+            return nn.Sequential(*block(64), *block(128))
+        below = nn.Sequential(nn.MaxPool2d(2), level(2 * channels), nn.ConvTranspose2d(2 * channels, channels, 2, 2))
+        skip = Call(below, lambda m, x: torch.cat([x, m(x)], 1))
+        return nn.Sequential(*block(channels // 2), skip, *block(2 * channels))
+
+    export(folder, nn.Sequential(conv(3, 8, 3), level(16), nn.Conv2d(16, 2, 1)), torch.randn(1, 3, 128, 128))
+
+
+def upscaler(folder: Path) -> None:
+    layers = [nn.Conv2d(1, 64, 5, padding=2), nn.PReLU(64), nn.Conv2d(64, 32, 3, padding=1, padding_mode="reflect")]
+    layers += [nn.InstanceNorm2d(32, affine=True), nn.Tanh(), nn.Conv2d(32, 9, 3, padding=1), nn.PixelShuffle(3)]
+    export(folder, nn.Sequential(*layers), torch.randn(1, 1, 128, 128))
+
+
+def conformer(folder: Path) -> None:
+    sizes = {"hidden_size": 144, "num_attention_heads": 4, "intermediate_size": 576, "num_hidden_layers": 4}
+    transformer("wav2vec2-bert", partial(torch.randn, 1, 100, 160), folder, **sizes)
+
+
+def gru(folder: Path) -> None:
+    export(folder, Call(nn.GRU(64, 128, 2, bidirectional=True), lambda m, x: m(x)[0]), torch.randn(100, 4, 64))
+
+
+def tokens() -> Tensor:
+    return torch.randint(1000, (1, 64))
+
+
 MODELS: dict[str, Exporter] = {
     "mobilenet_v3": partial(image_model, "mobilenetv3_large_100", 224),
     "efficientnet_lite0": partial(image_model, "efficientnet_lite0", 224),
@@ -196,17 +241,44 @@ MODELS: dict[str, Exporter] = {
     "whisper_tiny_encoder": whisper,
 }
 
+OTHER_FAMILIES: dict[str, Exporter] = {
+    "efficientnet_b0": partial(image_model, "efficientnet_b0", 224),
+    "regnet_y": partial(image_model, "regnety_004", 224),
+    "ghostnet": partial(image_model, "ghostnet_100", 224),
+    "mobilevit": partial(image_model, "mobilevit_xxs", 256),
+    "levit": partial(image_model, "levit_128s", 224),
+    "shufflenet": partial(torchvision_model, "shufflenet_v2_x1_0", (1, 3, 224, 224)),
+    "squeezenet": partial(torchvision_model, "squeezenet1_1", (1, 3, 224, 224)),
+    "densenet": partial(torchvision_model, "densenet121", (1, 3, 128, 128)),
+    "googlenet": partial(torchvision_model, "googlenet", (1, 3, 224, 224), aux_logits=False, init_weights=False),
+    "u_net": u_net,
+    "upscaler": upscaler,
+    "swin": partial(transformer, "swin", partial(torch.randn, 1, 3, 224, 224), depths=[2, 2, 2, 1], embed_dim=48),
+    "segformer": partial(transformer, "segformer", partial(torch.randn, 1, 3, 256, 256)),
+    "gpt2": partial(transformer, "gpt2", tokens, n_layer=4, n_embd=384, n_head=6, vocab_size=1000, use_cache=False),
+    "t5_encoder": partial(transformer, "t5", tokens, num_layers=3, vocab_size=1000),
+    "wav2vec2": partial(transformer, "wav2vec2", partial(torch.randn, 1, 16000), num_hidden_layers=1),
+    "conformer": conformer,
+    "gru": gru,
+    "mobilenet_v3_int8": partial(quantized, MODELS["mobilenet_v3"], False),
+    "yolo_int8": partial(quantized, detector, False),
+    "deit_tiny_int8": partial(quantized, MODELS["deit_tiny"], False),
+    "lstm_dynamic_int8": partial(quantized, lstm, True),
+}
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(MODELS), help=f"of: {', '.join(MODELS)}")
+    known = MODELS | OTHER_FAMILIES
+    parser.add_argument("names", nargs="*", help=f"of: {', '.join(known)}")
+    parser.add_argument("--others", action="store_true", help="by default the other families, and not the first 15")
     parser.add_argument("--output", type=Path, required=True)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
-    for name in options.names:
+    for name in options.names or (OTHER_FAMILIES if options.others else MODELS):
         torch.manual_seed(0)
-        MODELS[name](options.output / name)
+        known[name](options.output / name)
         print(name, flush=True)
 
 

@@ -16,6 +16,8 @@ import (
 type foldParams struct {
 	Outer  vec.Nest
 	Sweeps []sweep
+	// Channels, if set, takes the place of both.
+	Channels *channelNorm
 }
 
 // sweep visits the elements that are folded into one Result on each round of its Loops: the Pieces, on each round of

@@ -3,6 +3,7 @@ package simd
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
@@ -19,16 +20,48 @@ const (
 
 // forestPlan is what forest_walks.c.tmpl sees.
 type forestPlan struct {
-	// Word is the unsigned type as wide as a feature, and Link the type of a node's other two fields.
-	Word, Link tensor.Type
+	forestLeaves
+	// Link is the type of a node's fields but for its threshold.
+	Link tensor.Type
 	// Keys counts those of a row, and Block is how many rows have theirs at once.
 	Keys, Block int
 	// Walks numbers the walks that are made together.
 	Walks []int
 	// Together says that some rows may walk side by side, and Alone that some may be left over.
 	Together, Alone bool
-	// Direct says that a leaf holds its one weight, rather than the number of its row of weights.
+}
+
+// forestLeaves is what the template "forest leaf" needs.
+type forestLeaves struct {
+	// Word is the unsigned type as wide as a feature.
+	Word tensor.Type
+	// Direct says that a leaf holds its one weight, rather than the number of its row of weights. Targets says that some
+	// tree's weights begin past the first target.
 	Direct, Targets bool
+}
+
+func leavesOf(op layers.Forest) forestLeaves {
+	f := forestLeaves{Word: tensor.Uint32, Direct: op.Leaves.Shape[1] == 1}
+	if op.Leaves.Type == tensor.Float64 {
+		f.Word = tensor.Uint64
+	}
+	f.Targets = slices.ContainsFunc(op.Trees, func(tree layers.Tree) bool { return tree.Target != 0 })
+	return f
+}
+
+func (f forestLeaves) leafWord(op layers.Forest, row int) uint64 {
+	if f.Direct {
+		return op.Leaves.At(row).Bits
+	}
+	return uint64(row)
+}
+
+func leafWeights(op layers.Forest) targets.Packed {
+	return targets.Packed{Name: "leaves", Data: op.Leaves.Reshaped(tensor.Shape{op.Leaves.Size()})}
+}
+
+func integers(name string, values []int) targets.Packed {
+	return targets.Packed{Name: name, Data: tensor.FromInts(tensor.Int32, tensor.Shape{len(values)}, values...)}
 }
 
 // forestKey is a feature as decisions compare it: as an unsigned integer of the same order, in which a NaN is the least
@@ -49,16 +82,24 @@ func forestKeys(op layers.Forest) map[forestKey]int {
 	return keys
 }
 
+// keySources has twice the feature of each key, plus 1 if a NaN goes low.
+func keySources(keys map[forestKey]int) []int {
+	sources := make([]int, len(keys))
+	for key, number := range keys {
+		if sources[number-1] = 2 * key.feature; key.missingLow {
+			sources[number-1]++
+		}
+	}
+	return sources
+}
+
 func (machine) parseForest(l *layers.Layer, plan *targets.Plan) error {
 	op := l.Op.(layers.Forest)
 	if len(op.Trees) < 2 || len(op.Decisions) == 0 || op.Leaves.Shape[1] == 0 {
 		return errors.New("it has too few trees or decisions to walk several at once")
 	}
 	keys := forestKeys(op)
-	p := forestPlan{Word: tensor.Uint32, Keys: len(keys) + 1, Walks: tensor.RowMajor(walks), Direct: op.Leaves.Shape[1] == 1}
-	if op.Leaves.Type == tensor.Float64 {
-		p.Word = tensor.Uint64
-	}
+	p := forestPlan{forestLeaves: leavesOf(op), Keys: len(keys) + 1, Walks: tensor.RowMajor(walks)}
 	block := func(rows int) int {
 		return max(min(keyBytes/p.Word.Bytes(p.Keys), mostBlock, rows)/walks*walks, min(rows, walks), 1)
 	}
@@ -71,9 +112,6 @@ func (machine) parseForest(l *layers.Layer, plan *targets.Plan) error {
 		p, rows := p, c.Y().Extent(0)
 		p.Link, p.Block = c.Packed["nodes"].Format.(tensor.Type), block(rows.High())
 		p.Together, p.Alone = rows.High() >= walks, !rows.Mod(walks).Is(0)
-		for _, tree := range op.Trees {
-			p.Targets = p.Targets || tree.Target != 0
-		}
 		return p
 	}
 	return nil
@@ -107,16 +145,13 @@ func packForest(op layers.Forest, keys map[forestKey]int, p forestPlan) []target
 
 	nodes, link := make([]forestNode, count), tensor.Uint16
 	place := func(at, child int) {
-		switch {
-		case child >= 0:
+		if child >= 0 {
 			d := op.Decisions[child]
 			nodes[at] = forestNode{
 				orderedBits(op.Leaves.Type, d.Threshold), keys[forestKey{d.Feature, d.MissingLow}], pairs[child] - at,
 			}
-		case p.Direct:
-			nodes[at].threshold = op.Leaves.At(^child).Bits
-		default:
-			nodes[at].threshold = uint64(^child)
+		} else {
+			nodes[at].threshold = p.leafWord(op, ^child)
 		}
 		if max(nodes[at].key, nodes[at].step) > math.MaxUint16 {
 			link = tensor.Uint32
@@ -135,24 +170,15 @@ func packForest(op layers.Forest, keys map[forestKey]int, p forestPlan) []target
 		link = tensor.Uint32
 	}
 
-	sources := make([]int, len(keys))
-	for key, number := range keys {
-		if sources[number-1] = 2 * key.feature; key.missingLow {
-			sources[number-1]++
-		}
-	}
 	// A last group of trees is filled up with the last tree.
 	depths := usualDepths(op)
 	for len(roots)%walks != 0 {
 		roots = append(roots, roots[len(roots)-1])
 	}
-	integers := func(name string, values []int) targets.Packed {
-		return targets.Packed{Name: name, Data: tensor.FromInts(tensor.Int32, tensor.Shape{len(values)}, values...)}
-	}
 	return []targets.Packed{
 		{Name: "nodes", Data: nodeWords(nodes, p.Word, link), Format: link},
-		integers("roots", roots), integers("depths", depths), integers("targets", firsts), integers("sources", sources),
-		{Name: "leaves", Data: op.Leaves.Reshaped(tensor.Shape{op.Leaves.Size()})},
+		integers("roots", roots), integers("depths", depths), integers("targets", firsts),
+		integers("sources", keySources(keys)), leafWeights(op),
 	}
 }
 

@@ -19,6 +19,34 @@ func TestForests(t *testing.T) {
 	}.Run(t)
 }
 
+func TestForestSweeps(t *testing.T) {
+	onEachTarget(t, func() kerneltest.Suite {
+		return kerneltest.Suite{
+			Cases: 5, Exact: true, Kernels: []string{"forest/forest_sweeps"},
+			Generate: inTurn(fullestTrees, trials.BatchedForests, trials.BatchedForests, trials.BatchedForests),
+		}
+	})
+}
+
+// fullestTrees have 256 leaves each, and a row for every rank of their one feature, which takes three planes.
+func fullestTrees(g *kerneltest.Gen) []*layers.Value {
+	const leaves, trees, rows = 256, 3, 1024
+	op := layers.Forest{Leaves: g.Random(tensor.Float32, tensor.Shape{leaves, 1}), Targets: 1, Op: layers.Add}
+	var grow func(tree, first, count int) int
+	grow = func(tree, first, count int) int {
+		if count == 1 {
+			return ^first
+		}
+		low, high := grow(tree, first, count/2), grow(tree, first+count/2, count/2)
+		op.Decisions = append(op.Decisions, layers.Decision{Threshold: float64(trees*(first+count/2) + tree), Low: low, High: high})
+		return len(op.Decisions) - 1
+	}
+	for tree := range 4 * trees {
+		op.Trees = append(op.Trees, layers.Tree{Root: grow(tree%trees, 0, leaves)})
+	}
+	return g.Layer(op, g.Feed(tensor.FromInts(tensor.Float32, tensor.Shape{rows, 1}, g.Perm(rows)...)))
+}
+
 // hugeTree has a step too long for 16 bits, and more rows than a block.
 func hugeTree(g *kerneltest.Gen) []*layers.Value {
 	const features, leaves, depth = 5, 50, 17

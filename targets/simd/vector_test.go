@@ -34,6 +34,26 @@ func copies(g *kerneltest.Gen) []*layers.Value {
 	return []*layers.Value{g.Copy(g.Operand(tensor.Float32, g.Between(1, 3), g.Between(1, 40), g.Between(1, 40)))}
 }
 
+// channelNorms are InstanceNorm and GroupNorm on channels that lie innermost, with pixels enough for several totals.
+func channelNorms(g *kerneltest.Gen) []*layers.Value {
+	element := kerneltest.Pick(g, tensor.Float32, tensor.Float32, tensor.Float16)
+	shape, order := tensor.Shape{g.Between(1, 2), g.Between(33, 70), g.Between(2, 20), 15}, tensor.ChannelsLast(4)
+	parameters := tensor.Shape{shape[1], 1, 1}
+	if g.OneIn(2) {
+		shape, order = tensor.Shape{g.Between(1, 2), g.Between(2, 6), g.Between(2, 12), g.Between(2, 300)}, tensor.Order{0, 3, 1, 2}
+		parameters = tensor.Shape{shape[1], kerneltest.Pick(g, 1, shape[2]), 1}
+	}
+	x := g.FeedDense(g.Random(element, shape), order)
+	y := g.LayerNorm(x, g.Constant(element, parameters...), g.Constant(element, parameters...), 0.01, 2, 3)
+	return []*layers.Value{g.Transpose(y, order...)}
+}
+
+func TestChannelNorms(t *testing.T) {
+	onEachTarget(t, func() kerneltest.Suite {
+		return kerneltest.Suite{Cases: 5, Whole: true, Generate: channelNorms, Observe: mentions(t, "gains")}
+	}, helium)
+}
+
 func TestFoldsAndCopies(t *testing.T) {
 	generators := []kerneltest.Generator{
 		trials.Reductions, trials.Softmaxes, trials.Normalizations, trials.Normalizations, extremes, copies,

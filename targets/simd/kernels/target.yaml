@@ -162,6 +162,13 @@ engines:
     templates: [forest/*.tmpl]
     runtime: [runtime/forest.h]
     bindings:
+      - name: forest_sweeps
+        kind: Forest
+        summary: features ranked into bytes, and four vectors of rows through every decision of a small tree
+        signatures: ["(T: float32|float64) -> T"]
+        lavish: true
+        parser: forest_sweeps
+        template: forest_sweeps.c.tmpl
       - name: forest_walks
         kind: Forest
         summary: eight rows or eight trees at a time, without branches
@@ -277,7 +284,7 @@ engines:
         kind: LayerNorm
         signatures: ["(T: float32|float16|bfloat16, T, T) -> T"]
         in_place: true
-        parser: fold
+        parser: layer_norm
         template: vector_normalize.c.tmpl
       - name: rms_norm
         kind: RMSNorm
