@@ -15,8 +15,14 @@ func (s *scheduler) distribute(p *schedule.Program) error {
 			return err
 		}
 	}
-	if err := s.placeWeights(p); err != nil || s.Cores <= 1 && s.Scratchpad.Size == 0 && !s.target.HasStagedMemory() {
+	if err := s.placeWeights(p); err != nil {
 		return err
+	}
+	if s.Cores <= 1 && s.Scratchpad.Size == 0 && !s.target.HasStagedMemory() {
+		if s.target.Vector.Lanes == 0 || s.target.BareMetal() || s.Cut != nil {
+			return nil
+		}
+		return s.alternate(p.Body)
 	}
 	p.Tilings = map[*layers.Layer]*schedule.Tiling{}
 	if s.Scratchpad.Size > 0 {

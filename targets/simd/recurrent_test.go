@@ -50,3 +50,21 @@ func TestWideRecurrentLayersMultiplyTheirInputsAhead(t *testing.T) {
 		},
 	}.Run(t)
 }
+
+// The weights exceed a cache, and the last of their parts is narrower than the others.
+func TestLargeRecurrenceAlternatesItsDirection(t *testing.T) {
+	t.Parallel()
+	kerneltest.Suite{
+		Target: "x86-avx2", Cases: 1, Whole: true, ShareBuffers: true, Observe: mentions(t, "% 2) >= 1"),
+		Generate: func(g *kerneltest.Gen) []*layers.Value {
+			const steps, inputs, hidden = 5, 3, 347
+			small := func(shape ...int) *layers.Value {
+				return g.Mul(g.Constant(tensor.Float32, shape...), layers.Scalar(tensor.Float32, 0.01))
+			}
+			tanh := g.Apply(layers.Tanh, layers.Scalar(tensor.Float32, 0)).Producer.Op.(layers.Elementwise).Program
+			op := layers.Recurrent{Cell: layers.RNN, Activations: []layers.Program{tanh}, AllSteps: true}
+			return g.Layer(op, g.Operand(tensor.Float32, steps, 1, inputs), small(hidden, inputs), small(hidden, hidden),
+				small(2, hidden), g.Operand(tensor.Float32, 1, hidden))
+		},
+	}.Run(t)
+}
