@@ -1,6 +1,7 @@
 package cortexm
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -25,6 +26,9 @@ func (most heliumPatches) parse(l *layers.Layer, plan *targets.Plan) error {
 		return err
 	}
 	h := heliumConv{integerConv: c, most: most}
+	if h.widens() && !h.isGemm8() {
+		return errors.New("it widens bytes to int16, and is too large for the routine that does so")
+	}
 	merged, _ := h.cheapestMerge()
 	h.Product = h.MergeGroups(merged)
 	h.strip = h.bestStrip()
