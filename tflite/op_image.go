@@ -95,9 +95,18 @@ func (c *call) resize(x string, a attrs) string {
 	return c.opWith("Resize", a, x, "", "", sizes)
 }
 
+// checkNewSize finds a damaged size before its millions of coordinates are computed.
+func (c *call) checkNewSize() {
+	if out := c.output(0); c.in(1).data != nil && out.isFixed() && len(out.shape) == len(toPlanar) &&
+		!slices.Equal(c.intsIn(1), out.shape[1:3]) {
+		damaged("it resizes to %v, but its output has the shape %v", c.listIn(1, 2), out.shape)
+	}
+}
+
 func lowerResizeBilinear(c *call) {
 	const alignsCorners, hasHalfPixels field = 2, 3
 	c.usePlanar(0)
+	c.checkNewSize()
 	coordinates := "asymmetric"
 	if c.options.bool(alignsCorners) {
 		coordinates = "align_corners"
@@ -111,6 +120,7 @@ func lowerResizeBilinear(c *call) {
 func lowerResizeNearest(c *call) {
 	const alignsCorners, hasHalfPixels field = 0, 1
 	c.usePlanar(0)
+	c.checkNewSize()
 	from, to := c.in(0).shape[1:3], c.out(0).shape
 	if c.in(1).data != nil || !c.output(0).isFixed() || len(to) != len(toPlanar) {
 		to = c.listIn(1, 2)

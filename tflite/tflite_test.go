@@ -204,6 +204,9 @@ func TestRefusals(t *testing.T) {
 			g.last("FULLY_CONNECTED", fields{}, g.scaled(tensor.Int32, 1, 0, 1, 2), g.input(1, 3), g.filter(0, 2, 3), absent)
 		}, []string{"gives int32"}},
 		"wrong shape": {func(g *graph) { g.last("NEG", nil, g.ranged(0, 1, 4), g.input(3)) }, []string{"t0_0", "[3]", "[4]"}},
+		"wrong size": {func(g *graph) {
+			g.last("RESIZE_BILINEAR", fields{}, g.ranged(0, 1, 1, 7, 4, 2), g.input(1, 4, 6, 2), g.list(1<<23, 4))
+		}, []string{"resizes to [8388608 4]"}},
 		"recursion": {func(g *graph) {
 			g.last("IF", fields{}, g.ranged(0, 1, 3), g.truths(1), g.list(0))
 			g.nodes[0][1] = []int{g.inputs[0], g.inputs[0]}
