@@ -79,6 +79,8 @@ func TestMistakesInAManifest(t *testing.T) {
 		{"chip", "chip\n---", "3: a second document"},
 		{": chip", ":\u00a0chip", "2: the line has a no-break space"},
 		{"chip", "chip\ncores: \"9999\"", "3: cores must be from 1"},
+		{"chip", "chip\ncores: 05000", "3: cores must be from 1"},
+		{"chip", "chip\ntiming: {clock_mhz: 72,5}", "3: the comma before 5 ends a value"},
 		{"chip", "chip: mine", "2: the YAML is broken"},
 		{"chip", "ch\xefp", "2: this is not UTF-8"},
 		{"chip", "chip\nrun: {command: [emulator, {image}]}", "3: an item of command must be one value"},

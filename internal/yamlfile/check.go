@@ -17,7 +17,7 @@ type checked struct {
 	as   reflect.Type
 }
 
-var digits = regexp.MustCompile(`^-?(0|[1-9][0-9]{0,8})$`)
+var digits = regexp.MustCompile(`^(-?)0*([0-9]{1,9})$`)
 
 // check says what keeps a value from being read as a type. The library would say it in terms of Go.
 func (n Node) check(name string, t reflect.Type, done map[checked]bool) error {
@@ -45,7 +45,8 @@ func (n Node) check(name string, t reflect.Type, done map[checked]bool) error {
 	case kind == reflect.Float64 && node.Decode(new(float64)) != nil:
 		return n.Errorf("%s must be a number, but is %s", name, describe(node))
 	case kind == reflect.Int && digits.MatchString(node.Value):
-		node.Tag, node.Style = "!!int", 0 // Quotes do no harm.
+		// Quotes do no harm, and a leading zero is not octal.
+		node.Tag, node.Style, node.Value = "!!int", 0, digits.ReplaceAllString(node.Value, "$1$2")
 	case kind == reflect.Int && (node.Decode(new(int)) != nil || hasFraction(node)):
 		return n.Errorf("%s must be a whole number, but is %s", name, describe(node))
 	}
@@ -93,6 +94,9 @@ func (n Node) checkKeys(name string, t reflect.Type, done map[checked]bool) erro
 			valueType = t
 		case t.Kind() == reflect.Map:
 			valueType = t.Elem()
+		case valueType == nil && node.Style == yaml.FlowStyle && strings.IndexAny(key, "0123456789") == 0:
+			return value.Errorf("the comma before %s ends a value; write numbers with a decimal point, and no thousands "+
+				"separator", key)
 		case valueType == nil:
 			return value.Errorf("%s has no key %q; its keys are %s", name, key, keys)
 		}
