@@ -19,8 +19,8 @@ import (
 
 const vocabulary, hidden = 600, 64
 
-// writeTiedDecoder writes two layers of causal attention between a table and its transpose, with int4 weights.
-func writeTiedDecoder(t *testing.T) string {
+// tiedDecoder has layers of causal attention between a table and its transpose.
+func tiedDecoder(depth int) *onnx.Model {
 	random, g := rand.New(rand.NewPCG(3, 4)), &onnx.Graph{}
 	matrix := func(name string, rows, columns int) {
 		w := tensor.New(tensor.Float32, tensor.Shape{rows, columns})
@@ -37,7 +37,7 @@ func writeTiedDecoder(t *testing.T) string {
 	g.Outputs = append(g.Outputs, declare("logits", tensor.Float32, one, fresh, onnx.Dim{Value: vocabulary}))
 	matrix("table", vocabulary, hidden)
 	g.Nodes = append(g.Nodes, spelledNode("Gather table tokens -> x0"))
-	for layer := range 2 {
+	for layer := range depth {
 		numbered := strings.NewReplacer("#", fmt.Sprint(layer), "@", fmt.Sprint(layer+1)).Replace
 		for _, part := range []string{"k#", "v#"} {
 			cache := func(name string) onnx.ValueInfo {
@@ -58,8 +58,13 @@ func writeTiedDecoder(t *testing.T) string {
 		}
 	}
 	g.Nodes = append(g.Nodes, &onnx.Node{OpType: "Transpose", Inputs: []string{"table"}, Outputs: []string{"head"}},
-		spelledNode("MatMul x2 head -> logits"))
-	m := &onnx.Model{IRVersion: 10, Opsets: map[string]int{"": 23}, Graph: g}
+		spelledNode(fmt.Sprint("MatMul x", depth, " head -> logits")))
+	return &onnx.Model{IRVersion: 10, Opsets: map[string]int{"": 23}, Graph: g}
+}
+
+// writeTiedDecoder writes two layers, with int4 weights.
+func writeTiedDecoder(t *testing.T) string {
+	m := tiedDecoder(2)
 	int4 := weights.Formats[slices.IndexFunc(weights.Formats, func(f weights.Format) bool { return f.Name == "int4" })]
 	if _, err := weights.Shrink(t.Context(), m, weights.Options{Format: int4}); err != nil {
 		t.Fatal(err)
