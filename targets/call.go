@@ -60,7 +60,7 @@ func (c *Call) Flat(inputs ...int) *Call {
 		operands = append(tensor.Permute(c.Inputs, inputs), c.Outputs...)
 	}
 	extents, strides := []symbolic.Int{}, make([][]int, len(operands))
-	for _, axis := range y.order() {
+	for _, axis := range y.Order() {
 		extent := y.Shape[axis]
 		if extent.Is(1) {
 			continue

@@ -62,7 +62,7 @@ func (o Operand) At(indices ...any) (string, error) {
 	}
 	list = list[len(list)-o.Rank():]
 	var terms []string
-	for _, axis := range o.order() {
+	for _, axis := range o.Order() {
 		if term := templates.Scaled(list[axis], o.Strides[axis]); term != "0" && o.Full[axis] != 1 {
 			terms = append(terms, term)
 		}
@@ -125,12 +125,21 @@ func (o Operand) Bits() Operand {
 	return o
 }
 
-// order lists the axes from the greatest stride to the least.
-func (o Operand) order() tensor.Order { return tensor.View{Shape: o.Full, Strides: o.Strides}.Order() }
+// Bounds is the greatest shape that the box can have.
+func (o Operand) Bounds() tensor.Shape {
+	shape := make(tensor.Shape, o.Rank())
+	for axis, extent := range o.Shape {
+		shape[axis] = extent.High()
+	}
+	return shape
+}
+
+// Order lists the axes from the greatest stride to the least.
+func (o Operand) Order() tensor.Order { return tensor.View{Shape: o.Full, Strides: o.Strides}.Order() }
 
 // Loops returns loops over the box, in the order of memory, with counters named prefix0, prefix1...
 func (o Operand) Loops(prefix string) Loops {
-	return Loops{order: o.order(), extents: o.Shape}.named(prefix)
+	return Loops{order: o.Order(), extents: o.Shape}.named(prefix)
 }
 
 // RowMajorLoops is Loops in the order of the axes, for a kernel to which the order of the elements matters.

@@ -85,6 +85,12 @@ type Layout struct {
 	Need  Need
 }
 
+// ContiguousAlong is the layout that has some axes innermost, and needs a stride of 1 on the last of them.
+func ContiguousAlong(rank int, axes ...int) Layout {
+	outer := slices.DeleteFunc(tensor.RowMajor(rank), func(axis int) bool { return slices.Contains(axes, axis) })
+	return Layout{Order: append(outer, axes...), Need: Innermost}
+}
+
 // Allows reports whether the kernel can take an operand that lies so.
 func (l Layout) Allows(v tensor.View) bool {
 	switch {

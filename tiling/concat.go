@@ -143,10 +143,7 @@ func (s *scheduler) fillConcat(l *layers.Layer) ([]schedule.Step, error) {
 		if x.Shape.Size() == 0 || sameAddress(s.ref(x), s.ref(part)) {
 			continue
 		}
-		copying, err := s.layer(&layers.Layer{
-			Op: layers.Elementwise{Program: layers.ArgProgram(0, x.Type)}, Nodes: l.Nodes,
-			Inputs: []*layers.Value{x}, Outputs: []*layers.Value{part},
-		}, nil)
+		copying, err := s.copyInto(part, x, l)
 		if err != nil {
 			return nil, err
 		}

@@ -42,10 +42,7 @@ func (b *block) move(v *layers.Value, to schedule.Ref) {
 		return
 	}
 	var steps []schedule.Step
-	steps, b.err = b.layer(&layers.Layer{
-		Op: layers.Elementwise{Program: layers.ArgProgram(0, v.Type)}, Nodes: b.owner.Nodes,
-		Inputs: []*layers.Value{b.located(v, b.ref(v))}, Outputs: []*layers.Value{b.located(v, to)},
-	}, nil)
+	steps, b.err = b.copyInto(b.located(v, to), b.located(v, b.ref(v)), b.owner)
 	b.steps = append(b.steps, steps...)
 }
 

@@ -124,6 +124,14 @@ func (s *scheduler) layer(l *layers.Layer, lastReader map[*layers.Value]*layers.
 	return job.readLengths(steps), err
 }
 
+// copyInto schedules a copy between values that have their places, under the name of the layer that needs it.
+func (s *scheduler) copyInto(to, from *layers.Value, owner *layers.Layer) ([]schedule.Step, error) {
+	return s.layer(&layers.Layer{
+		Op: layers.Elementwise{Program: layers.ArgProgram(0, from.Type)}, Nodes: owner.Nodes,
+		Inputs: []*layers.Value{from}, Outputs: []*layers.Value{to},
+	}, nil)
+}
+
 func (s *scheduler) bind(l *layers.Layer) (*targets.Match, error) {
 	if s.Compact[l] {
 		return s.target.BindLast(l)

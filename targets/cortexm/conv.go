@@ -68,6 +68,17 @@ func packedPanels(w gemm.Writer, count int, reach layers.Reach, format any) []ta
 // columnAxis is the spatial axis along which the kernels' inner loops run.
 func (c conv) columnAxis() int { return gemm.ColumnAxis(c.Filter.Window, c.Layer.Inputs[0].Shape) }
 
+// axes returns the window along the rows and the columns.
+func (c conv) axes() (rows, columns gemm.Axis) {
+	p := gemm.AnyPlane(c.Filter.Window, c.columnAxis())
+	return p.Rows, p.Columns
+}
+
+// extents returns the rows and the columns of a box.
+func (c conv) extents(box tensor.Shape) (rows, columns int) {
+	return gemm.PlaneExtents(box, c.columnAxis())
+}
+
 func (c conv) plane(call *targets.Call) gemm.Plane {
 	return gemm.PlaneAlong(c.Filter.Window, call.X(), call.Y(), c.columnAxis()).Tight().JoinRows()
 }

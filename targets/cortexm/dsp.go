@@ -1,10 +1,6 @@
 package cortexm
 
-import (
-	"fmt"
-
-	"github.com/smelt/smelt/targets"
-)
+import "github.com/smelt/smelt/targets"
 
 // dspParsers are those of the engines "dsp" and "fpu", which the Cortex-M4 brings.
 var dspParsers = map[string]targets.Parser{
@@ -35,44 +31,4 @@ var dspParsers = map[string]targets.Parser{
 	"fpu_fft":              parseFPUFFT,
 	"fpu_integer_map":      parseIntegerMap,
 	"fpu_map":              parseFPUMap,
-}
-
-// dspRequantize is the plan of the template "dsp requantize", which finishes the register Sum in place.
-type dspRequantize struct {
-	thumb
-	scaling
-	Sum, Multiplier, Addend string
-	// Spare is overwritten where ties go to even, there are offsets, or int16 is clamped.
-	Spare string
-}
-
-func (s scaling) onDSP(sum, multiplier, addend, spare string) dspRequantize {
-	return dspRequantize{scaling: s, Sum: sum, Multiplier: multiplier, Addend: addend, Spare: spare}
-}
-
-// dspLimit replaces a result that compares with it by the Condition. One that is too Large for an immediate is first
-// put in the spare register.
-type dspLimit struct {
-	Condition, Operand string
-	Value              int
-	Large              bool
-}
-
-// Limits are those that the saturating shift does not apply.
-func (r dspRequantize) Limits() []dspLimit {
-	var limits []dspLimit
-	add := func(condition string, value int) {
-		limit := dspLimit{condition, fmt.Sprint("#", value), value, value < -255 || value > 255}
-		if limit.Large {
-			limit.Operand = r.Spare
-		}
-		limits = append(limits, limit)
-	}
-	if r.Min != 0 && r.Min != int(r.Type.Min()) {
-		add("lt", r.Min)
-	}
-	if r.Max != int(r.Type.Max()) {
-		add("gt", r.Max)
-	}
-	return limits
 }

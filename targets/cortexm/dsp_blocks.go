@@ -35,23 +35,6 @@ func (l lattice) span(outputs int) int { return (outputs-1)*l.step + (l.taps-1)*
 // isCompact reports whether a routine can unroll the taps, and few positions lie idle between them.
 func (l lattice) isCompact() bool { return l.taps <= 16 && l.dilation <= 4 && l.step <= 4 }
 
-// axes returns the window along the rows and the columns.
-func (c conv) axes() (rows, columns gemm.Axis) {
-	axis := c.columnAxis()
-	if rows = gemm.UnitAxis(); len(c.Filter.Kernel) == 2 {
-		rows = gemm.Along(c.Filter.Window, 1-axis)
-	}
-	return rows, gemm.Along(c.Filter.Window, axis)
-}
-
-// extents returns the rows and the columns of a box.
-func (c conv) extents(box tensor.Shape) (rows, columns int) {
-	if rows = 1; len(c.Filter.Kernel) == 2 {
-		rows = box[3-c.columnAxis()]
-	}
-	return max(rows, 1), max(box[c.columnAxis()+2], 1)
-}
-
 // slider is a layer whose input is widened a block at a time, for dsp_slide.S.tmpl. It chooses the blocks by their
 // estimated cycles.
 type slider struct {
@@ -141,10 +124,7 @@ func (s *slider) boxOf(shape tensor.Shape) slideBox {
 
 // blockOf is best for a call.
 func (s *slider) blockOf(call *targets.Call, tile slideTile) (slideBox, slideBlock) {
-	var shape tensor.Shape
-	for _, extent := range call.Y().Shape {
-		shape = append(shape, extent.High())
-	}
+	shape := call.Y().Bounds()
 	box, plane := s.boxOf(shape), s.plane(call)
 	box.rows, box.columns = max(plane.Rows.Out.High(), 1), max(plane.Columns.Out.High(), 1)
 	return box, s.best(box, shape, tile)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 // dspMul is the plan of dsp_mul.c.tmpl.
@@ -55,7 +56,7 @@ type dspAdd16 struct {
 
 func newDSPAdd16(r rows) dspAdd16 {
 	op := r.Flat.Op.(layers.QAdd)
-	rounding := 1<<(op.Shift-1) + op.Zero<<op.Shift
+	rounding := gemm.Addend(op.Zero, op.Shift)
 	if op.TiesToEven {
 		return dspAdd16{r, op.Offset(), rounding - 1}
 	}

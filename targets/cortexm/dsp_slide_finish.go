@@ -1,7 +1,5 @@
 package cortexm
 
-import "slices"
-
 // slideFinish is what a slideRoutine does with a tile's accumulators, and how it gets to the next tile.
 type slideFinish struct {
 	Stages []slideStage
@@ -50,12 +48,6 @@ func (s scaling) timesByte() scaling {
 // takesTimesByte reports whether the addend of timesByte leaves room for the product in 32 bits.
 func (s scaling) takesTimesByte() bool {
 	return s.Size() == 1 && s.Before == 0 && s.After <= 14 && !s.needsSpare()
-}
-
-func (s scaling) multipliesInFull() bool { return s.TiesToEven || s.OffsetBits > 0 }
-
-func (s scaling) needsSpare() bool {
-	return s.multipliesInFull() || slices.ContainsFunc(s.onDSP("", "", "", "").Limits(), func(l dspLimit) bool { return l.Large })
 }
 
 func (r slideRoutine) Finish() slideFinish {
@@ -136,15 +128,6 @@ func (r slideRoutine) stages(tail int, last []*operand) (stages []slideStage, lo
 		stages[i].Loads = runs[i]
 	}
 	return stages, runs[len(stages)]
-}
-
-// resultInstructions is how many requantise one accumulator.
-func (s scaling) resultInstructions() int {
-	count := 2 + 3*len(s.onDSP("", "", "", "").Limits()) + 2*min(s.Before, 1)
-	if s.multipliesInFull() {
-		count += 5
-	}
-	return count
 }
 
 // slideEffort is that of a routine: for each input Word, and for the rest of a tile.

@@ -160,7 +160,7 @@ func (r *fftRoutine) reach(from string, step, offset int) (re, im string) {
 		r.Pointers = append(r.Pointers, fftPointer{register("r", 4+len(r.Pointers)), from, offset + fpuReach, step})
 	}
 	p := r.Pointers[slices.IndexFunc(r.Pointers, isNear)]
-	return offsetAddress(p.Register, offset-p.Offset), offsetAddress(p.Register, offset-p.Offset+4)
+	return address(p.Register, offset-p.Offset), address(p.Register, offset-p.Offset+4)
 }
 
 // spread gives the addresses of some points that lie a pitch apart.
@@ -175,7 +175,7 @@ func (r *fftRoutine) spread(from string, step, first, pitch, count int) (address
 // inRow gives the addresses of some points after a register.
 func inRow(base string, pitch, count int) (addresses [][2]string) {
 	for i := range count {
-		addresses = append(addresses, [2]string{offsetAddress(base, i*pitch), offsetAddress(base, i*pitch+4)})
+		addresses = append(addresses, [2]string{address(base, i*pitch), address(base, i*pitch+4)})
 	}
 	return addresses
 }

@@ -1,7 +1,6 @@
 package cortexm
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -96,7 +95,7 @@ func (b heliumButterflies) Distance(n int) int { return 2 * vectorBytes * b.Span
 // FirstPass is the plan of helium_fft_first.S.tmpl.
 func (p heliumFFT) FirstPass() heliumButterflies {
 	b := p.butterflies("fft sample", registers{"r0", "r4", "r5", "r6"}, func(n int) (re, im string) {
-		return offsetAddress("r7", 32*n), offsetAddress("r7", 32*n+vectorBytes)
+		return address("r7", 32*n), address("r7", 32*n+vectorBytes)
 	})
 	b.scheduler, b.Span = schedulerFrom(2), p.Firsts()
 	return b
@@ -106,7 +105,7 @@ func (p heliumFFT) FirstPass() heliumButterflies {
 func (p heliumFFT) LaterPass(span int) heliumButterflies {
 	pointers := registers{"r0", "r2", "r3", "r4"}
 	b := p.butterflies("fft point", pointers, func(n int) (re, im string) {
-		return "[" + pointers[n] + "], #32", offsetAddress(pointers[n], -vectorBytes)
+		return "[" + pointers[n] + "], #32", address(pointers[n], -vectorBytes)
 	})
 	b.scheduler, b.Span, b.Blocks = schedulerFrom(0), span, p.Each/span/4
 	b.Skip = b.Distance(3)
@@ -136,5 +135,3 @@ func (p heliumFFT) BinBytes(count int) int {
 	}
 	return 8 * count
 }
-
-func offsetAddress(base string, offset int) string { return fmt.Sprintf("[%s, #%d]", base, offset) }

@@ -1,10 +1,6 @@
 package cortexm
 
-import (
-	"fmt"
-
-	"github.com/smelt/smelt/targets/internal/gemm"
-)
+import "github.com/smelt/smelt/targets/internal/gemm"
 
 // inputOrigin is how far a pixel's pointer lies past its start, so that the loads' offsets reach fifteen chunks.
 const inputOrigin = 7 * vectorBytes
@@ -168,8 +164,6 @@ func (g heliumGemm8) finish(pointer string, last, mayBeAlone bool) gemm8Finish {
 	}
 	return f
 }
-
-func address(pointer string, offset int) string { return fmt.Sprintf("[%s, #%d]", pointer, offset) }
 
 // gemm8Step has a load, if there is an Address, and then the products of that Vector.
 type gemm8Step struct {

@@ -32,11 +32,8 @@ func parseHeliumPlanar(l *layers.Layer, plan *targets.Plan) error {
 	if err != nil {
 		return err
 	}
-	p, axis := heliumPlanar{rows: gemm.UnitAxis()}, c.columnAxis()
-	p.depthwise = depthwise{conv: c.conv, scaling: c.scaling, lanes: planarLanes, abreast: 1}
-	if p.columns = gemm.Along(c.Filter.Window, axis); len(c.Filter.Kernel) == 2 {
-		p.rows = gemm.Along(c.Filter.Window, 1-axis)
-	}
+	p := heliumPlanar{depthwise: depthwise{conv: c.conv, scaling: c.scaling, lanes: planarLanes, abreast: 1}}
+	p.rows, p.columns = c.axes()
 	step := p.rows.Taps * p.columns.Stride
 	switch {
 	case c.Groups == 1 || c.Inputs > 1 || c.Outputs > mostDepthMultiplier:
@@ -47,12 +44,11 @@ func parseHeliumPlanar(l *layers.Layer, plan *targets.Plan) error {
 		return errors.New("its weights are asymmetric")
 	}
 	shape := l.Outputs[0].Shape
-	p.tile = gemm.CeilDiv(shape[axis+2], max(gemm.CeilDiv(shape[axis+2], planarColumnBytes/step), 1))
+	_, width := c.extents(shape)
+	p.tile = gemm.CeilDiv(width, gemm.CeilDiv(width, planarColumnBytes/step))
 	plan.OnlyTuned = shape.Size() == 0 || p.cycles() >= 0.95*p.laneCycles()
 	plan.Splits[1], plan.Overread = targets.Split{Granule: planarLanes * c.Outputs, Static: true}, planarLanes-1
-	plan.Scratch = func(tile tensor.Shape) int {
-		return planarLanes*p.planeBytes(tile[2:].Size()/max(tile[axis+2], 1), tile[axis+2]) + vectorBytes - 1
-	}
+	plan.Scratch = func(tile tensor.Shape) int { return planarLanes*p.planeBytes(c.extents(tile)) + vectorBytes - 1 }
 	plan.Pack = func() ([]targets.Packed, error) {
 		filters, err := c.Filters(0)
 		if err != nil {
@@ -76,7 +72,7 @@ func (p heliumPlanar) planeBytes(rows, columns int) int {
 // cycles and laneCycles estimate those of a pixel, here and with a channel in each lane.
 func (p heliumPlanar) cycles() float64 {
 	const perChunk, perPixel, perCall, perStaged, perStagedRow = 17, 8, 75, 5.5, 50
-	rows := p.Layer.Outputs[0].Shape[2:].Size() / p.Layer.Outputs[0].Shape[p.columnAxis()+2]
+	rows, _ := p.extents(p.Layer.Outputs[0].Shape)
 	staging := (perStaged*float64(p.columns.Span(p.tile)) + perStagedRow) * float64(p.rows.Span(rows)) / float64(rows)
 	row := staging + float64(p.Outputs*(perCall+p.tile*(perChunk*p.chunks()+perPixel)))
 	return float64(gemm.CeilDiv(p.Groups, planarLanes)) * row / float64(p.tile)
@@ -99,8 +95,8 @@ func (p heliumPlanar) laneCycles() float64 {
 	return inside + d.borderShare()*(border-inside)
 }
 
-// skewedCall is the plan of helium_planar.c.tmpl. Its strings are C expressions.
-type skewedCall struct {
+// heliumPlanarCall is the plan of helium_planar.c.tmpl. Its strings are C expressions.
+type heliumPlanarCall struct {
 	gemm.Plane
 	Batch targets.Loops
 	// Each Tile of columns has its first input at Left, and Span of them. Four takes the channels; Lanes are left.
@@ -110,28 +106,28 @@ type skewedCall struct {
 	// Needed is the rows of the input up to the last under the Row. Input points to the columns inside the row `top`.
 	Needed, Top, Input      string
 	Window, Filters, Output string
-	Stage                   skewedStage
-	Routine                 skewedRoutine
+	Stage                   heliumPlanarStage
+	Routine                 heliumPlanarRoutine
 }
 
-// skewedStage is the plan of helium_planes.S.tmpl.
-type skewedStage struct {
+// heliumPlanarStage is the plan of helium_planes.S.tmpl.
+type heliumPlanarStage struct {
 	thumb
 	ZeroByte, PlaneBytes, InPitch, ColumnBytes int
 }
 
-// skewedRoutine is the plan of helium_planar.S.tmpl. The first Kept weights stay in registers.
-type skewedRoutine struct {
+// heliumPlanarRoutine is the plan of helium_planar.S.tmpl. The first Kept weights stay in registers.
+type heliumPlanarRoutine struct {
 	thumb
 	heliumScaling
 	scheduler
 	PlaneBytes, Step, Spread, OutPitch int
-	Kept, Products                     []skewedProduct
+	Kept, Products                     []heliumPlanarProduct
 	Bias, Multipliers                  string
 }
 
-// skewedProduct adds that of a chunk of a plane and its Weights to a Sum.
-type skewedProduct struct {
+// heliumPlanarProduct adds that of a chunk of a plane and its Weights to a Sum.
+type heliumPlanarProduct struct {
 	Mnemonic, Sum, Input string
 	// Weights is a register, which is loaded from an Address unless it is kept.
 	Weights, Address string
@@ -140,7 +136,7 @@ type skewedProduct struct {
 func (p heliumPlanar) params(call *targets.Call) any {
 	x, y := call.X(), call.Y()
 	plane := gemm.PlaneAlong(p.Filter.Window, x, y, p.columnAxis())
-	c := skewedCall{
+	c := heliumPlanarCall{
 		Plane: plane, Batch: y.Loops("n").Only(0), Row: loopOver("row", plane.Rows.Out), Filter: loopTo("m", p.Outputs),
 	}
 	channels := y.Extent(1).High() / p.Outputs
@@ -155,17 +151,17 @@ func (p heliumPlanar) params(call *targets.Call) any {
 	c.Output = sum("y", scaled(c.Batch.Index[0], y.Stride(0)), scaled(c.Four, planarLanes*p.Outputs), c.Filter,
 		scaled(c.Row, plane.Rows.OutPitch), scaled(c.Tile, plane.Columns.OutPitch))
 	bytes := p.planeBytes(plane.Rows.Out.High(), plane.Columns.Out.High())
-	c.Stage = skewedStage{
+	c.Stage = heliumPlanarStage{
 		ZeroByte: int(uint8(p.InputZero)), PlaneBytes: bytes, InPitch: plane.Columns.InPitch, ColumnBytes: p.rows.Taps,
 	}
 	c.Routine = p.routine(bytes, plane.Columns.OutPitch)
 	return c
 }
 
-func (p heliumPlanar) routine(planeBytes, outPitch int) skewedRoutine {
+func (p heliumPlanar) routine(planeBytes, outPitch int) heliumPlanarRoutine {
 	const kept = 3
 	constants := planarLanes * p.chunks() * vectorBytes
-	r := skewedRoutine{
+	r := heliumPlanarRoutine{
 		heliumScaling: heliumScaling{p.scaling}, scheduler: schedulerFrom(kept), PlaneBytes: planeBytes,
 		Step: p.rows.Taps * p.columns.Stride, Spread: p.Outputs, OutPitch: outPitch,
 		Bias: address("r1", constants), Multipliers: address("r1", constants+vectorBytes),
@@ -175,7 +171,7 @@ func (p heliumPlanar) routine(planeBytes, outPitch int) skewedRoutine {
 	}
 	for i := range planarLanes * p.chunks() {
 		chunk, plane := i/planarLanes, register("r", 8+i%planarLanes)
-		product := skewedProduct{
+		product := heliumPlanarProduct{
 			Mnemonic: "vmladava.s8", Sum: heliumSums[i%planarLanes], Input: address(plane, chunk*vectorBytes),
 			Weights: "%weights", Address: address("r1", i*vectorBytes),
 		}

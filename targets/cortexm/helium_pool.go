@@ -47,14 +47,3 @@ func (p heliumPool) Sums() []poolSum {
 	}
 	return sums
 }
-
-// heliumSoftmax is the plan of helium_softmax.S.tmpl, for the pass that Sums the powers or the one that scales them.
-type heliumSoftmax struct {
-	heliumScaling
-	Last int
-	Sums bool
-}
-
-func (s softmax) OnHelium(sums bool) heliumSoftmax {
-	return heliumSoftmax{heliumScaling{s.scaling}, s.Last, sums}
-}

@@ -42,23 +42,17 @@ type product struct {
 
 func parseProduct(l *layers.Layer, plan *targets.Plan) (product, error) {
 	op, y := l.Op.(layers.QMatMul), l.Outputs[0]
-	if err := errors.Join(planProduct(l, plan), targets.RequireConstants(l.Inputs[2:]...)); err != nil {
+	rowZero, columnZero, err := gemm.Of(l).OperandZeros()
+	if err := errors.Join(planProduct(l, plan), err); err != nil {
 		return product{}, err
-	}
-	if y.Shape[y.Rank()-2] < leastRowsToPack {
+	} else if y.Shape[y.Rank()-2] < leastRowsToPack {
 		return product{}, errTooFewRows
-	} else if l.Inputs[2].Shape.Size() != 1 || l.Inputs[3].Shape.Size() != 1 {
-		return product{}, errors.New("an operand has several zero points")
-	}
-	zeros, err := targets.Constants(l.Inputs[2:]...)
-	if err != nil {
-		return product{}, err
 	}
 	plan.Splits[y.Rank()-1].Static = true
 	s, err := scalingOf(*op.Requant)
 	return product{
 		scaling: s, Depth: gemm.Of(l).Depth(), Multiplier: int(op.Requant.Multipliers[0]),
-		RowZero: int(zeros[0].Int(0)), ColumnZero: int(zeros[1].Int(0)),
+		RowZero: rowZero, ColumnZero: columnZero,
 	}, err
 }
 

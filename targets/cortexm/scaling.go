@@ -59,7 +59,7 @@ func (s scaling) Result() tensor.Type {
 func (s scaling) multiplier(f gemm.Filter) int { return f.Multiplier | f.Offset>>s.OffsetBits }
 
 // Addend rounds and adds the zero point when it is added to the high word.
-func (s scaling) Addend() int { return 1<<(s.After-1) + s.Zero<<s.After }
+func (s scaling) Addend() int { return gemm.Addend(s.Zero, s.After) }
 
 // rounded is what the generic template "round" sees.
 type rounded struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/scalar"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -46,7 +47,6 @@ func shortSoftmaxBy(run string) targets.Parser {
 			return errors.New("its rows are long, or few")
 		}
 		plan.Splits[op.Axis].Granule = count
-		plan.Pack = func() ([]targets.Packed, error) { return []targets.Packed{{Name: "powers", Data: op.Powers()}}, nil }
 		plan.Params = func(call *targets.Call) any {
 			firsts := *call
 			firsts.Inputs, firsts.Outputs = firstOf(call.X(), op.Axis), firstOf(call.Y(), op.Axis)
@@ -58,7 +58,7 @@ func shortSoftmaxBy(run string) targets.Parser {
 			p.InPitch, p.OutPitch = p.strides()[0], p.strides()[1]
 			return p
 		}
-		return nil
+		return scalar.ParsePowers(l, plan)
 	}
 }
 

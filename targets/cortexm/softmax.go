@@ -1,12 +1,10 @@
 package cortexm
 
 import (
-	"slices"
-
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/tensor"
+	"github.com/smelt/smelt/targets/internal/scalar"
 )
 
 // softmax is the plan of a QSoftmax on both instruction sets.
@@ -26,11 +24,9 @@ type softmax struct {
 // parseSoftmax asks for whole, contiguous rows, and packs the table of powers.
 func parseSoftmax(l *layers.Layer, plan *targets.Plan) error {
 	op, x := l.Op.(layers.QSoftmax), l.Inputs[0]
-	order := append(slices.Delete(tensor.RowMajor(x.Rank()), op.Axis, op.Axis+1), op.Axis)
-	plan.In[0] = targets.Layout{Order: order, Need: targets.Innermost}
+	plan.In[0] = targets.ContiguousAlong(x.Rank(), op.Axis)
 	plan.Out[0] = plan.In[0]
 	plan.Splits[op.Axis].Granule = x.Shape[op.Axis]
-	plan.Pack = func() ([]targets.Packed, error) { return []targets.Packed{{Name: "powers", Data: op.Powers()}}, nil }
 	plan.Params = func(call *targets.Call) any {
 		rows, length := call.Y().Loops("i").Except(op.Axis), call.X().Extent(op.Axis)
 		k := loopOver("k", length)
@@ -40,5 +36,16 @@ func parseSoftmax(l *layers.Layer, plan *targets.Plan) error {
 			pointer(call.X(), rows.Index), sum("y", row), sum(row, k), call.Packed["powers"].Full[0] - 1,
 		}
 	}
-	return nil
+	return scalar.ParsePowers(l, plan)
+}
+
+// heliumSoftmax is the plan of helium_softmax.S.tmpl, for the pass that Sums the powers or the one that scales them.
+type heliumSoftmax struct {
+	heliumScaling
+	Last int
+	Sums bool
+}
+
+func (s softmax) OnHelium(sums bool) heliumSoftmax {
+	return heliumSoftmax{heliumScaling{s.scaling}, s.Last, sums}
 }

@@ -115,3 +115,6 @@ func unroll(steps, most, body int) unrolling {
 	}
 	return unrolling{steps / body, body, steps % body}
 }
+
+// address spells the operand of a load or a store.
+func address(pointer string, offset int) string { return fmt.Sprintf("[%s, #%d]", pointer, offset) }

@@ -1,14 +1,10 @@
 package cuda
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"math/bits"
-	"slices"
 	"strings"
 
-	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/tensor"
@@ -65,10 +61,6 @@ func axesOf(o targets.Operand, shape tensor.Shape) []axis {
 		}
 	}
 	return axes
-}
-
-func orderOf(o targets.Operand) tensor.Order {
-	return tensor.View{Shape: o.Full, Strides: o.Strides}.Order()
 }
 
 func (c counter) innermost() axis {
@@ -188,29 +180,3 @@ func lowestBit(n int) int { return n & -n }
 
 // powerOfTwo is the least one that is not below n.
 func powerOfTwo(n int) int { return 1 << bits.Len(uint(max(n, 1)-1)) }
-
-// requirePlain refuses the operands that only the generic kernels take.
-func requirePlain(l *layers.Layer, values ...*layers.Value) error {
-	return cmp.Or(requireStatic(slices.Concat(values, l.Outputs)...), requireBytes(l.Outputs...))
-}
-
-func requireStatic(values ...*layers.Value) error {
-	for _, v := range values {
-		switch {
-		case v.IsDynamic():
-			return errors.New("a length depends on the data")
-		case v.Shape.Size() == 0:
-			return errors.New("an operand is empty")
-		case v.Shape.Size() > tensor.MaxElements/2:
-			return errors.New("an operand is so large that a counter could overflow")
-		}
-	}
-	return nil
-}
-
-func requireBytes(values ...*layers.Value) error {
-	if slices.ContainsFunc(values, func(v *layers.Value) bool { return v.Type.Bits() < 8 }) {
-		return errors.New("its elements share bytes")
-	}
-	return nil
-}

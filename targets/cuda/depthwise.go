@@ -51,7 +51,7 @@ func (p *product) depthwise(c *targets.Call) *depthwiseKernel {
 	if p.Outputs > 1 {
 		width, k.Input = 1, fmt.Sprint("first / ", p.Outputs)
 	}
-	k.places, k.Lanes = number(y.With(1, y[1]/width), orderOf(c.Y())), unrolled("j", width)
+	k.places, k.Lanes = number(y.With(1, y[1]/width), c.Y().Order()), unrolled("j", width)
 	k.Index[1] = templates.Scaled(k.Index[1], width)
 	find := func(o targets.Operand) *access {
 		var counters []counter

@@ -53,13 +53,6 @@ func element(name string, t tensor.Type, index string) targets.Operand {
 	return o
 }
 
-func requirePointwise(l *layers.Layer) error {
-	if err := requireBytes(l.Inputs...); err != nil {
-		return err
-	}
-	return requirePlain(l, l.Inputs...)
-}
-
 // runs gives each thread a run of the output.
 type runs struct {
 	spread
@@ -75,7 +68,7 @@ func parseRuns(l *layers.Layer, plan *targets.Plan) error {
 	}
 	cooperate(plan, func(c *targets.Call) runs {
 		p := runs{pointwise: newPointwise(l, c, func(axes []axis) []counter {
-			return []counter{count("first", tensor.Permute(axes, orderOf(c.Y()))...)}
+			return []counter{count("first", tensor.Permute(axes, c.Y().Order())...)}
 		})}
 		p.spread = threadEach(c.Y().Full.Size() / inRuns(most, append(slices.Clone(p.Inputs), p.Y)...))
 		lane := p.Y.Lanes().Index().String()
@@ -85,7 +78,7 @@ func parseRuns(l *layers.Layer, plan *targets.Plan) error {
 		p.Element.Outputs[0] = element("y_run.at", c.Y().Type, lane)
 		return p
 	})
-	return requirePointwise(l)
+	return requireAllPlain(l)
 }
 
 // transposition sees the output as Rows by Columns, and gives each block a tile. The Staged inputs lie along the
@@ -159,7 +152,7 @@ func parseTransposition(l *layers.Layer, plan *targets.Plan) error {
 		return errors.New("it transposes no large input")
 	}
 	cooperate(plan, func(c *targets.Call) transposition {
-		order := orderOf(c.Y())
+		order := c.Y().Order()
 		cut, shape := slices.Index(order, along)+1, tensor.Permute(c.Y().Full, order)
 		t := transposition{Rows: shape[:cut].Size(), Columns: shape[cut:].Size()}
 		t.pointwise = newPointwise(l, c, func(axes []axis) []counter {
@@ -179,5 +172,5 @@ func parseTransposition(l *layers.Layer, plan *targets.Plan) error {
 		t.Element.Outputs[0] = element("y", c.Y().Type, t.Y.Offset())
 		return t
 	})
-	return requirePointwise(l)
+	return requireAllPlain(l)
 }

@@ -24,5 +24,5 @@ func parseGates(l *layers.Layer, plan *targets.Plan) error {
 		place := below("place", shape.Size())
 		return cells{threadEach(shape.Size()), portable(c), place.Div(shape[1]), place.Mod(shape[1])}
 	})
-	return cmp.Or(err, requirePointwise(l))
+	return cmp.Or(err, requireAllPlain(l))
 }

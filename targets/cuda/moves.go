@@ -30,7 +30,7 @@ func parseGather(l *layers.Layer, plan *targets.Plan) error {
 	}
 	cooperate(plan, func(c *targets.Call) gathering {
 		x, indices, y := inBytes(c.X(), perByte), c.In(1), inBytes(c.Y(), perByte)
-		own, order := axesOf(x, x.Full), orderOf(y)
+		own, order := axesOf(x, x.Full), y.Order()
 		first := func(axes ...[]axis) counter {
 			return count("first", tensor.Permute(slices.Concat(axes...), order)...)
 		}
@@ -94,7 +94,7 @@ func parseRotary(l *layers.Layer, plan *targets.Plan) error {
 	cooperate(plan, func(c *targets.Call) rotation {
 		shape, last := c.Y().Full, c.Y().Rank()-1
 		r := rotation{Pairs: c.In(1).Extent(-1).High()}
-		outer := slices.DeleteFunc(orderOf(c.Y()), func(axis int) bool { return axis == last })
+		outer := slices.DeleteFunc(c.Y().Order(), func(axis int) bool { return axis == last })
 		find := func(o targets.Operand, name string, extent int) *access {
 			axes := axesOf(o, shape.With(last, extent))
 			return reach(o, count("row", tensor.Permute(axes, outer)...), count(name, axes[last]))

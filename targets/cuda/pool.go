@@ -44,7 +44,7 @@ func parsePool(l *layers.Layer, plan *targets.Plan) error {
 		window, p.Shift, p.Divisors = op.Window, -op.InputZero, op.Divisors(l.Inputs[0].Shape, l.Outputs[0].Shape)
 	}
 	cooperate(plan, func(c *targets.Call) pooling { return p.over(c, window, plan.Multiprocessors) })
-	return requirePointwise(l)
+	return requireAllPlain(l)
 }
 
 func (p pooling) over(c *targets.Call, window layers.Window, multiprocessors int) pooling {
@@ -62,7 +62,7 @@ func (p pooling) over(c *targets.Call, window layers.Window, multiprocessors int
 		abreast = bounds[1]
 	}
 	p.teams = formTeams(bounds.Size(), work, abreast, multiprocessors)
-	p.Index = indexOf("row", bounds, orderOf(c.X()))
+	p.Index = indexOf("row", bounds, c.X().Order())
 	p.Index[1] = templates.Scaled(p.Index[1], p.Y.Width)
 	for axis := range bounds {
 		p.Names = append(p.Names, fmt.Sprint("i", axis))

@@ -94,7 +94,7 @@ func foldedAxes(op layers.Op) (axes []int, combine layers.ScalarOp, keepsRows bo
 func newRows(c *targets.Call, multiprocessors int) rows {
 	const mostHeld = 32
 	folded, combine, keepsRows := foldedAxes(c.Op)
-	shape, order := c.X().Full, orderOf(c.X())
+	shape, order := c.X().Full, c.X().Order()
 	isFolded := func(axis int) bool { return slices.Contains(folded, axis) }
 	kept := slices.DeleteFunc(slices.Clone(order), isFolded)
 	along := slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return !isFolded(axis) })
@@ -140,7 +140,7 @@ func (r *rows) splitRows(multiprocessors int) {
 
 func parseRows(l *layers.Layer, plan *targets.Plan) error {
 	cooperate(plan, func(c *targets.Call) rows { return newRows(c, plan.Multiprocessors) })
-	return requirePointwise(l)
+	return requireAllPlain(l)
 }
 
 func parseQSoftmax(l *layers.Layer, plan *targets.Plan) error {

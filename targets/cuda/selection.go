@@ -78,7 +78,7 @@ func parseScatter(l *layers.Layer, plan *targets.Plan) error {
 		axis, bounds := l.Op.(layers.ScatterElements).Axis, slices.Clone(c.Y().Full)
 		chunk := max(leastChunk, c.In(1).Full[axis], gemm.CeilDiv(bounds.Size(), enoughThreads))
 		bounds[axis] = gemm.CeilDiv(bounds[axis], chunk)
-		p := number(bounds, orderOf(c.Y()))
+		p := number(bounds, c.Y().Order())
 		p.Fallible = true
 		return scattering{
 			places: p, Chunk: chunk, First: templates.Scaled(p.Index[axis], chunk), SharesRow: p.Index[axis] != "0",

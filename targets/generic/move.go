@@ -45,7 +45,7 @@ func parsePad(_ *layers.Layer, plan *targets.Plan) error {
 				p.Border = append(p.Border, partOf(y, origin, shape))
 			}
 		}
-		for _, axis := range memoryOrder(y) {
+		for _, axis := range y.Order() {
 			if op.Before[axis]+op.After[axis] == 0 {
 				continue
 			}
@@ -59,10 +59,6 @@ func parsePad(_ *layers.Layer, plan *targets.Plan) error {
 		return p
 	}
 	return nil
-}
-
-func memoryOrder(o targets.Operand) tensor.Order {
-	return tensor.View{Shape: o.Full, Strides: o.Strides}.Order()
 }
 
 // indexedParams has the loops of a kernel that reads indices. The index changes only in the outer ones.
@@ -82,7 +78,7 @@ func (p indexedParams) Position(c *targets.Call) any {
 
 // indexedLoops runs over an operand whose axes from first on are those of the indices.
 func indexedLoops(over, indices targets.Operand, first int) indexedParams {
-	order := memoryOrder(over)
+	order := over.Order()
 	inner := len(order)
 	for ; inner > 0; inner-- {
 		// An axis whose length is at most 1 counts too: if it is empty, there is no index to read.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
+	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 func parseAdd(l *layers.Layer, plan *targets.Plan) error {
@@ -25,7 +26,7 @@ func planAdd(op layers.QAdd, c *targets.Call) *routine {
 	for i, m := range op.Multipliers {
 		r.set(multipliers[i], int(m))
 	}
-	r.set(rounding, op.Offset()+1<<(op.Shift-1)+op.Zero<<op.Shift)
+	r.set(rounding, op.Offset()+gemm.Addend(op.Zero, op.Shift))
 	prepareClamp(r, op.Range, limits)
 	step := func(operation, register string, i int, o targets.Operand) {
 		p := &pointer{register: pointers[i]}

@@ -54,15 +54,6 @@ func wordOf(each int) uint32 { return uint32(uint8(each)) * 0x01010101 }
 // PatchPitch is the bytes from one word of a gathered patch to the next.
 func (c conv) PatchPitch() int { return word * c.Main.Pixels }
 
-// axesOf is gemm.PlaneAlong for any tile.
-func axesOf(w layers.Window, columns int) gemm.Plane {
-	p := gemm.Plane{Rows: gemm.UnitAxis(), Columns: gemm.Along(w, columns)}
-	if len(w.Kernel) == 2 {
-		p.Rows = gemm.Along(w, 1-columns)
-	}
-	return p
-}
-
 func parseConv(l *layers.Layer, plan *targets.Plan) error {
 	p, x := gemm.Of(l), l.Inputs[0]
 	if err := checkProduct(p); err != nil {
@@ -73,7 +64,7 @@ func parseConv(l *layers.Layer, plan *targets.Plan) error {
 		lanes, pixels = gemm.CeilDiv(p.Outputs, gemm.CeilDiv(p.Outputs, mostLanes)), 1
 	}
 	w, columns := p.Filter.Window, gemm.ColumnAxis(p.Filter.Window, x.Shape)
-	c := conv{Product: p, Panels: p.Panels(lanes), Plane: axesOf(w, columns)}
+	c := conv{Product: p, Panels: p.Panels(lanes), Plane: gemm.AnyPlane(w, columns)}
 	c.Direct = p.Taps == 1 && !w.HasPadding() && p.Inputs%word == 0 && (pixels-1)*p.Inputs <= mostStep
 	plan.In[0].Order = tensor.ChannelsLast(x.Rank())
 	if c.Direct {

@@ -35,7 +35,7 @@ func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
 		return err
 	}
 	w, columns := p.Filter.Window, gemm.ColumnAxis(p.Filter.Window, x.Shape)
-	axes := axesOf(w, columns)
+	axes := gemm.AnyPlane(w, columns)
 	switch {
 	case !p.IsDepthwise():
 		return errors.New("it is not depthwise")
@@ -44,7 +44,8 @@ func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
 	}
 	plan.In[0].Order = tensor.RowMajor(x.Rank())
 	plan.Scratch = func(tile tensor.Shape) int {
-		_, words := frameOf(axes, tile[2:].Size()/max(tile[2+columns], 1), tile[2+columns])
+		height, width := gemm.PlaneExtents(tile, columns)
+		_, words := frameOf(axes, height, width)
 		return word * words
 	}
 	plan.Pack = func() ([]targets.Packed, error) {

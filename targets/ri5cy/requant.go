@@ -107,10 +107,7 @@ func (q requantizer) prepare(r *routine, held []string) {
 }
 
 // highRounding is what is added to a product's high word before the rest of the shift.
-func (q requantizer) highRounding() int {
-	shift := q.Requant.Shift - 32
-	return 1<<(shift-1) + q.Requant.Zero<<shift
-}
+func (q requantizer) highRounding() int { return gemm.Addend(q.Requant.Zero, q.Requant.Shift-32) }
 
 // load reads a channel's words, which lie at an offset.
 func (q requantizer) load(r *routine, held []string, weights *pointer, offset int) {

@@ -91,7 +91,7 @@ func (e Epilogue) FromHighWord(sum, channel string) string {
 	}
 	shift, high := r.Shift-32, fmt.Sprintf("smelt_high_word(%s, %s)", sum, e.listedMultiplier(channel))
 	return fmt.Sprintf("(%s)smelt_limit((%s) >> %d, %d, %d)",
-		templates.ArithmeticType(r.Type), templates.Plus(high, 1<<(shift-1)+r.Zero<<shift), shift, r.Min, r.Max)
+		templates.ArithmeticType(r.Type), templates.Plus(high, Addend(r.Zero, shift)), shift, r.Min, r.Max)
 }
 
 func (e Epilogue) listedMultiplier(channel string) string {
@@ -100,3 +100,6 @@ func (e Epilogue) listedMultiplier(channel string) string {
 	}
 	return "multipliers[" + channel + "]"
 }
+
+// Addend rounds halves upwards and adds a zero point, if it is added before a right shift.
+func Addend(zero, shift int) int { return 1<<(shift-1) + zero<<shift }

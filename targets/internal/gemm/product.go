@@ -58,3 +58,18 @@ func (p Product) require(inputs int) error {
 	}
 	return targets.RequireConstants(in[1:inputs]...)
 }
+
+// OperandZeros returns the zero points of a QMatMul's operands. It refuses any but one constant for each.
+func (p Product) OperandZeros() (left, right int, err error) {
+	zeros := p.Layer.Inputs[2:]
+	if err := targets.RequireConstants(zeros...); err != nil {
+		return 0, 0, err
+	} else if zeros[0].Shape.Size() != 1 || zeros[1].Shape.Size() != 1 {
+		return 0, 0, errors.New("an operand has several zero points")
+	}
+	data, err := targets.Constants(zeros...)
+	if err != nil {
+		return 0, 0, err
+	}
+	return int(data[0].Int(0)), int(data[1].Int(0)), nil
+}

@@ -112,11 +112,28 @@ func PlaneOf(w layers.Window, x, y targets.Operand) Plane {
 
 // PlaneAlong takes the given spatial axis for the Columns.
 func PlaneAlong(w layers.Window, x, y targets.Operand, columns int) Plane {
-	p := Plane{UnitAxis(), Along(w, columns).Over(x, y, columns+2)}
-	if rows := 1 - columns; len(w.Kernel) == 2 {
-		p.Rows = Along(w, rows).Over(x, y, rows+2)
+	p := AnyPlane(w, columns)
+	if p.Columns = p.Columns.Over(x, y, columns+2); len(w.Kernel) == 2 {
+		p.Rows = p.Rows.Over(x, y, 3-columns)
 	}
 	return p
+}
+
+// AnyPlane is PlaneAlong for any tile.
+func AnyPlane(w layers.Window, columns int) Plane {
+	p := Plane{UnitAxis(), Along(w, columns)}
+	if len(w.Kernel) == 2 {
+		p.Rows = Along(w, 1-columns)
+	}
+	return p
+}
+
+// PlaneExtents counts the rows and the columns of a tile, whose columns lie along a spatial axis. Neither is 0.
+func PlaneExtents(tile tensor.Shape, axis int) (rows, columns int) {
+	if rows = 1; len(tile) == 4 {
+		rows = tile[3-axis]
+	}
+	return max(rows, 1), max(tile[2+axis], 1)
 }
 
 // ColumnAxis is the last spatial axis, unless the input is one column of pixels, which is best walked as a row.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/tensor"
 )
 
 // Norm is what qnorm_runs.c.tmpl sees. Each of the Rows is some Runs of Length contiguous elements.
@@ -24,8 +23,7 @@ func (s Set) ParseNorm(l *layers.Layer, plan *targets.Plan) error {
 	if len(axes) == 0 {
 		return errors.New("it normalises no axis")
 	}
-	order := append(slices.DeleteFunc(tensor.RowMajor(y.Rank()), func(a int) bool { return slices.Contains(axes, a) }), axes...)
-	plan.In[0] = targets.Layout{Order: order, Need: targets.Innermost}
+	plan.In[0] = targets.ContiguousAlong(y.Rank(), axes...)
 	plan.Out[0] = plan.In[0]
 	for _, axis := range axes {
 		plan.Splits[axis].Granule = y.Shape[axis]
@@ -33,9 +31,7 @@ func (s Set) ParseNorm(l *layers.Layer, plan *targets.Plan) error {
 	last := axes[len(axes)-1]
 	for i, v := range l.Inputs[1:] {
 		if own := last - y.Rank() + v.Rank(); own >= 0 {
-			plan.In[1+i] = targets.Layout{
-				Order: append(slices.Delete(tensor.RowMajor(v.Rank()), own, own+1), own), Need: targets.Innermost,
-			}
+			plan.In[1+i] = targets.ContiguousAlong(v.Rank(), own)
 		}
 	}
 	plan.Params = func(c *targets.Call) any {

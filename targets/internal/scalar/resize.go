@@ -148,8 +148,7 @@ func NewBilinear(l *layers.Layer, plan *targets.Plan, vectorBytes, multiple int)
 	}
 	if b.Channels, b.RowTaps, b.ColumnTaps = 1, b.rows.Length, b.columns.Length; b.channelAxis >= 0 {
 		b.Channels = shape[b.channelAxis]
-		order := slices.DeleteFunc(tensor.RowMajor(len(shape)), func(axis int) bool { return axis == b.channelAxis })
-		layout := targets.Layout{Order: append(order, b.channelAxis), Need: targets.Innermost}
+		layout := targets.ContiguousAlong(len(shape), b.channelAxis)
 		plan.In[0], plan.Out[0] = layout, layout
 		plan.Splits[b.channelAxis] = targets.Split{Static: true, Granule: multiple}
 	}
@@ -268,4 +267,4 @@ func (b Bilinear) Group() int {
 }
 
 // Addend rounds halves upwards and adds the zero point, before a shift.
-func (b Bilinear) Addend(shift int) int { return 1<<(shift-1) + b.Requant.Zero<<shift }
+func (b Bilinear) Addend(shift int) int { return gemm.Addend(b.Requant.Zero, shift) }

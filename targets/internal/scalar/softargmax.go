@@ -29,8 +29,7 @@ func ParseSoftArgMax(l *layers.Layer, plan *targets.Plan) error {
 	if length < 2 || length > longest {
 		return errors.New("its axis is too long for sums of 32 bits, or has one element")
 	}
-	order := slices.Delete(tensor.RowMajor(x.Rank()), op.Axis, op.Axis+1)
-	plan.In[0] = targets.Layout{Order: append(order, op.Axis), Need: targets.Innermost}
+	plan.In[0] = targets.ContiguousAlong(x.Rank(), op.Axis)
 	plan.Scratch = func(tile tensor.Shape) int {
 		if tile.Size()*length < leastStaged {
 			return 0
@@ -46,11 +45,7 @@ func ParseSoftArgMax(l *layers.Layer, plan *targets.Plan) error {
 		return []targets.Packed{{Name: "powers", Data: tensor.FromFloats(tensor.Uint32, tensor.Shape{entries}, powers...)}}, nil
 	}
 	plan.Params = func(call *targets.Call) any {
-		var tile tensor.Shape
-		for _, extent := range call.Y().Shape {
-			tile = append(tile, extent.High())
-		}
-		return SoftArgMax{call.Y().Loops("i"), length, plan.Scratch(tile) > 0}
+		return SoftArgMax{call.Y().Loops("i"), length, plan.Scratch(call.Y().Bounds()) > 0}
 	}
 	return nil
 }

@@ -25,22 +25,16 @@ func parseMatMul(l *layers.Layer, plan *targets.Plan) error {
 	if y.Shape[last-1] < word || y.Shape[last] < word || depth < word || depth > mostDepth {
 		return errors.New("its shape does not repay packing the operands")
 	}
-	if err := targets.RequireConstants(l.Inputs[2:]...); err != nil {
-		return err
-	}
-	zeros, err := targets.Constants(l.Inputs[2:]...)
+	left, right, err := gemm.Of(l).OperandZeros()
 	if err != nil {
 		return err
-	}
-	if zeros[0].Size() != 1 || zeros[1].Size() != 1 {
-		return errors.New("it has several zero points for one operand")
 	}
 	shifts := map[tensor.Type]int{tensor.Uint8: -128}
 	p := matMulParams{
 		Tile: tile{word, gemm.CeilDiv(depth, word)}, Depth: depth,
-		LeftShift: shifts[zeros[0].Type], RightShift: shifts[zeros[1].Type],
+		LeftShift: shifts[l.Inputs[0].Type], RightShift: shifts[l.Inputs[1].Type],
 	}
-	p.LeftZero, p.RightZero = int(zeros[0].Int(0))+p.LeftShift, int(zeros[1].Int(0))+p.RightShift
+	p.LeftZero, p.RightZero = left+p.LeftShift, right+p.RightShift
 	plan.Splits[last].Granule, plan.Splits[last-1].Granule = word, word
 	plan.Scratch = func(tile tensor.Shape) int { return (tile[last-1] + word) * (p.Tile.Bytes() + word) }
 	plan.Params = func(*targets.Call) any { return p }
