@@ -25,8 +25,8 @@ import (
 // judged is a TFLite model with what is known of its results.
 type judged struct {
 	*lite.Model
-	// own has all tensors by Smelt's integer layers, in Go.
-	own runs
+	// own has all tensors by Smelt's integer layers, in Go, and inFloats each operator's result on those, as ONNX defines it.
+	own, inFloats runs
 	// whole is an oracle's outputs for the model as given, and apart its results for each operator on Smelt's operands.
 	whole, apart runs
 	oracle       string
@@ -37,7 +37,10 @@ func (c *campaign) liteTrial(t *testing.T, seed uint64, s setup, count int) {
 	for i := range uint64(count) {
 		j := &judged{Model: lite.Generate(100*seed + i)}
 		var err error
-		if j.own, err = evaluateLite(j.Open(), true); err != nil {
+		if j.own, err = evaluateLite(j.Open(), true); err == nil {
+			j.inFloats, err = evaluateLite(j.Cut(j.own), false)
+		}
+		if err != nil {
 			t.Errorf("%v\n%v", err, j.Model)
 		} else if !s.isTooSlow(liteSubject(j.Model)) {
 			all = append(all, j)
@@ -118,9 +121,8 @@ func askInterpreters(t *testing.T, all []*judged) {
 		if j.oracle = "TFLite Micro"; *litePython != "" {
 			wholeErr, apartErr = writeLiteCase(caseOf(i, "whole"), j.Model), writeLiteCase(caseOf(i, "apart"), j.Cut(j.own))
 		} else {
-			j.oracle = inGo
+			j.oracle, j.apart = inGo, j.inFloats
 			j.whole, wholeErr = evaluateLite(j.Model, false)
-			j.apart, apartErr = evaluateLite(j.Cut(j.own), false)
 		}
 		must(errors.Join(wholeErr, apartErr))
 	}
@@ -179,7 +181,9 @@ func (j *judged) checkOracle() error {
 	}
 	for run, own := range j.own {
 		for i, v := range tensors {
-			if err := j.compare(v, own[i], j.apart[run][i], v.Steps); err != nil {
+			if err := j.compare(v, own[i], j.inFloats[run][i], v.Steps); err != nil {
+				return fmt.Errorf("run %d, even in floats: %w", run, err)
+			} else if err := j.compare(v, own[i], j.apart[run][i], v.Steps+v.Slack); err != nil {
 				return fmt.Errorf("run %d, on the same operands: %w", run, err)
 			}
 			roundsApart = roundsApart || !v.Type.IsFloat() && !own[i].Equal(j.apart[run][i])
@@ -187,7 +191,7 @@ func (j *judged) checkOracle() error {
 	}
 	for run, own := range j.own {
 		for i, v := range j.Outputs {
-			if err := j.compare(v, own[slices.Index(tensors, v)], j.whole[run][i], 1); err != nil && roundsApart {
+			if err := j.compare(v, own[slices.Index(tensors, v)], j.whole[run][i], 1+v.Slack); err != nil && roundsApart {
 				j.oracle += ", operator by operator, since it amplifies a difference of one step"
 				j.whole = nil
 				return nil
@@ -206,7 +210,7 @@ func (j *judged) checkOutputs(got runs, first int) error {
 		for i, v := range j.Outputs {
 			err := j.compare(v, outputs[first+i], j.own[run][slices.Index(tensors, v)], v.Spread)
 			if err == nil && j.whole != nil {
-				err = j.compare(v, outputs[first+i], j.whole[run][i], 1+v.Spread)
+				err = j.compare(v, outputs[first+i], j.whole[run][i], 1+v.Slack+v.Spread)
 			}
 			if err != nil {
 				return fmt.Errorf("run %d: %w", run, err)

@@ -209,7 +209,11 @@ func (g *generator) takeOr(types []tensor.Type, r ranks, shape func(rank int) te
 			rank = g.between(r.least, r.most)
 		}
 		t := types[max(slices.Index(types, g.element), 0)]
-		x = usually(g, g.input, g.constant)(g.data(t, shape(rank), 1))
+		if source := usually(g, g.input, g.constant); g.oneIn(2) {
+			x = g.viewed(t, shape(rank), source)
+		} else {
+			x = source(g.data(t, shape(rank), 1))
+		}
 		g.pool = append(g.pool, x)
 	}
 	if !slices.Contains(types, x.Type) {
@@ -243,15 +247,31 @@ func (g *generator) operand(t tensor.Type, shape tensor.Shape) *value {
 	if v := g.recent(func(v *value) bool { return v.Type == t && v.Shape.Equal(shape) && g.oneIn(2) }); v != nil {
 		return v
 	}
-	if len(shape) > 1 && g.oneIn(6) {
+	return g.viewed(t, shape, g.given)
+}
+
+// viewed returns new data, or sometimes a view of some whose strides are permuted, zero, wide or negative.
+func (g *generator) viewed(t tensor.Type, shape tensor.Shape, source func(*tensor.Tensor) *value) *value {
+	switch choice := g.IntN(12); {
+	case choice < 2 && len(shape) > 1:
 		perm := g.Perm(len(shape))
-		source := make(tensor.Shape, len(shape))
+		stored := make(tensor.Shape, len(shape))
 		for axis, from := range perm {
-			source[from] = shape[axis]
+			stored[from] = shape[axis]
 		}
-		return g.transpose(g.given(g.data(t, source, 1)), perm...)
+		return g.transpose(source(g.data(t, stored, 1)), perm...)
+	case choice == 2 && len(shape) > 0 && g.Opset >= 8:
+		return g.op("Expand", source(g.data(t, g.narrowed(shape), 1)), g.ints(shape...))
+	case choice == 3 && shape.Size() > 1 && g.Opset >= 10:
+		axis, step := g.IntN(len(shape)), pick(g, 1, 2, -1, -2)
+		start, end := 1, 1+shape[axis]*max(step, -step)
+		stored := source(g.data(t, shape.With(axis, end), 1))
+		if step < 0 {
+			start, end = end-1, 0
+		}
+		return g.op("Slice", stored, g.ints(start), g.ints(end), g.ints(axis), g.ints(step))
 	}
-	return g.given(g.data(t, shape, 1))
+	return source(g.data(t, shape, 1))
 }
 
 // narrowed returns a shape that broadcasts to the given one.

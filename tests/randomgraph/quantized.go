@@ -51,7 +51,7 @@ func (g *generator) newBytes(t tensor.Type, shape tensor.Shape, source func(*ten
 		return g.dequantize(quantized{steps, g.scalar(tensor.Float32, g.scaleNear(1./16384)), zero})
 	}
 	zero := g.constant(g.uniform(t, nil, int(t.Min())+pick(g, 0, 100), int(t.Max())-100))
-	return g.dequantize(quantized{source(g.data(t, shape, 1)), g.scalar(tensor.Float32, g.scaleNear(1./64)), zero})
+	return g.dequantize(quantized{g.viewed(t, shape, source), g.scalar(tensor.Float32, g.scaleNear(1./64)), zero})
 }
 
 // takeBytes returns floats that were just dequantised.

@@ -28,16 +28,16 @@ var (
 	python     = flag.String("onnxruntime", os.Getenv("SMELT_ORACLES"), "compare with ONNX Runtime, through this Python")
 	litePython = flag.String("tflite-micro", os.Getenv("SMELT_ORACLES"), "compare with TFLite Micro, through this Python")
 	keep       = flag.String("keep", "", "a folder that gets each shrunk failure as a test case")
-	onlySorts  = flag.String("sorts", "", "the sorts of graphs to draw from, with commas between; by default all")
+	onlySorts  = flag.String("sorts", "", "the sorts of graphs to take in turn, with commas between; by default all")
 	perImage   = flag.Int("graphs", 0, "how many small graphs to build into one image, up to 100; by default 16, or 8 in the short run")
 	cheap      = flag.Bool("cheap", false, "build seven trials in eight at -O0 and without sanitizers, except on bare metal")
 	allLengths = flag.Bool("lengths", false, "give all trials run-time lengths, and not one in three")
 	noC        = flag.Bool("evaluate", false, "build nothing, and evaluate in Go what the passes leave")
 )
 
-// sorts lists those of trials, each as often as it is to be drawn.
-var sorts = strings.Fields(`plain plain plain plain plain wide wide wide wide images images state state caches
-	tflite tflite math`)
+// sorts lists those of trials, which take them in turn. Their count is a prime, so that each meets every target.
+var sorts = strings.Fields(`plain wide state images tflite plain wide caches plain wide state plain math images
+	wide tflite plain`)
 
 const inGo = "the evaluation in Go"
 
@@ -102,7 +102,7 @@ func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
 		choices = strings.Split(*onlySorts, ",")
 	}
 	opset := func() int { return Opsets[random.IntN(len(Opsets))] }
-	sort, o := choices[random.IntN(len(choices))], Options{Opset: opset(), Lengths: random.IntN(3) == 0 || *allLengths}
+	sort, o := choices[seed%uint64(len(choices))], Options{Opset: opset(), Lengths: random.IntN(3) == 0 || *allLengths}
 	s, count := drawSetup(random, target, sort == "images"), c.perImage
 	switch sort {
 	case "images": // Among many graphs, none would be the peak that streaming lowers.

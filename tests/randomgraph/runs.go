@@ -25,11 +25,14 @@ const fixedSize = -1
 func (g *generator) keep(old, next *value, grows int) {
 	require(g.depth == 0 && next.Type == old.Type)
 	isTaken := slices.ContainsFunc(g.states, func(s state) bool { return s.next == next.name })
-	isResult := slices.ContainsFunc(g.nodes, func(n *onnx.Node) bool { return slices.Contains(n.Outputs, next.name) })
-	if isTaken || !isResult {
+	if isTaken || !g.isResult(next) {
 		next = g.op("Identity", next)
 	}
 	g.states = append(g.states, state{old.name, next.name, grows})
+}
+
+func (g *Graph) isResult(v *value) bool {
+	return slices.ContainsFunc(g.nodes, func(n *onnx.Node) bool { return slices.Contains(n.Outputs, v.name) })
 }
 
 // runLater evaluates the runs after the first, and draws the inputs of each until its results are well defined.

@@ -95,7 +95,7 @@ func shiftedBytes(g *generator) *value {
 func accumulatedBytes(g *generator) *value {
 	x := g.takeBytes(ranks{1, 4}, g.shape)
 	old := g.newBytes(x.real.steps.Type, x.Shape, g.input)
-	require(old.real.steps.Type != tensor.Int16)
+	require(old.real.steps.Type != tensor.Int16 && !g.isResult(old.real.steps))
 	q := *old.real
 	q.steps = g.op("QuantizeLinear", g.op(pick(g, "Add", "Sub", "Mul"), g.eitherOrder(old, x)), q.parameters(),
 		rule(g.clearOfTies))

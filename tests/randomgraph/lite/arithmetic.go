@@ -38,7 +38,8 @@ func extreme(g *generator, x *Value) *Value {
 func (g *generator) unit(x *Value, low float64) *Value {
 	if x.Type == tensor.Int16 || x.Type == tensor.Float32 {
 		v := g.scaled(x.Type, x.Shape, 0x1p-15, 0)
-		v.reach = 1
+		// The interpreters round the input and interpolate in tables, each of which costs a step or two.
+		v.reach, v.Slack = 1, 4
 		return v
 	}
 	return g.scaled(x.Type, x.Shape, (1-low)/256, int(x.Type.Min())-int(low)*128)

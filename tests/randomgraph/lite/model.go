@@ -36,8 +36,9 @@ type Value struct {
 	Name  string
 	Type  tensor.Type
 	Shape tensor.Shape
-	// Steps is how far an interpreter may lie from the exact result of the operator that gives it.
-	Steps float64
+	// Steps is how far two runtimes may lie apart on the operator that gives it, and Slack how much further an
+	// interpreter may, where its tables are coarse.
+	Steps, Slack float64
 	// Spread is how far Smelt's targets may lie from each other: a step, if they compute it in floats. Nothing reads it then.
 	Spread float64
 
