@@ -16,8 +16,9 @@ func recognize(_ *context, g *layers.Graph) (*layers.Graph, error) {
 // a group. It then needs no copy of an input whose channels are innermost.
 func keepChannelsApart(b *layers.Builder, old *layers.Layer, in []*layers.Value) []*layers.Value {
 	op, ok := old.Op.(layers.LayerNorm)
-	if _, isReshaped := layers.ProducedBy[layers.Reshape](in[0]); !ok || !isReshaped || in[0].Rank() != 3 ||
-		!slices.Equal(op.Axes, []int{2}) || in[0].Shape.Size() == 0 {
+	if !ok || !slices.Equal(op.Axes, []int{2}) || in[0].Rank() != 3 || in[0].Shape.Size() == 0 {
+		return nil
+	} else if _, isReshaped := layers.ProducedBy[layers.Reshape](in[0]); !isReshaped {
 		return nil
 	}
 	x, shape := in[0].Producer.Inputs[0], in[0].Shape

@@ -25,6 +25,9 @@ var findings = map[string]struct {
 		"scratchpad-sim", setup{cores: 1, scratchpad: 400}, func(g *generator) *value {
 			return g.op("Concat", g.floats(30, 20), g.op("Expand", g.floats(1, 20), g.ints(3, 20)), attr("axis", 0))
 		}},
+	"a layer with no inputs goes through the passes": {"generic", setup{unoptimised: true}, func(g *generator) *value {
+		return g.op("RandomUniform", attr("shape", []int{2, 3}), attr("seed", 1.0))
+	}},
 	"bytes are recentred in C++ without a warning": {"cuda-sim", setup{}, func(g *generator) *value {
 		return g.quantize(g.floats(5), tensor.Uint8).steps
 	}},

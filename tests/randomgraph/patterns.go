@@ -8,7 +8,7 @@ import (
 )
 
 // patterns spell out what the passes recognise. Each strays from that now and then, in one place.
-var patterns = []recipe{spelledNorm, spelledAttention, spelledGelu, repetition}
+var patterns = []recipe{spelledNorm, spelledAttention, spelledGelu, spelledGroupNorm, repetition}
 
 // usually returns the first of the choices, and seldom another.
 func usually[T any](g *generator, usual T, others ...T) T {
@@ -55,6 +55,16 @@ func spelledNorm(g *generator) *value {
 		}
 	}
 	return y
+}
+
+// spelledGroupNorm is as PyTorch exports it.
+func spelledGroupNorm(g *generator) *value {
+	x := g.image(singles)
+	groups := g.factors(usually(g, x.Shape[1], x.Shape[1:].Size()), 2)[0]
+	require(x.Shape[1:].Size() > groups)
+	parameter := func() *value { return g.weights(x.Type, 1, groups) }
+	y := g.op("InstanceNormalization", g.leak(g.reshape(x, 0, groups, -1)), parameter(), parameter(), attr("epsilon", 0.01))
+	return g.epilogue(g.reshape(y, x.Shape...), 1)
 }
 
 func spelledAttention(g *generator) *value {
