@@ -23,6 +23,8 @@ const lengthName = "cache_length"
 type growth struct {
 	// cacheAxes and maskAxes have the axis that grows, by input. A mask is as long as the caches are after the run.
 	cacheAxes, maskAxes map[string]int
+	// guessedMasks are those whose dimension does not say that it is the caches' length.
+	guessedMasks []string
 	// step is the positions that a run adds.
 	step int
 }
@@ -52,9 +54,19 @@ func parseGrowing(g growth, parse func(growth) (*Model, error)) (*Model, error) 
 	model, err := parse(g)
 	if step, ok := errors.AsType[otherStep](err); ok {
 		g.step = int(step)
-		return parse(g)
+		model, err = parse(g)
 	}
-	return model, err
+	if err != nil {
+		return model, err
+	}
+	foreign := model.source.foreignMasks()
+	if len(foreign) == 0 {
+		return model, nil
+	}
+	for _, name := range foreign {
+		delete(g.maskAxes, name)
+	}
+	return parse(g)
 }
 
 // keepsShapes reports whether each state's output has the shape of its input.
@@ -102,7 +114,9 @@ func guessGrowth(graph *onnx.Graph, states map[string]string) growth {
 			if !ordinary[name] && states[input.Name] != "" {
 				g.cacheAxes[input.Name] = axis
 			} else if !ordinary[name] {
-				g.maskAxes[input.Name] = axis
+				if g.maskAxes[input.Name] = axis; !totals[name] {
+					g.guessedMasks = append(g.guessedMasks, input.Name)
+				}
 			}
 		}
 	}

@@ -106,7 +106,7 @@ func spelledNode(text string) *onnx.Node {
 	return n
 }
 
-func writeCachedAttention(t *testing.T, nodes []string) string {
+func writeCachedAttention(t *testing.T, nodes []string, more ...onnx.ValueInfo) string {
 	declare := func(name string, element tensor.Type, dims ...onnx.Dim) onnx.ValueInfo {
 		return onnx.ValueInfo{Name: name, Type: &onnx.ValueType{Element: element, HasShape: true, Dims: dims}}
 	}
@@ -132,6 +132,7 @@ func writeCachedAttention(t *testing.T, nodes []string) string {
 			{Name: "scale", Tensor: scale},
 		},
 	}
+	g.Inputs = append(g.Inputs, more...)
 	for _, text := range nodes {
 		g.Nodes = append(g.Nodes, spelledNode(text))
 	}
@@ -200,6 +201,44 @@ func TestCachesGrowInPlace(t *testing.T) {
 					States: map[string]string{"past.*": "present.*"},
 				}))
 			})
+		}
+	}
+}
+
+// The names of both masks, and of their dimensions, leave open which one is as long as the caches.
+func TestAnEncodersMaskDoesNotGrowWithTheCaches(t *testing.T) {
+	declare := func(name string, length onnx.Dim, rest ...onnx.Dim) onnx.ValueInfo {
+		dims := append([]onnx.Dim{{Value: 1}, {Value: 1}, length}, rest...)
+		return onnx.ValueInfo{Name: name, Type: &onnx.ValueType{Element: tensor.Float32, HasShape: true, Dims: dims}}
+	}
+	spellings := map[string][]string{
+		"Attention": {
+			"Attention q k v mask past.k past.v q_num_heads=2 kv_num_heads=2 -> own present.k present.v",
+			"Reshape own split -> asks", "Attention asks memory memory encoder_mask -> found", "Reshape found joined -> y",
+		},
+		"MatMul": {
+			"Reshape q split -> qs", "Reshape k split -> ks", "Reshape v split -> vs",
+			"Concat past.k ks axis=2 -> present.k", "Concat past.v vs axis=2 -> present.v",
+			"Transpose present.k -> keys", "MatMul qs keys -> products", "Add products mask -> scores",
+			"Softmax scores -> shares", "MatMul shares present.v -> asks",
+			"Transpose memory -> cues", "MatMul asks cues -> matches", "Add matches encoder_mask -> allowed",
+			"Softmax allowed -> weights", "MatMul weights memory -> found", "Reshape found joined -> y",
+		},
+	}
+	for name, nodes := range spellings {
+		for _, sources := range []int{6, 2 * cacheCapacity} {
+			path := writeCachedAttention(t, nodes,
+				declare("memory", onnx.Dim{Value: sources}, onnx.Dim{Value: cacheDepth}),
+				declare("mask", onnx.Dim{Value: 1}, onnx.Dim{Value: -1, Param: "seen"}),
+				declare("encoder_mask", onnx.Dim{Value: 1}, onnx.Dim{Value: -1, Param: "sources"}))
+			d := compileFile(t, path, deployer.Options{
+				Target: installed(t, "generic"), Dims: map[string]int{"past": cacheCapacity, "sources": sources},
+				States: map[string]string{"past.*": "present.*"},
+			})
+			own, other := d.Inputs[8].Slots[0].Shape[3], d.Inputs[9].Slots[0].Shape[3]
+			if own != cacheCapacity || other != sources {
+				t.Errorf("%s: the masks are %d and %d long, want %d and %d", name, own, other, cacheCapacity, sources)
+			}
 		}
 	}
 }
