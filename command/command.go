@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
@@ -35,6 +36,9 @@ const cleanUpTime = 2 * time.Second
 
 // Main runs the command that os.Args gives, and returns the exit status.
 func Main() int {
+	// Memory that is never touched costs nothing, and spares a small heap the collections that would slow it down.
+	const ballastBytes = 32 << 20
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// A closed pipe then fails a write, and does not end Smelt before it has cleaned up.

@@ -80,7 +80,7 @@ func isDequantized(w *layers.Value) bool {
 func (a *channelAnalysis) mayHoldZeros(v *layers.Value) bool {
 	holds, known := a.zeros[v]
 	if data := v.Literal(); !known && data != nil {
-		for i := 0; i < data.Size() && !holds; i++ {
+		for i, size := 0, data.Size(); i < size && !holds; i++ {
 			holds = data.Float(i) == 0
 		}
 	} else if !known {

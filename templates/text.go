@@ -73,7 +73,8 @@ func Comment(text string) string {
 }
 
 // Identifiers lists the names that C source uses outside comments, in order and with repeats.
-func Identifiers(source string) (names []string) {
+func Identifiers(source string) []string {
+	names := make([]string, 0, len(source)/usualTokenBytes/2)
 	for word := range strings.FieldsFuncSeq(WithoutComments(source), func(r rune) bool {
 		return r > 'z' || !isWordPart(byte(r))
 	}) {

@@ -26,7 +26,11 @@ func Tokens(source string) (texts []string) {
 	return texts
 }
 
-func tokenize(source string) (all tokens) {
+// usualTokenBytes is the source that a token takes, with its white space.
+const usualTokenBytes = 3
+
+func tokenize(source string) tokens {
+	all := make(tokens, 0, len(source)/usualTokenBytes)
 	for {
 		rest := strings.TrimLeft(source, " \t\r\n")
 		if rest == "" {

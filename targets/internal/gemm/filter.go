@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/smelt/smelt/layers"
@@ -98,6 +99,9 @@ func (p Product) Weights() (Filters, error) {
 func (p Product) FloatBits() (func(channel int, to []int), error) {
 	w, err := p.Layer.Inputs[1].Evaluate()
 	bits := func(i int) int { return int(w.At(i).Bits) }
+	if p.Layer.Inputs[1].Type == tensor.Float32 { // as most weights of large models are
+		bits = func(i int) int { return int(binary.LittleEndian.Uint32(w.Data[4*i:])) }
+	}
 	return func(channel int, to []int) { readInto(to, p, w.Shape, channel, bits) }, err
 }
 
