@@ -104,7 +104,9 @@ func fixedProducts(g *kerneltest.Gen) []*layers.Value {
 	if g.OneIn(3) {
 		bias = g.Operand(t, g.Stretchable(x.Shape.With(2, outputs))...)
 	}
-	return g.Layer(op, x, g.Constant(element, outputs, depth), g.Cast(in[1], t), zeros, bias)
+	// The scales were drawn for another type, and a trial's weights must be about 1.
+	scales := g.Mul(g.Cast(in[1], t), layers.Scalar(t, math.Ldexp(1, in[0].Type.Bits()-element.Bits())))
+	return g.Layer(op, x, g.Constant(element, outputs, depth), scales, zeros, bias)
 }
 
 func TestFixedPointProducts(t *testing.T) {
