@@ -152,7 +152,10 @@ func (s *scope) settleCapacity(inputs []onnx.ValueInfo) {
 		}
 		capacity = max(capacity, given)
 	}
-	if name != "" && capacity < s.step {
+	if capacity > 0 && capacity < s.step {
+		s.Failf("a run adds %d positions, but the caches hold only %d; raise --dim %s, or add fewer at once",
+			s.step, capacity, name)
+	} else if name != "" && capacity < s.step {
 		s.Failf("its states have the symbolic dimension %q; give --dim %s=N, with their capacity if they grow, and "+
 			"otherwise their size, such as a batch of 1", name, name)
 	}

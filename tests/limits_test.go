@@ -223,3 +223,12 @@ func TestWeightsFarPastTheFlash(t *testing.T) {
 	writeFile(t, dir, "model.onnx", onnxtest.Encode(t, onnxtest.Model(g, 1, side)))
 	wantQuickRefusal(t, dir, "but flash has 4194304", "compile", "model.onnx", "--target", "cortex-m4", "-o", "out")
 }
+
+func TestPrefillPastALimit(t *testing.T) {
+	dir := t.TempDir()
+	writeFile(t, dir, "model.onnx", onnxtest.Encode(t, tiedDecoder(1)))
+	for chunk, mention := range map[string]string{"513": "the caches hold only 512", "2000000000": "2147483647"} {
+		wantQuickRefusal(t, dir, mention, "compile", "model.onnx", "-o", "out", "--state", "past.*=present.*",
+			"--dim", "new=1", "--dim", "past=512", "--prefill", "new="+chunk)
+	}
+}
