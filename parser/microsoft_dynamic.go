@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/tensor"
 )
 
 // These are what ONNX Runtime's dynamic quantiser makes of an LSTM and of its own fused operators.
@@ -40,7 +41,8 @@ func parseQuantizedLSTM(n *node) []*value {
 		columns := q.x.Shape[2]
 		parts = append(parts, q.x, n.Reshape(q.scale, q.x.Shape[0], columns), n.Reshape(q.zero, q.x.Shape[0], columns))
 	}
-	x := n.in(rnnInput)
+	x := n.withoutUnusedSteps(n.in(rnnInput))
+	call.inputs[rnnInput] = tensorValue(x)
 	// What lies past a run-time length must not count towards the input's range.
 	inIntegers := !x.IsDynamic() && !slices.ContainsFunc(parts, func(v *layers.Value) bool { return !v.IsConstant() })
 	if !inIntegers {
@@ -54,6 +56,15 @@ func parseQuantizedLSTM(n *node) []*value {
 		return n.Layer(layers.DynamicLSTM{Cell: op}, slices.Concat(own, in[:1], in[3:])...)
 	}
 	return recurrent(layers.LSTM, layer, "Sigmoid", "Tanh", "Tanh")(&call)
+}
+
+// withoutUnusedSteps zeroes the steps past the longest sequence, which must not count towards the input's range.
+func (n *node) withoutUnusedSteps(x *layers.Value) *layers.Value {
+	if n.needRank(x, 3, 3); !n.has(rnnLengths) {
+		return x
+	}
+	longest := n.Cast(n.Reduce(layers.Max, n.in(rnnLengths), 0), tensor.Int64)
+	return n.Apply(layers.Select, n.Apply(layers.Less, n.Positions(x.Extents()[0], 0, 3), longest), x, layers.Like(x, 0))
 }
 
 func parseQuantizedAttention(n *node) []*layers.Value {

@@ -30,6 +30,12 @@ func TestDynamicallyQuantizedOperators(t *testing.T) {
 				one(f32, 0.1), one(i8, 0), one(f32, 0.3), one(i8, 0)),
 			[]float64{-0.183407, 0.0408993, -0.19848, 0.0184691, -0.326685, 0.0957669},
 		},
+		{ // The last step is padding.
+			formulaOf("com.microsoft.DynamicQuantizeLSTM", map[string]any{"hidden_size": 2},
+				of(f32, 3, 1, 2)(-1.1, 0.3, -0.6, 0.8, -1000, -1000), ramp(i8, 1, 2, 8), ramp(i8, 1, 2, 8), nil,
+				one(tensor.Int32, 2), nil, nil, nil, one(f32, 0.1), one(i8, 0), one(f32, 0.3), one(i8, 0)),
+			[]float64{-0.183407, 0.0408993, -0.19848, 0.0184691, 0, 0},
+		},
 		{
 			formulaOf("com.microsoft.QAttention", map[string]any{"num_heads": 1},
 				ramp(u8, 1, 3, 2), ramp(i8, 2, 6), ramp(f32, 6), one(f32, 0.1), one(f32, 0.05), one(tensor.Int32, 2),
@@ -45,7 +51,7 @@ func TestDynamicallyQuantizedOperators(t *testing.T) {
 		},
 	} {
 		// An LSTM multiplies in integers only if its weights are constants.
-		for _, runTime := range []int{0, 0b1, 0b111} {
+		for _, runTime := range []int{0, 0b1, 0b111, 0b10001} {
 			got, err := c.node.withRunTimeInputs(runTime)
 			if err != nil {
 				t.Errorf("%s: %v", c.node.op, err)
