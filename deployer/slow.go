@@ -64,7 +64,7 @@ func moved(l *layers.Layer) float64 { return 3 * float64(l.Outputs[0].Shape.Size
 
 // portableCycles is roughly what a layer's portable kernel takes on a scalar core with an FPU.
 func portableCycles(l *layers.Layer) float64 {
-	const perTap, perMAC, perFunction = 6, 7, 45
+	const perTap, perMAC, perFunction, perTree = 6, 7, 45, 64
 	outputs, inputs := float64(l.Outputs[0].Shape.Size()), 0.0
 	if len(l.Inputs) > 0 {
 		inputs = float64(l.Inputs[0].Shape.Size())
@@ -93,6 +93,8 @@ func portableCycles(l *layers.Layer) float64 {
 		return taps(op.Window)
 	case layers.Softmax, layers.QSoftmax:
 		return perFunction * inputs
+	case layers.Forest:
+		return perTree * float64(l.Outputs[0].Shape[0]*len(op.Trees))
 	case layers.Elementwise:
 		return moved(l) + outputs*float64(op.Program.Instructions())
 	case layers.ScatterElements, layers.Overwrite:

@@ -217,3 +217,18 @@ func TestNoticeOfSlowLayerWithoutMACs(t *testing.T) {
 		}
 	}
 }
+
+// A forest has few inputs and outputs for its work, which must not make the layer after it seem heavy.
+func TestNoticeCountsTheTreesOfAForest(t *testing.T) {
+	const rows, classes, trees = 500, 20, 2000
+	forest := layers.Forest{
+		Leaves: tensor.New(tensor.Float32, tensor.Shape{2, 1}), Targets: classes, Op: layers.Add,
+		Decisions: []layers.Decision{{Low: ^0, High: ^1}}, Trees: make([]layers.Tree, trees),
+	}
+	b := &layers.Builder{}
+	scores := b.One(forest, b.Input("x", tensor.Float32, tensor.Shape{rows, 1}))
+	got := strings.Join(deploy(t, "cortex-m4", b, b.One(layers.ArgReduce{Op: layers.Max, Axis: 1}, scores)).Notices, "\n")
+	if !strings.Contains(got, "Forest") || strings.Contains(got, "ArgReduce") {
+		t.Errorf("the notices are %q, want one of the forest alone", got)
+	}
+}
