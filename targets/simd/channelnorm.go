@@ -71,11 +71,7 @@ func (m machine) parseLayerNorm(l *layers.Layer, plan *targets.Plan) error {
 // channelNorm returns nil if the operands lie otherwise, or if a few vectors that run down the pixels are faster.
 func (m machine) channelNorm(c *targets.Call) *channelNorm {
 	const fewVectors = 2
-	x, y := c.X(), c.Y()
-	box := make(tensor.Shape, y.Rank())
-	for axis, extent := range y.Shape {
-		box[axis] = extent.High()
-	}
+	x, y, box := c.X(), c.Y(), c.Y().Bounds()
 	n, own := &channelNorm{Groups: y.Shape[1], Members: 1, Room: m.channelRoom(box)}, []int{0, 1}
 	if y.Rank() > 3 && x.Strides[2] == 1 && y.Strides[2] == 1 {
 		n.Members, own = box[2], append(own, 2)

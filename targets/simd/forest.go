@@ -60,6 +60,14 @@ func leafWeights(op layers.Forest) targets.Packed {
 	return targets.Packed{Name: "leaves", Data: op.Leaves.Reshaped(tensor.Shape{op.Leaves.Size()})}
 }
 
+func firstTargets(op layers.Forest) targets.Packed {
+	firsts := make([]int, len(op.Trees))
+	for i, tree := range op.Trees {
+		firsts[i] = tree.Target
+	}
+	return integers("targets", firsts)
+}
+
 func integers(name string, values []int) targets.Packed {
 	return targets.Packed{Name: name, Data: tensor.FromInts(tensor.Int32, tensor.Shape{len(values)}, values...)}
 }
@@ -71,11 +79,13 @@ type forestKey struct {
 	missingLow bool
 }
 
+func keyOf(d layers.Decision) forestKey { return forestKey{d.Feature, d.MissingLow} }
+
 // forestKeys numbers the keys that decisions read, from 1. Key 0 is always 0, and is that of the leaves.
 func forestKeys(op layers.Forest) map[forestKey]int {
 	keys := map[forestKey]int{}
 	for _, d := range op.Decisions {
-		if key := (forestKey{d.Feature, d.MissingLow}); keys[key] == 0 {
+		if key := keyOf(d); keys[key] == 0 {
 			keys[key] = len(keys) + 1
 		}
 	}
@@ -107,7 +117,7 @@ func (machine) parseForest(l *layers.Layer, plan *targets.Plan) error {
 		plan.Splits[0].Granule = walks
 	}
 	plan.Scratch = func(tile tensor.Shape) int { return p.Word.Bytes(block(tile[0]) * p.Keys) }
-	plan.Pack = func() ([]targets.Packed, error) { return packForest(op, keys, p), nil }
+	plan.Pack = func() ([]targets.Packed, error) { return p.pack(op, keys), nil }
 	plan.Params = func(c *targets.Call) any {
 		p, rows := p, c.Y().Extent(0)
 		p.Link, p.Block = c.Packed["nodes"].Format.(tensor.Type), block(rows.High())
@@ -124,60 +134,62 @@ type forestNode struct {
 	key, step int
 }
 
-// packForest lays the trees out with the two children of a decision side by side, and after their parents.
-func packForest(op layers.Forest, keys map[forestKey]int, p forestPlan) []targets.Packed {
-	// The children of decision i are at pairs[i]. Before them are the roots that are this decision.
-	rooted, pairs, count := map[int][]int{}, make([]int, len(op.Decisions)), 0
-	roots := make([]int, len(op.Trees))
+// placeNodes lays the trees out with the two children of a decision side by side, and after their parents. It returns
+// where each tree's root and each decision's children lie, and how many nodes there are.
+func placeNodes(op layers.Forest) (roots, children []int, count int) {
+	roots, children = make([]int, len(op.Trees)), make([]int, len(op.Decisions))
+	treesFrom := map[int][]int{}
 	for i, tree := range op.Trees {
 		if tree.Root < 0 {
 			roots[i], count = count, count+1
 		} else {
-			rooted[tree.Root] = append(rooted[tree.Root], i)
+			treesFrom[tree.Root] = append(treesFrom[tree.Root], i)
 		}
 	}
-	for i := len(pairs) - 1; i >= 0; i-- {
-		for _, tree := range rooted[i] {
+	for i := range slices.Backward(children) {
+		for _, tree := range treesFrom[i] {
 			roots[tree], count = count, count+1
 		}
-		pairs[i], count = count, count+2
+		children[i], count = count, count+2
 	}
+	return roots, children, count
+}
 
-	nodes, link := make([]forestNode, count), tensor.Uint16
-	place := func(at, child int) {
-		if child >= 0 {
-			d := op.Decisions[child]
-			nodes[at] = forestNode{
-				orderedBits(op.Leaves.Type, d.Threshold), keys[forestKey{d.Feature, d.MissingLow}], pairs[child] - at,
-			}
-		} else {
+// linkNodes returns the nodes of all trees, and where their roots lie.
+func (p forestPlan) linkNodes(op layers.Forest, keys map[forestKey]int) (nodes []forestNode, roots []int) {
+	roots, children, count := placeNodes(op)
+	nodes = make([]forestNode, count)
+	link := func(at, child int) {
+		if child < 0 {
 			nodes[at].threshold = p.leafWord(op, ^child)
+			return
 		}
-		if max(nodes[at].key, nodes[at].step) > math.MaxUint16 {
-			link = tensor.Uint32
-		}
+		d := op.Decisions[child]
+		nodes[at] = forestNode{orderedBits(op.Leaves.Type, d.Threshold), keys[keyOf(d)], children[child] - at}
 	}
 	for i, d := range op.Decisions {
-		place(pairs[i], d.Low)
-		place(pairs[i]+1, d.High)
+		link(children[i], d.Low)
+		link(children[i]+1, d.High)
 	}
-	firsts := make([]int, len(op.Trees))
 	for i, tree := range op.Trees {
-		place(roots[i], tree.Root)
-		firsts[i] = tree.Target
+		link(roots[i], tree.Root)
 	}
-	if p.Word == tensor.Uint64 {
+	return nodes, roots
+}
+
+func (p forestPlan) pack(op layers.Forest, keys map[forestKey]int) []targets.Packed {
+	nodes, roots := p.linkNodes(op, keys)
+	link, isWide := tensor.Uint16, func(n forestNode) bool { return max(n.key, n.step) > math.MaxUint16 }
+	if p.Word == tensor.Uint64 || slices.ContainsFunc(nodes, isWide) {
 		link = tensor.Uint32
 	}
-
 	// A last group of trees is filled up with the last tree.
-	depths := usualDepths(op)
 	for len(roots)%walks != 0 {
 		roots = append(roots, roots[len(roots)-1])
 	}
 	return []targets.Packed{
 		{Name: "nodes", Data: nodeWords(nodes, p.Word, link), Format: link},
-		integers("roots", roots), integers("depths", depths), integers("targets", firsts),
+		integers("roots", roots), integers("depths", usualDepths(op)), firstTargets(op),
 		integers("sources", keySources(keys)), leafWeights(op),
 	}
 }

@@ -43,7 +43,7 @@ func rankThresholds(op layers.Forest) ranking {
 	r := ranking{keys: forestKeys(op), planes: []int{0}}
 	r.thresholds = make([][]uint64, len(r.keys))
 	for _, d := range op.Decisions {
-		key := r.keys[forestKey{d.Feature, d.MissingLow}] - 1
+		key := r.keys[keyOf(d)] - 1
 		r.thresholds[key] = append(r.thresholds[key], orderedBits(op.Leaves.Type, d.Threshold))
 	}
 	for key, all := range r.thresholds {
@@ -110,7 +110,7 @@ func (m machine) sweepsPay(op layers.Forest, r ranking, counts leafCounts, waste
 }
 
 func (p sweepPlan) pack(op layers.Forest, r ranking, counts leafCounts) []targets.Packed {
-	var decisions, firstLeaves, firstTargets []int
+	var decisions, firstLeaves []int
 	var leaves []uint64
 	// Each byte is repeated, so that it is loaded into all lanes as a word.
 	repeated := func(a int) int { return int(int32(uint32(uint8(a)) * 0x01010101)) }
@@ -121,7 +121,7 @@ func (p sweepPlan) pack(op layers.Forest, r ranking, counts leafCounts) []target
 			return
 		}
 		d := op.Decisions[child]
-		key := r.keys[forestKey{d.Feature, d.MissingLow}] - 1
+		key := r.keys[keyOf(d)] - 1
 		rank, _ := slices.BinarySearch(r.thresholds[key], orderedBits(op.Leaves.Type, d.Threshold))
 		decisions = append(decisions, (r.planes[key]+rank/planeThresholds)*p.Block, repeated(rank%planeThresholds-128),
 			repeated(first), repeated(counts.below(d.Low)))
@@ -129,7 +129,7 @@ func (p sweepPlan) pack(op layers.Forest, r ranking, counts leafCounts) []target
 		visit(d.High, first+counts.below(d.Low))
 	}
 	for _, tree := range op.Trees {
-		firstLeaves, firstTargets = append(firstLeaves, len(leaves)), append(firstTargets, tree.Target)
+		firstLeaves = append(firstLeaves, len(leaves))
 		visit(tree.Root, 0)
 	}
 
@@ -143,7 +143,7 @@ func (p sweepPlan) pack(op layers.Forest, r ranking, counts leafCounts) []target
 	}
 	return []targets.Packed{
 		integers("decisions", decisions), integers("first_leaves", append(firstLeaves, len(leaves))),
-		integers("targets", firstTargets), integers("sources", keySources(r.keys)), integers("searches", searches),
+		firstTargets(op), integers("sources", keySources(r.keys)), integers("searches", searches),
 		integers("first_planes", r.planes), p.words("thresholds", sorted), p.words("ends", leaves), leafWeights(op),
 	}
 }

@@ -19,13 +19,12 @@ type stagedPairs struct {
 // parseQAttention stages everything as pairs of int16, with keys or columns of values across the lanes.
 func (m machine) parseQAttention(l *layers.Layer, plan *targets.Plan) error {
 	const mostRows, mostVectors = 4, 2
-	padded := func(length, multiple int) int { return gemm.CeilDiv(length, multiple) * multiple }
 	q, v := l.Inputs[0].Shape, l.Inputs[2].Shape
 	own := stagedPairs{gemm.CeilDiv(q[3], 2), min(max(gemm.CeilDiv(v[3], m.Lanes), 1), mostVectors)}
 	s := rowwise.Staging{
 		Set: integerVectors, Tile: min(q[2], mostRows, m.Registers/3), Own: own,
-		Keys: padded(v[2], mostVectors*m.Lanes), Width: padded(v[3], own.Vectors*m.Lanes),
-		QueryBytes: 4 * padded(own.Pairs, m.Lanes),
+		Keys: gemm.RoundUp(v[2], mostVectors*m.Lanes), Width: gemm.RoundUp(v[3], own.Vectors*m.Lanes),
+		QueryBytes: 4 * gemm.RoundUp(own.Pairs, m.Lanes),
 	}
 	s.KeyBytes, s.ValueBytes = s.Keys*s.QueryBytes, 2*s.Keys*s.Width
 	return s.Plan(l, plan)

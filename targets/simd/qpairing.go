@@ -16,9 +16,9 @@ const (
 	vectorsPerPick = 2
 )
 
-// repair puts the weights of each lane in an order that suits small quads, and returns the constant "orders". A weight
+// pairUp puts the weights of each lane in an order that suits small quads, and returns the constant "orders". A weight
 // that finds no partner goes to an extra step. It gives up if those are too many.
-func (c qconv) repair(q *quadWeights, mostExtras int) (targets.Packed, bool) {
+func (c qconv) pairUp(q *quadWeights, mostExtras int) (targets.Packed, bool) {
 	run, depth := 4*c.runWords, 4*c.steps()
 	orders := tensor.New(tensor.Uint8, tensor.Shape{gemm.CeilDiv(len(q.vectors), vectorsPerPick), depth * c.Lanes})
 	for first := 0; first < len(q.vectors); first += vectorsPerPick {

@@ -181,8 +181,7 @@ func (m machine) parseQSoftmax(l *layers.Layer, plan *targets.Plan) error {
 	} else if length < shortest && y.Shape.Size() > length {
 		return fmt.Errorf("it has several rows of under %d elements, which leave vectors mostly empty", shortest)
 	}
-	order := append(slices.Delete(tensor.RowMajor(y.Rank()), axis, axis+1), axis)
-	layout := targets.Layout{Order: order, Need: targets.Innermost}
+	layout := targets.ContiguousAlong(y.Rank(), axis)
 	plan.In[0], plan.Out[0] = layout, layout
 	plan.Splits[axis].Granule = length
 	plan.Scratch = func(tensor.Shape) int { return 4 * (length + 2*m.Lanes) }

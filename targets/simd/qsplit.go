@@ -64,7 +64,7 @@ func (c qconv) packSmallQuads(mayPick bool) ([]targets.Packed, error) {
 	split.splitNeighbours()
 	if mayPick && split.extraCount() > steps/stepsPerExtraToPick {
 		picked := newQuadWeights(all, c.steps())
-		if orders, ok := c.repair(picked, min(split.extraCount()/2, steps/stepsPerExtra)); ok {
+		if orders, ok := c.pairUp(picked, min(split.extraCount()/2, steps/stepsPerExtra)); ok {
 			return append(c.packQuads(panels, all, picked), orders), nil
 		}
 	}

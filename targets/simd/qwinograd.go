@@ -226,10 +226,7 @@ type qwinogradParams struct {
 }
 
 func (k qwinograd) params(c *targets.Call) any {
-	x, y, box, patch := c.X(), c.Y(), make(tensor.Shape, 4), c.Packed["panels"].Format.(qpatch)
-	for axis, extent := range y.Shape {
-		box[axis] = extent.High()
-	}
+	x, y, box, patch := c.X(), c.Y(), c.Y().Bounds(), c.Packed["panels"].Format.(qpatch)
 	layout := k.panelLayout()
 	p := qwinogradParams{
 		Patch: patch, qblocks: k.blocks(patch, box), Channels: k.Inputs, Panels: box[1] / layout.NR, Vectors: k.vectors,

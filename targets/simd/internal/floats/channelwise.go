@@ -89,7 +89,7 @@ func (k channelwise) cutRow(inputs, outputs int) []span {
 	axis := k.width - 2
 	taps, stride := k.Kernel[axis], k.Strides[axis]
 	first := min(gemm.CeilDiv(k.Before[axis], stride), outputs)
-	end := max(min(floorDivide(inputs+k.Before[axis]-k.Span(axis), stride)+1, outputs), first)
+	end := max(min(symbolic.FloorDiv(inputs+k.Before[axis]-k.Span(axis), stride)+1, outputs), first)
 	if most := min(mostPixels, k.Registers-taps-2, mostProducts/taps); most >= min(4, outputs) {
 		var spans []span
 		tile := vec.EvenPart(outputs, most)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -109,9 +110,9 @@ func spreadAxis(w layers.Window, i, inputs, outputs int) pixelAxis {
 	stride, dilation := w.Strides[i], w.Dilations[i]
 	a := pixelAxis{
 		output: i + 2, input: i + 2, kernel: i + 2, batch: -1,
-		extent: outputs, stride: 1, dilation: dilation / gcd(stride, dilation), phases: make([]phase, stride),
+		extent: outputs, stride: 1, dilation: dilation / symbolic.GCD(stride, dilation), phases: make([]phase, stride),
 	}
-	start := floorDivide(w.Before[i]-w.Span(i)+stride, stride)
+	start := symbolic.FloorDiv(w.Before[i]-w.Span(i)+stride, stride)
 	for number := range a.phases {
 		p := &a.phases[number]
 		for _, tap := range slices.Backward(tensor.RowMajor(w.Kernel[i])) {
@@ -128,5 +129,3 @@ func spreadAxis(w layers.Window, i, inputs, outputs int) pixelAxis {
 	}
 	return a
 }
-
-func floorDivide(a, b int) int { return (a - (a%b+b)%b) / b }

@@ -3,6 +3,7 @@ package floats
 import (
 	"math"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 )
@@ -114,7 +115,7 @@ func (m Machine) tileCycles(p problem, k packing, t shape) float64 {
 		streaming := float64(k.vectors*taps*vectorBytes) / farBytesPerCycle
 		cycles = max(cycles, streaming) + streaming/16*float64(1+3*min(panel/farBytes, 4))
 	}
-	if sets := aliasBytes / gcd(aliasBytes, p.across*floatBytes); gemm.CeilDiv(t.height*reads, sets) > ways {
+	if sets := aliasBytes / symbolic.GCD(aliasBytes, p.across*floatBytes); gemm.CeilDiv(t.height*reads, sets) > ways {
 		cycles *= 1.25
 	}
 	results, merges := k.vectors, 0
@@ -129,13 +130,6 @@ func (m Machine) tileCycles(p problem, k packing, t shape) float64 {
 func FetchCycles(bytes int) float64 {
 	const sharedBytesPerCycle, memoryBytesPerCycle = 12, 4
 	return float64(max((bytes-2*nearBytes)/sharedBytesPerCycle, (bytes-farBytes)/memoryBytesPerCycle, 0))
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return max(a, -a)
 }
 
 // blockRoom is the most pixels that go through all panels together. Their rows stay in a cache while the weights pass,

@@ -9,7 +9,6 @@ import (
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
-	"github.com/smelt/smelt/tensor"
 )
 
 // dotSweep is what float_dots.c.tmpl sees.
@@ -40,7 +39,7 @@ func (m Machine) parseDots(l *layers.Layer, plan *targets.Plan) error {
 		return fmt.Errorf("it has over %d rows, short ones or run-time lengths", mostRows)
 	}
 	plan.In[0], plan.Out[0] = rowsDense(a), rowsDense(y)
-	plan.In[1] = targets.Layout{Order: append(tensor.RowMajor(last-1), last, last-1), Need: targets.Innermost}
+	plan.In[1] = targets.ContiguousAlong(b.Rank(), last-1)
 	plan.Splits[y.Rank()-1].Granule = m.Lanes
 	keepStatic(l, plan)
 	plan.Params = func(c *targets.Call) any { return m.dotSweep(c, l, depth) }

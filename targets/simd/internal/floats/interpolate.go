@@ -69,8 +69,7 @@ func (m Machine) parseInterpolate(l *layers.Layer, plan *targets.Plan) error {
 
 func (m Machine) interpolate(c *targets.Call, op layers.Interpolate) interpolation {
 	y := c.Y()
-	order := tensor.View{Shape: y.Full, Strides: y.Strides}.Order()
-	order = slices.DeleteFunc(order, func(axis int) bool { return y.Full[axis] == 1 })
+	order := slices.DeleteFunc(y.Order(), func(axis int) bool { return y.Full[axis] == 1 })
 	inner, row := order[len(order)-1], -1
 	var p interpolation
 	if op.Axes[inner].Length == 0 {

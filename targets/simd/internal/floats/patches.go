@@ -52,10 +52,7 @@ type patchPanel struct {
 }
 
 func (k *winograd) sweep(c *targets.Call) patchSweep {
-	x, box := c.X(), make(tensor.Shape, 4)
-	for axis, extent := range c.Y().Shape {
-		box[axis] = extent.High()
-	}
+	x, box := c.X(), c.Y().Bounds()
 	patches := patchesIn(box)
 	size := vec.EvenPart(patches, k.room)
 	q := k.problem(size)

@@ -10,7 +10,6 @@ import (
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
-	"github.com/smelt/smelt/tensor"
 )
 
 // Zero is where most loops start.
@@ -95,7 +94,7 @@ func (n Nest) Unroll(rounds int) {
 // Over adds loops over a box in the order of memory, but for some axes. A negative axis counts from the end.
 func (n *Nest) Over(o targets.Operand, prefix string, except ...int) Index {
 	index := make(Index, o.Rank())
-	for _, axis := range (tensor.View{Shape: o.Full, Strides: o.Strides}).Order() {
+	for _, axis := range o.Order() {
 		if !slices.Contains(except, axis) && !slices.Contains(except, axis-o.Rank()) {
 			index[axis] = n.Span(fmt.Sprint(prefix, axis), Zero, o.Shape[axis], 1)
 		}
