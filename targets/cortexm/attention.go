@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/internal/rowwise"
 )
 
@@ -32,15 +32,15 @@ type dots struct {
 
 // dotsOf cuts a length into the rounds that waste the least. A loop's round costs half a step.
 func dotsOf(length, perStep, stepBytes, mostSteps int) dots {
-	steps := gemm.CeilDiv(length, perStep)
+	steps := symbolic.CeilDiv(length, perStep)
 	d := dots{Steps: min(steps, mostSteps), Looped: steps > mostSteps}
-	cost := func(each int) int { return gemm.CeilDiv(steps, each) * (2*each + 1) }
+	cost := func(each int) int { return symbolic.CeilDiv(steps, each) * (2*each + 1) }
 	for each := d.Steps; d.Looped && each > 0; each-- {
 		if cost(each) < cost(d.Steps) {
 			d.Steps = each
 		}
 	}
-	d.Length, d.Pitch = d.Steps*perStep, gemm.CeilDiv(steps, d.Steps)*d.Steps*stepBytes
+	d.Length, d.Pitch = d.Steps*perStep, symbolic.CeilDiv(steps, d.Steps)*d.Steps*stepBytes
 	return d
 }
 
@@ -75,7 +75,7 @@ func (a attentionDots) plan(set rowwise.Set, l *layers.Layer, plan *targets.Plan
 	}
 	s := rowwise.Staging{
 		Set: set, Tile: min(l.Inputs[0].Shape[2], mostRows), QueryBytes: a.Score.Pitch,
-		Keys: a.Mix.Pitch / 2, Width: gemm.CeilDiv(l.Inputs[2].Shape[3], 2) * 2,
+		Keys: a.Mix.Pitch / 2, Width: symbolic.CeilDiv(l.Inputs[2].Shape[3], 2) * 2,
 	}
 	if set == dspSet {
 		s.Tile = min(s.Tile, 1+farthestStore/(4*s.Keys))
@@ -103,7 +103,7 @@ func parseDSPAttention(l *layers.Layer, plan *targets.Plan) error {
 	const mostSteps = 16 // which stay in a small instruction cache
 	k := l.Inputs[1].Shape
 	return attentionDots{
-		Score: dotsOf(gemm.CeilDiv(k[3], 4)*4, 2, 4, mostSteps), Mix: dotsOf(k[2], 2, 4, mixSteps(l, mostSteps)),
+		Score: dotsOf(symbolic.CeilDiv(k[3], 4)*4, 2, 4, mostSteps), Mix: dotsOf(k[2], 2, 4, mixSteps(l, mostSteps)),
 	}.plan(dspSet, l, plan)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -94,7 +95,7 @@ func (c conv) borderShare() float64 {
 
 func (c conv) borderShareAlong(axis int) float64 {
 	extent := c.Layer.Outputs[0].Shape[axis+2]
-	border := gemm.CeilDiv(c.Filter.Before[axis]+c.Filter.After[axis], c.Filter.Strides[axis])
+	border := symbolic.CeilDiv(c.Filter.Before[axis]+c.Filter.After[axis], c.Filter.Strides[axis])
 	return float64(min(border, extent)) / float64(extent)
 }
 
@@ -128,7 +129,7 @@ func (c conv) describe(call *targets.Call, panelWidth, tilePixels int) convCall 
 	if c.Filter.Groups > 1 {
 		d.Group, d.Outputs = loopTo("group", d.Outputs/c.Outputs), c.Outputs
 	}
-	groupWords := gemm.CeilDiv(d.Outputs, panelWidth) * call.Packed["weights"].Stride(0)
+	groupWords := symbolic.CeilDiv(d.Outputs, panelWidth) * call.Packed["weights"].Stride(0)
 	d.Input = sum("x", scaled(d.Batch.Index[0], x.Stride(0)), scaled(d.Group, d.Inputs))
 	d.Output = sum("y", scaled(d.Batch.Index[0], y.Stride(0)), scaled(d.Group, d.Outputs))
 	d.Filters = sum("weights", scaled(d.Group, groupWords))

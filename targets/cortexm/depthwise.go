@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -69,7 +70,7 @@ func (d *depthwise) plan(plan *targets.Plan) error {
 	}
 	plan.Overread = t.Bytes(d.lanes - 1)
 	plan.Params = func(call *targets.Call) any { return d.describe(call) }
-	plan.Scratch = func(tile tensor.Shape) int { return 4*d.Taps + t.Bytes(gemm.RoundUp(tile[1]/d.Outputs, d.lanes)) }
+	plan.Scratch = func(tile tensor.Shape) int { return 4*d.Taps + t.Bytes(symbolic.RoundUp(tile[1]/d.Outputs, d.lanes)) }
 	return nil
 }
 
@@ -82,7 +83,7 @@ func (d *depthwise) bestAbreast() int {
 	}
 	inside := d.Layer.Outputs[0].Shape[axis+2] - d.Filter.Before[axis] - d.Filter.After[axis]
 	panels := func(n int) int {
-		return inside/n*gemm.CeilDiv(n*d.Groups, d.lanes) + inside%n*gemm.CeilDiv(d.Groups, d.lanes)
+		return inside/n*symbolic.CeilDiv(n*d.Groups, d.lanes) + inside%n*symbolic.CeilDiv(d.Groups, d.lanes)
 	}
 	for n := 2; n <= min(mostPixels, mostLanes/d.Groups, inside); n++ {
 		if 100*panels(n) < 88*panels(best) {

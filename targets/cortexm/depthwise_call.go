@@ -1,6 +1,7 @@
 package cortexm
 
 import (
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -41,7 +42,7 @@ func (r depthwiseRoutine) ResultPitch() int { return r.Element.Bytes(r.Spread) }
 
 // OutSkipFromTail is OutSkip for a pointer that has passed only the channels that exist.
 func (r depthwiseRoutine) OutSkipFromTail() int {
-	return r.OutSkip + (gemm.RoundUp(r.Channels, r.Lanes)-r.Channels)*r.ResultPitch()
+	return r.OutSkip + (symbolic.RoundUp(r.Channels, r.Lanes)-r.Channels)*r.ResultPitch()
 }
 
 // depthwiseCall is the plan of depthwise.c.tmpl. Its strings are C expressions.
@@ -142,7 +143,7 @@ func (d *depthwise) routine(call *targets.Call, plane gemm.Plane, pixels int) de
 	for i, load := range loads {
 		r.Taps = append(r.Taps, tap{load, 4 * i, i%2 == 1, i%2 == 0 && i == len(loads)-1})
 	}
-	whole := gemm.RoundUp(r.Channels, r.Lanes)
+	whole := symbolic.RoundUp(r.Channels, r.Lanes)
 	r.Rewind, r.InSkip = r.InStep()-moved, size*(pixels*plane.Columns.Step()-whole)
 	r.OutSkip = size * (pixels*plane.Columns.OutPitch - whole*d.Outputs)
 	return r

@@ -3,6 +3,7 @@ package cortexm
 import (
 	"fmt"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
@@ -97,7 +98,7 @@ func (w walk3x3) columns(first, end int) (list []column3x3) {
 	sums := registers{"r11", "r12", "lr"}
 	for j := first; j < end; j++ {
 		// The accumulator of the next output to start is still free.
-		c, third := column3x3{Zero: w.zero, Middle: sums[gemm.CeilDiv(j, w.step)%3]}, "r3"
+		c, third := column3x3{Zero: w.zero, Middle: sums[symbolic.CeilDiv(j, w.step)%3]}, "r3"
 		if !w.isInside(j) || w.Mask == 0 {
 			c.Padding, third = fmt.Sprintf("0x%04x%04[1]x", uint16(w.zero)), "r2"
 		}
@@ -130,7 +131,7 @@ func (w walk3x3) columns(first, end int) (list []column3x3) {
 
 // stretches unrolls as many outputs as fit some bytes of code. A loop takes them by threes, as the accumulators rotate.
 func (w walk3x3) stretches(bytes int) []stretch3x3 {
-	span, first := w.span(w.outputs), gemm.RoundUp(2, w.step)
+	span, first := w.span(w.outputs), symbolic.RoundUp(2, w.step)
 	for first < span && !w.isInside(first) {
 		first += w.step
 	}
@@ -149,7 +150,7 @@ func (w walk3x3) stretches(bytes int) []stretch3x3 {
 		return []stretch3x3{{Columns: w.columns(0, span)}}
 	}
 	// The loop's pointers start at its first column, and at the first result that it stores.
-	rounds, stored := steady/body, gemm.CeilDiv(first-2, w.step)
+	rounds, stored := steady/body, symbolic.CeilDiv(first-2, w.step)
 	pointTo := func(s stretch3x3, outputs int) stretch3x3 {
 		s.InputStep = w.input.moveTo(w.inputAt(first + outputs*w.step))
 		s.OutputStep = w.output.moveTo(w.outputAt(stored + outputs))
@@ -168,7 +169,7 @@ func (r routine3x3) Row() (row []stretch3x3) {
 	a, l := r.plane.Columns, latticeOf(r.plane.Columns, true)
 	w := walk3x3{routine3x3: r, lattice: l, input: new(cursor), output: new(cursor)}
 	for w.phase = 0; w.phase < min(l.phases, a.Out.High()); w.phase++ {
-		w.outputs, w.left = gemm.CeilDiv(a.Out.High()-w.phase, l.phases), w.phase*a.Stride-a.Before.High()
+		w.outputs, w.left = symbolic.CeilDiv(a.Out.High()-w.phase, l.phases), w.phase*a.Stride-a.Before.High()
 		row = append(row, w.stretches(rowCode/l.phases)...)
 	}
 	if last := &row[len(row)-1]; r.Repeats() {

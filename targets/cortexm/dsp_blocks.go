@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -119,7 +120,7 @@ func (s *slider) boxOf(shape tensor.Shape) slideBox {
 	if s.Taps == 1 && !s.Filter.Window.HasPadding() && slices.Max(s.Filter.Strides) == 1 {
 		rows, columns = 1, rows*columns
 	}
-	return slideBox{rows, columns, min(shape[1], s.Outputs), shape[0] * gemm.CeilDiv(shape[1], s.Outputs)}
+	return slideBox{rows, columns, min(shape[1], s.Outputs), shape[0] * symbolic.CeilDiv(shape[1], s.Outputs)}
 }
 
 // blockOf is best for a call.
@@ -133,7 +134,7 @@ func (s *slider) blockOf(call *targets.Call, tile slideTile) (slideBox, slideBlo
 // scratch grows with the box, up to what the whole layer takes.
 func (s *slider) scratch(shape tensor.Shape) int {
 	box, b := s.boxOf(shape), s.whole
-	b.lines, b.pixels = min(b.lines, gemm.CeilDiv(box.rows, s.rows.phases)), min(b.pixels, box.columns)
+	b.lines, b.pixels = min(b.lines, symbolic.CeilDiv(box.rows, s.rows.phases)), min(b.pixels, box.columns)
 	least := s.method.scratchOf(slideBlock{lines: 1, pixels: min(s.tile.Pixels, box.rows*box.columns)})
 	// Small tiles are chosen where RAM is short, and so get little more than they need.
 	const smallTile = 1024
@@ -159,8 +160,8 @@ func (s *slider) complete(plan *targets.Plan) {
 func evenParts(extent, granule int) []int {
 	var sizes []int
 	for _, most := range []int{1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64} {
-		parts := gemm.CeilDiv(extent, most*granule)
-		sizes = append(sizes, min(gemm.RoundUp(gemm.CeilDiv(extent, parts), granule), extent))
+		parts := symbolic.CeilDiv(extent, most*granule)
+		sizes = append(sizes, min(symbolic.RoundUp(symbolic.CeilDiv(extent, parts), granule), extent))
 	}
 	return slices.Compact(sizes)
 }
@@ -171,7 +172,7 @@ func mostUnrolled(wordPitch int) int { return 4096 / wordPitch }
 // blockSizes lists the lines and the pixels that a block may have, from the least.
 func (s *slider) blockSizes(box slideBox) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		for _, lines := range evenParts(gemm.CeilDiv(box.rows, s.rows.phases), 1) {
+		for _, lines := range evenParts(symbolic.CeilDiv(box.rows, s.rows.phases), 1) {
 			for _, pixels := range evenParts(box.columns, s.tile.Pixels) {
 				if mostUnrolled(4*s.columns.span(pixels)) >= 2 && !yield(lines, pixels) {
 					return
@@ -184,9 +185,9 @@ func (s *slider) blockSizes(box slideBox) iter.Seq2[int, int] {
 // countBlocks is how many there are down the rows and along the columns.
 func (s *slider) countBlocks(box slideBox, b slideBlock) (down, along int) {
 	for phase := range min(s.rows.phases, box.rows) {
-		down += gemm.CeilDiv(gemm.CeilDiv(box.rows-phase, s.rows.phases), b.lines)
+		down += symbolic.CeilDiv(symbolic.CeilDiv(box.rows-phase, s.rows.phases), b.lines)
 	}
-	return down, gemm.CeilDiv(box.columns, b.pixels)
+	return down, symbolic.CeilDiv(box.columns, b.pixels)
 }
 
 // unrollings lists the words that may be unrolled: as many as fill the cache, and fewer.
@@ -229,5 +230,5 @@ func (e slideEfforts) costs(r slideRoutine, box slideBox, share float64) (main, 
 
 // panelsOf counts a last panel that is not whole by its channels, which cost a little more each.
 func (s *slider) panelsOf(box slideBox) float64 {
-	return 0.8*float64(box.channels)/float64(s.tile.Channels) + 0.2*float64(gemm.CeilDiv(box.channels, s.tile.Channels))
+	return 0.8*float64(box.channels)/float64(s.tile.Channels) + 0.2*float64(symbolic.CeilDiv(box.channels, s.tile.Channels))
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 // slideWalker is the plan of the templates in slide.tmpl, which walk a box in blocks. Its strings are C expressions.
@@ -111,7 +110,7 @@ type slideRows struct {
 func (s *slider) widening(w slideWalker, offset int) slideRows {
 	const mostQuads = 4
 	p := slideRows{slideWalker: w, Inside: w.Rows.Holds("row"), Fills: w.Padded(), Shift: -s.InputZero}
-	p.WideOffset, p.RowWords = offset, gemm.CeilDiv(s.Inputs, 2)
+	p.WideOffset, p.RowWords = offset, symbolic.CeilDiv(s.Inputs, 2)
 	p.RowPitch = p.RowWords * p.Pitch
 	quads := (s.Inputs + 1) / 4 // three channels are read as four
 	for _, l := range columnLoops(quads, mostQuads) {

@@ -2,6 +2,7 @@ package cortexm
 
 import (
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
@@ -74,4 +75,4 @@ func (d dspDepthwise) Results() []dspRequantize {
 func (d dspDepthwise) OutputBytes() int { return d.Channels * d.ResultPitch() }
 
 // InputBytes is the size of a pixel's channels, in whole steps.
-func (d dspDepthwise) InputBytes() int { return gemm.RoundUp(d.Channels, d.Lanes) * d.Size() }
+func (d dspDepthwise) InputBytes() int { return symbolic.RoundUp(d.Channels, d.Lanes) * d.Size() }

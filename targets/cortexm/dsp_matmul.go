@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -62,7 +62,7 @@ func parseDSPMatMul(l *layers.Layer, plan *targets.Plan) error {
 	if err != nil {
 		return err
 	}
-	steps := gemm.CeilDiv(m.Depth, 2)
+	steps := symbolic.CeilDiv(m.Depth, 2)
 	p := dspMatMul{
 		product: m, Widen: dspWiden{patch: patch{Rows: 1, Cols: 1, Segment: m.Depth}, Pixels: dspPixels, Size: 1},
 		WideOffset: dspSumBytes / 4, FiltersOffset: dspSumBytes/4 + dspPixels*steps,
@@ -96,7 +96,7 @@ func (p dspMatMul) params(call *targets.Call) any {
 	for _, b := range blocksOf(call, p.width(call.Y().Extent(-1).High())) {
 		routine := dspGemm{
 			scaling: p.scaling, Pixels: dspPixels, Channels: b.Width, OutPitch: call.Y().Stride(-2),
-			Asymmetric: p.ColumnZero != 0, Steps: gemm.CeilDiv(p.Depth, 2),
+			Asymmetric: p.ColumnZero != 0, Steps: symbolic.CeilDiv(p.Depth, 2),
 		}
 		output := sum("output", scaled(p.Row, routine.OutPitch))
 		tile := dspTile{call, routine.variants(rows), loopOver("pixel", p.Row.Count), output}

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
@@ -25,7 +26,7 @@ func newPlanarDepthwise(c integerConv) (best *planarDepthwise) {
 	}
 	taps, y := float64(c.Taps), c.Layer.Outputs[0].Shape
 	perLane := (2.25*taps+9)*(1+0.35*c.borderShare()) + (taps/2+2)*stallPerWord
-	perPixel := perLane*float64(gemm.RoundUp(c.Groups, dspLanes)*c.Outputs) + 6*taps*c.borderShare()
+	perPixel := perLane*float64(symbolic.RoundUp(c.Groups, dspLanes)*c.Outputs) + 6*taps*c.borderShare()
 	if best.price > perPixel*float64(y[0]*y[2:].Size()) {
 		return nil
 	}
@@ -47,7 +48,7 @@ func (d *planarDepthwise) parities() int {
 	return 1
 }
 
-func (d *planarDepthwise) words() int { return gemm.CeilDiv(d.rows.taps+d.parities()-1, 2) }
+func (d *planarDepthwise) words() int { return symbolic.CeilDiv(d.rows.taps+d.parities()-1, 2) }
 
 // pairs is the rows of a plane under so many lines.
 func (d *planarDepthwise) pairs(lines int) int { return (lines-1)*d.rows.step/2 + d.words() }
@@ -95,7 +96,7 @@ func (d *planarDepthwise) estimate(box slideBox, b slideBlock, efforts slideEffo
 	widening := pairs*(columns*perWidenedColumn+strips*perWidenedRow) +
 		float64(down)*strips*refetching(code+rest.bytes+widenCode)
 	channels := float64(box.repeats*box.channels) * (float64(box.rows)*line + float64(down)*band)
-	return effort{channels + float64(gemm.CeilDiv(box.repeats, dspLanes))*widening, code + rest.bytes}
+	return effort{channels + float64(symbolic.CeilDiv(box.repeats, dspLanes))*widening, code + rest.bytes}
 }
 
 func (d *planarDepthwise) pack() ([]targets.Packed, error) {

@@ -3,6 +3,7 @@ package cortexm
 import (
 	"slices"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
@@ -53,9 +54,9 @@ func (s *slideConv) plan(plan *targets.Plan) {
 // rowWords is the words of one widened row in a column, and words those under one tap of the columns.
 func (s *slideConv) rowWords() int {
 	if s.folded {
-		return gemm.CeilDiv(s.rows.taps*s.Inputs, 2)
+		return symbolic.CeilDiv(s.rows.taps*s.Inputs, 2)
 	}
-	return gemm.CeilDiv(s.Inputs, 2)
+	return symbolic.CeilDiv(s.Inputs, 2)
 }
 
 func (s *slideConv) words() int { return s.widenedRows(1) * s.rowWords() }

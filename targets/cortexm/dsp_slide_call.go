@@ -1,8 +1,8 @@
 package cortexm
 
 import (
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 // dspStage is the plan of dsp_stage.S.tmpl, which copies Blocks of words and then the Rest.
@@ -91,7 +91,7 @@ func (s *slideConv) describeFolding(p *slideCall) {
 	p.WideRows, p.RowSpacing, p.LineStep = p.Lines, s.rows.spacing*s.rows.step, 1
 	p.Zero, p.RowWords, p.RowPitch = s.InputZero, s.rowWords(), s.rowWords()*p.Pitch
 	k, elements := 0, s.rows.taps*s.Inputs
-	for _, count := range batches(elements, gemm.CeilDiv(elements, gemm.CeilDiv(elements, mostLoaded))) {
+	for _, count := range batches(elements, symbolic.CeilDiv(elements, symbolic.CeilDiv(elements, mostLoaded))) {
 		batch := make([]foldedElement, count)
 		for i := range batch {
 			batch[i], k = foldedElement{k/s.Inputs*p.Rows.TapPitch() + k%s.Inputs, k/2*2*p.Pitch + k%2}, k+1

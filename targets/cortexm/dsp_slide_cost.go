@@ -3,7 +3,7 @@ package cortexm
 import (
 	"iter"
 
-	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/symbolic"
 )
 
 func (b slideBlock) list() slideList { return slideList{Clips: b.clips} }
@@ -73,7 +73,7 @@ func (s *slideConv) model(box slideBox, tile slideTile) slideModel {
 		height := s.Layer.Outputs[0].Shape[axis+2]
 		for _, padding := range []int{s.Filter.Before[axis], s.Filter.After[axis]} {
 			for ; padding > 0; padding -= rows.Stride {
-				m.inside -= float64(gemm.CeilDiv(padding, rows.Dilation)) / float64(rows.Taps*height)
+				m.inside -= float64(symbolic.CeilDiv(padding, rows.Dilation)) / float64(rows.Taps*height)
 			}
 		}
 	}
@@ -92,7 +92,7 @@ func (m slideModel) estimate(b slideBlock) effort {
 	rowBlocks, columnBlocks := m.countBlocks(m.box, b)
 	blocks, lines := float64(rowBlocks*columnBlocks), rows*float64(columnBlocks)
 	tiles, rests := rows*float64(m.box.columns/m.tile.Pixels), rows*float64(min(m.box.columns%m.tile.Pixels, 1))
-	panels, full := float64(gemm.CeilDiv(m.box.channels, m.tile.Channels)), m.panelsOf(m.box)
+	panels, full := float64(symbolic.CeilDiv(m.box.channels, m.tile.Channels)), m.panelsOf(m.box)
 	main, rest := m.costs(r, m.box, share)
 	cycles, perLine := full*(tiles*main.cycles+rests*rest.cycles), float64(slideLineCycles+2*len(r.Fields())-6)
 	cycles += panels * (rests*perLine + rests/float64(b.lines)*slideCallCycles)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/symbolic"
 )
 
 // stacking is how the weights of two channels share a word, and so how their accumulators come apart.
@@ -35,7 +35,7 @@ func (t slideTile) weightWords() int {
 	if t.Stacking == unshared {
 		return t.Channels
 	}
-	return gemm.CeilDiv(t.Channels, 2)
+	return symbolic.CeilDiv(t.Channels, 2)
 }
 
 // tapOrder puts those taps next to each other that read the same columns for neighbouring pixels.
@@ -156,8 +156,8 @@ func (r slideRoutine) PanelBytes() int { return r.BiasBytes() + r.WeightBytes() 
 func (r slideRoutine) cut() (head, body, rounds int) {
 	switch {
 	case r.Clips:
-		rounds = gemm.CeilDiv(r.Words, r.unrolled)
-		return 0, gemm.CeilDiv(r.Words, rounds), rounds
+		rounds = symbolic.CeilDiv(r.Words, r.unrolled)
+		return 0, symbolic.CeilDiv(r.Words, rounds), rounds
 	case r.Words <= max(r.unrolled, 2):
 		return r.Words, 0, 0
 	}

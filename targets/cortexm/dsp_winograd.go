@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
@@ -75,7 +76,7 @@ func (like winograd) parse(l *layers.Layer, plan *targets.Plan) error {
 
 // height is the rows that are computed at once.
 func (w *winograd) height() int   { return w.points - w.rows.taps + 1 }
-func (w *winograd) rowWords() int { return gemm.CeilDiv(w.Inputs, 2) }
+func (w *winograd) rowWords() int { return symbolic.CeilDiv(w.Inputs, 2) }
 
 func (w *winograd) routine(tile slideTile, b slideBlock) slideRoutine {
 	return slideRoutine{
@@ -152,7 +153,7 @@ func (w *winograd) pack(cut gemm.Panels) ([]targets.Packed, error) {
 	}
 	var out gemm.Writer
 	panels, words, taps := gemm.Fill(cut, filters), widenedOrder(0, w.Inputs, 1), w.tile.tapOrder()
-	length, write := 2+w.rows.taps*gemm.CeilDiv(w.pairs(w.tile.Channels), 2), w.writeRows
+	length, write := 2+w.rows.taps*symbolic.CeilDiv(w.pairs(w.tile.Channels), 2), w.writeRows
 	if w.isStored {
 		length, write = w.points*w.pairs(w.tile.Channels), w.writeTransformed
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/internal/packed"
@@ -124,11 +125,11 @@ func (u fixedUnit) parse(l *layers.Layer, plan *targets.Plan) error {
 	p := gemm.Of(l)
 	m := fixedMatMul{
 		Helpers: u.Set, scheduler: schedulerFrom(1), Routine: u.routine, Bits: weights.Bits(), Lanes: u.widths[0],
-		Depth: p.Depth(), Chunks: gemm.CeilDiv(p.Depth(), chunkLength), ChunkBytes: chunkHead + chunkLength*u.inputBytes,
-		PerBlock: gemm.CeilDiv(weights.Block, chunkLength), AddsBias: addsBias(p, false), Bias: p.Bias,
+		Depth: p.Depth(), Chunks: symbolic.CeilDiv(p.Depth(), chunkLength), ChunkBytes: chunkHead + chunkLength*u.inputBytes,
+		PerBlock: symbolic.CeilDiv(weights.Block, chunkLength), AddsBias: addsBias(p, false), Bias: p.Bias,
 	}
 	// Padding may add an eighth to the weights.
-	for i := 1; i < len(u.widths) && 8*gemm.CeilDiv(p.Outputs, m.Lanes)*m.Lanes > 9*p.Outputs; i++ {
+	for i := 1; i < len(u.widths) && 8*symbolic.CeilDiv(p.Outputs, m.Lanes)*m.Lanes > 9*p.Outputs; i++ {
 		m.Lanes = u.widths[i]
 	}
 	if _, err := formatOf(p); err != nil {

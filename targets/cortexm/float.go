@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
@@ -28,7 +29,7 @@ const floatLanes = 8
 
 // lanes returns the width of panels, up to most, that computes some channels at the least cost.
 func (u floatUnit) lanes(channels, most int) int {
-	cost := func(width int) int { return gemm.CeilDiv(channels, width) * (2*width + max(u.vector, 2)) }
+	cost := func(width int) int { return symbolic.CeilDiv(channels, width) * (2*width + max(u.vector, 2)) }
 	best := most
 	for width := most - u.vector; width > 0; width -= u.vector {
 		if cost(width) < cost(best) {

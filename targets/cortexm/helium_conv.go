@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -49,7 +50,7 @@ func (h heliumConv) lanes() int      { return vectorBytes / h.inputSize() }
 func (h heliumConv) patchBytes() int { return h.Depth() * h.inputSize() }
 
 // patchPitch keeps the gathered patches aligned, since other vectors take a cycle longer to load.
-func (h heliumConv) patchPitch() int { return gemm.RoundUp(h.patchBytes(), 4) }
+func (h heliumConv) patchPitch() int { return symbolic.RoundUp(h.patchBytes(), 4) }
 
 // isGemm8 says that the layer suits the faster routine.
 func (h heliumConv) isGemm8() bool {
@@ -80,12 +81,12 @@ func (h heliumConv) cheapestMerge() (best, least int) {
 			continue
 		}
 		p := h.MergeGroups(merged)
-		cost := gemm.CeilDiv(p.Outputs, 4) * (gemm.CeilDiv(p.Depth(), h.lanes())*perChunk + perPass)
+		cost := symbolic.CeilDiv(p.Outputs, 4) * (symbolic.CeilDiv(p.Depth(), h.lanes())*perChunk + perPass)
 		if taps, inputs := p.Taps, p.Inputs; taps > 1 {
 			if p.Groups == 1 && h.Filter.Dilations[len(kernel)-1] == 1 { // the taps of a row join
 				taps, inputs = kernel[0], inputs*taps/kernel[0]
 			}
-			cost += taps*gemm.CeilDiv(inputs, h.lanes())*perVector + perGather
+			cost += taps*symbolic.CeilDiv(inputs, h.lanes())*perVector + perGather
 			cost += int(h.borderShare() * float64(perBorder+taps*perBorderSegment))
 		}
 		// The zeros take flash, so the gain must be clear.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
@@ -44,9 +45,9 @@ func parseHeliumDepthwise(l *layers.Layer, plan *targets.Plan) error {
 func (d *depthwise) heliumCost() int {
 	table := int(d.borderShare() * float64(6*d.Taps))
 	if d.Groups <= vectorBytes/2 || d.scaling.Size() > 1 {
-		return table + d.Outputs*gemm.CeilDiv(d.Groups, vectorBytes/2)*(6*d.Taps+22)
+		return table + d.Outputs*symbolic.CeilDiv(d.Groups, vectorBytes/2)*(6*d.Taps+22)
 	}
-	return table + d.Outputs*gemm.CeilDiv(d.Groups, vectorBytes)*(10*d.Taps+28)
+	return table + d.Outputs*symbolic.CeilDiv(d.Groups, vectorBytes)*(10*d.Taps+28)
 }
 
 // packHelium writes a panel in the order in which the routine reads it.

@@ -1,6 +1,9 @@
 package cortexm
 
-import "github.com/smelt/smelt/targets/internal/gemm"
+import (
+	"github.com/smelt/smelt/symbolic"
+	"github.com/smelt/smelt/targets/internal/gemm"
+)
 
 // heliumGather is the plan of helium_gather.S.tmpl. Its patch is in bytes, as are the step from one to the next and
 // the Gap that aligns each copy.
@@ -34,7 +37,7 @@ func (g heliumGather) PixelSkip() int { return g.step - g.Rows*g.RowPitch }
 func (g heliumGather) Unrolled() []segmentCopy {
 	const mostVectors = 20
 	segments := g.Rows * g.Cols
-	if segments*gemm.CeilDiv(g.Segment, vectorBytes) > mostVectors {
+	if segments*symbolic.CeilDiv(g.Segment, vectorBytes) > mostVectors {
 		return nil
 	}
 	var copies []segmentCopy
@@ -64,7 +67,9 @@ type heliumBorder struct {
 }
 
 // Fills has the vectors of a patch.
-func (b heliumBorder) Fills() unrolling { return unroll(gemm.CeilDiv(b.Length(), vectorBytes), 8, 4) }
+func (b heliumBorder) Fills() unrolling {
+	return unroll(symbolic.CeilDiv(b.Length(), vectorBytes), 8, 4)
+}
 
 // IsShort says that a segment is one vector.
 func (b heliumBorder) IsShort() bool { return b.Segment <= vectorBytes }

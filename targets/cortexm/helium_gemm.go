@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/symbolic"
-	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 // The Helium convolution sums into the eight even registers. A panel of eight channels takes two passes of four
@@ -46,7 +45,7 @@ func (heliumGemm) Sums() registers    { return heliumSums }
 // Odd says that the last pair of pixels may be only one.
 func (g heliumGemm) Odd() bool { return !g.Single && (!g.pixels.IsConst() || g.pixels.High()%2 != 0) }
 
-func (g heliumGemm) chunks() int { return gemm.CeilDiv(g.Depth*g.inputSize, vectorBytes) }
+func (g heliumGemm) chunks() int { return symbolic.CeilDiv(g.Depth*g.inputSize, vectorBytes) }
 
 // Unrolling cuts the chunks into a loop and a rest, with as little code as a long enough loop allows.
 func (g heliumGemm) Unrolling() unrolling {
@@ -167,7 +166,7 @@ func (g heliumGemm) WholePanels() heliumPanels {
 	if g.Single {
 		passes = 1
 	}
-	return heliumPanels{g, gemm.CeilDiv(channels, heliumChannels), passes, heliumChannels, channels}
+	return heliumPanels{g, symbolic.CeilDiv(channels, heliumChannels), passes, heliumChannels, channels}
 }
 
 // Ragged says that the last panel has spare lanes.

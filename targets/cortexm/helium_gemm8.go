@@ -1,6 +1,9 @@
 package cortexm
 
-import "github.com/smelt/smelt/targets/internal/gemm"
+import (
+	"github.com/smelt/smelt/symbolic"
+	"github.com/smelt/smelt/targets/internal/gemm"
+)
 
 // inputOrigin is how far a pixel's pointer lies past its start, so that the loads' offsets reach fifteen chunks.
 const inputOrigin = 7 * vectorBytes
@@ -71,7 +74,7 @@ func gemm8Tail(chunks int) unrolling {
 }
 
 func (g heliumGemm8) layout() gemm.Layout { return gemm8Layout(g.scaling, g.Single) }
-func (g heliumGemm8) passes() int         { return gemm.CeilDiv(g.Channels, g.Lanes()) }
+func (g heliumGemm8) passes() int         { return symbolic.CeilDiv(g.Channels, g.Lanes()) }
 func (g heliumGemm8) constantBytes() int  { return g.layout().Bytes(0) }
 
 func (g heliumGemm8) Lanes() int     { return g.layout().NR }

@@ -2,8 +2,8 @@ package cortexm
 
 import (
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -28,7 +28,7 @@ func parseHeliumMatMul(l *layers.Layer, plan *targets.Plan) error {
 	if err != nil {
 		return err
 	}
-	p := heliumMatMul{product: m, MultipliersOffset: heliumChannels + gemm.RoundUp(m.Depth, vectorBytes)}
+	p := heliumMatMul{product: m, MultipliersOffset: heliumChannels + symbolic.RoundUp(m.Depth, vectorBytes)}
 	p.ZerosOffset = p.MultipliersOffset + 4
 	if p.PassWords = p.ZerosOffset; m.ColumnZero != 0 {
 		p.PassWords += 4

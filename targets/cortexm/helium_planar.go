@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -45,7 +46,7 @@ func parseHeliumPlanar(l *layers.Layer, plan *targets.Plan) error {
 	}
 	shape := l.Outputs[0].Shape
 	_, width := c.extents(shape)
-	p.tile = gemm.CeilDiv(width, gemm.CeilDiv(width, planarColumnBytes/step))
+	p.tile = symbolic.CeilDiv(width, symbolic.CeilDiv(width, planarColumnBytes/step))
 	plan.OnlyTuned = shape.Size() == 0 || p.cycles() >= 0.95*p.laneCycles()
 	plan.Splits[1], plan.Overread = targets.Split{Granule: planarLanes * c.Outputs, Static: true}, planarLanes-1
 	plan.Scratch = func(tile tensor.Shape) int { return planarLanes*p.planeBytes(c.extents(tile)) + vectorBytes - 1 }
@@ -62,11 +63,11 @@ func parseHeliumPlanar(l *layers.Layer, plan *targets.Plan) error {
 	return nil
 }
 
-func (p heliumPlanar) chunks() int { return gemm.CeilDiv(p.Taps, vectorBytes) }
+func (p heliumPlanar) chunks() int { return symbolic.CeilDiv(p.Taps, vectorBytes) }
 
 // planeBytes is the size of a plane for a box of the output.
 func (p heliumPlanar) planeBytes(rows, columns int) int {
-	return gemm.RoundUp((p.columns.Span(max(min(columns, p.tile), 1))-1)*p.rows.Taps+p.rows.Span(max(rows, 1)), 4)
+	return symbolic.RoundUp((p.columns.Span(max(min(columns, p.tile), 1))-1)*p.rows.Taps+p.rows.Span(max(rows, 1)), 4)
 }
 
 // cycles and laneCycles estimate those of a pixel, here and with a channel in each lane.
@@ -75,7 +76,7 @@ func (p heliumPlanar) cycles() float64 {
 	rows, _ := p.extents(p.Layer.Outputs[0].Shape)
 	staging := (perStaged*float64(p.columns.Span(p.tile)) + perStagedRow) * float64(p.rows.Span(rows)) / float64(rows)
 	row := staging + float64(p.Outputs*(perCall+p.tile*(perChunk*p.chunks()+perPixel)))
-	return float64(gemm.CeilDiv(p.Groups, planarLanes)) * row / float64(p.tile)
+	return float64(symbolic.CeilDiv(p.Groups, planarLanes)) * row / float64(p.tile)
 }
 
 func (p heliumPlanar) laneCycles() float64 {
@@ -89,7 +90,7 @@ func (p heliumPlanar) laneCycles() float64 {
 	if d.Groups%4 != 0 {
 		perTap += 0.75
 	}
-	steps := func(n int) float64 { return float64(d.Outputs*gemm.CeilDiv(n*d.Groups, vectorBytes)) / float64(n) }
+	steps := func(n int) float64 { return float64(d.Outputs*symbolic.CeilDiv(n*d.Groups, vectorBytes)) / float64(n) }
 	inside := steps(abreast) * (perTap*taps + perStep)
 	border := steps(1)*((perTap+1.5)*taps+perStep) + float64(perBorder+6*d.Taps+perCall*d.Outputs)
 	return inside + d.borderShare()*(border-inside)
@@ -140,7 +141,7 @@ func (p heliumPlanar) params(call *targets.Call) any {
 		Plane: plane, Batch: y.Loops("n").Only(0), Row: loopOver("row", plane.Rows.Out), Filter: loopTo("m", p.Outputs),
 	}
 	channels := y.Extent(1).High() / p.Outputs
-	c.Tile, c.Four = inTiles("done", plane.Columns.Out, p.tile), loopTo("four", gemm.CeilDiv(channels, planarLanes))
+	c.Tile, c.Four = inTiles("done", plane.Columns.Out, p.tile), loopTo("four", symbolic.CeilDiv(channels, planarLanes))
 	c.Left, c.Lanes = firstTap(plane.Columns, c.Tile.String()), sum(scaled(c.Four, -planarLanes), channels)
 	c.Span = c.Tile.Count.Times(p.columns.Stride).Plus(p.columns.Halo()).String()
 	c.Needed, c.Window = sum(scaled(c.Row, p.rows.Stride), p.rows.Taps), sum("planes", scaled(c.Row, p.rows.Stride))

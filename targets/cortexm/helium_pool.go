@@ -1,7 +1,7 @@
 package cortexm
 
 import (
-	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -42,7 +42,7 @@ type poolSum struct {
 
 func (p heliumPool) Sums() []poolSum {
 	var sums []poolSum
-	for i, vector := range vectors(4, gemm.CeilDiv(min(p.Channels, p.Lanes), 4)) {
+	for i, vector := range vectors(4, symbolic.CeilDiv(min(p.Channels, p.Lanes), 4)) {
 		sums = append(sums, poolSum{vector, i * p.FourBytes()})
 	}
 	return sums

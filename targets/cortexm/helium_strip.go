@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
@@ -27,7 +28,7 @@ func (h heliumConv) bestStrip() (best heliumStrip) {
 		return best
 	}
 	least, columnBytes := h.rowCycles(best), h.Depth()/columns.Taps
-	for _, pitch := range []int{columnBytes, gemm.RoundUp(columnBytes, 4)} {
+	for _, pitch := range []int{columnBytes, symbolic.RoundUp(columnBytes, 4)} {
 		room := max(h.tilePixels()*h.patchPitch(), 2*h.Depth()) / pitch
 		s := heliumStrip{((room-columns.Taps)/columns.Stride + 1) / 2 * 2, pitch, columns, columnBytes}
 		if s.Pixels < 2 {
@@ -48,8 +49,8 @@ func (h heliumConv) rowCycles(s heliumStrip) float64 {
 		perChunk, perUnaligned     = 8, 0.75
 	)
 	axis, shape := h.columnAxis(), h.Layer.Outputs[0].Shape[2:]
-	width, columns, passes := shape[axis], gemm.Along(h.Filter.Window, axis), gemm.CeilDiv(h.Outputs, 4)
-	rows, vectorsOf := h.Taps/columns.Taps, func(bytes int) int { return gemm.CeilDiv(bytes, vectorBytes) }
+	width, columns, passes := shape[axis], gemm.Along(h.Filter.Window, axis), symbolic.CeilDiv(h.Outputs, 4)
+	rows, vectorsOf := h.Taps/columns.Taps, func(bytes int) int { return symbolic.CeilDiv(bytes, vectorBytes) }
 	// copying has the cycles of a patch or a column, of which a share lies at the border.
 	copying := func(vectors int, share float64) float64 {
 		return (1-share)*perVector*float64(vectors) + share*float64(perBorder+perBorderVector*vectors)
@@ -64,7 +65,7 @@ func (h heliumConv) rowCycles(s heliumStrip) float64 {
 		products := float64(passes * vectorsOf(h.Depth()) * perChunk)
 		return float64(width) * (products + copying(vectors, h.borderShare()) + perTile/float64(h.tilePixels()))
 	}
-	tiles, products := gemm.CeilDiv(width, s.Pixels), float64(passes*vectorsOf(s.depth()))
+	tiles, products := symbolic.CeilDiv(width, s.Pixels), float64(passes*vectorsOf(s.depth()))
 	if products *= perChunk; s.Pitch*columns.Stride%4 != 0 && vectorsOf(s.depth()) > 2 {
 		products *= 1 + perUnaligned/perChunk
 	}
@@ -73,7 +74,7 @@ func (h heliumConv) rowCycles(s heliumStrip) float64 {
 		share = h.borderShareAlong(1 - axis)
 	}
 	padding := float64(perBorder * (h.Filter.Before[axis] + h.Filter.After[axis]))
-	return float64(gemm.RoundUp(width, 2))*products + float64(copied)*copying(rows*vectorsOf(h.Inputs), share) +
+	return float64(symbolic.RoundUp(width, 2))*products + float64(copied)*copying(rows*vectorsOf(h.Inputs), share) +
 		float64(tiles*perTile) + padding
 }
 

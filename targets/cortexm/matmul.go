@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -78,7 +79,7 @@ type block struct {
 // blockWidth is how many columns, in whole panels, fit a small scratch.
 func blockWidth(columns, panelWidth, panelBytes int) int {
 	const budget = 2048
-	return min(max(budget/panelBytes, 1), gemm.CeilDiv(columns, panelWidth)) * panelWidth
+	return min(max(budget/panelBytes, 1), symbolic.CeilDiv(columns, panelWidth)) * panelWidth
 }
 
 func blocksOf(call *targets.Call, width int) []block {

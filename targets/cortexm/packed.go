@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/internal/packed"
@@ -21,7 +22,7 @@ type packedFormat struct {
 }
 
 // Blocks counts them all. Tail is the steps of a last block that is not whole.
-func (f *packedFormat) Blocks() int      { return gemm.CeilDiv(f.depth, f.Block) }
+func (f *packedFormat) Blocks() int      { return symbolic.CeilDiv(f.depth, f.Block) }
 func (f *packedFormat) WholeBlocks() int { return f.depth / f.Block }
 func (f *packedFormat) Tail() int        { return f.depth % f.Block }
 
@@ -39,7 +40,7 @@ func packedPosition(bits, row, lane int) int {
 
 // writeRows adds rows to a panel, up to a whole word.
 func writeRows(w *gemm.Writer, bits, rows int, at func(row, lane int) int) {
-	words := make([]int, gemm.CeilDiv(rows*floatLanes*bits, 32))
+	words := make([]int, symbolic.CeilDiv(rows*floatLanes*bits, 32))
 	for row := range rows {
 		for lane := range floatLanes {
 			position := packedPosition(bits, row, lane)

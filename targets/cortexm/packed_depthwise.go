@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/internal/packed"
@@ -41,13 +42,13 @@ func (u floatUnit) parsePackedDepthwise(l *layers.Layer, plan *targets.Plan) err
 	d.abreast, plan.Splits[1].Granule = 1, d.lanes
 	windows := plan.Scratch
 	plan.Scratch = func(tile tensor.Shape) int {
-		return gemm.RoundUp(windows(tile), 4) + 4*(1+d.Taps)*gemm.RoundUp(tile[1], d.lanes)
+		return symbolic.RoundUp(windows(tile), 4) + 4*(1+d.Taps)*symbolic.RoundUp(tile[1], d.lanes)
 	}
 	plan.Pack = func() ([]targets.Packed, error) { return d.packQuantized(weights) }
 	plan.Params = func(call *targets.Call) any {
 		p := d.describe(call)
 		p.Unpack, p.Filters = d.unpack(call, p.Channels), "(const uint32_t *)filters"
-		p.Unpack.Offset = gemm.CeilDiv(windows(tensor.Shape{1, p.Channels}), 4)
+		p.Unpack.Offset = symbolic.CeilDiv(windows(tensor.Shape{1, p.Channels}), 4)
 		return p
 	}
 	return nil
@@ -56,7 +57,7 @@ func (u floatUnit) parsePackedDepthwise(l *layers.Layer, plan *targets.Plan) err
 func (d *depthwise) unpack(call *targets.Call, channels int) *unpacking {
 	u := &unpacking{
 		Weights: call.Packed["weights"], Terms: call.Packed["terms"], Bits: d.Layer.Inputs[1].Type.Bits(),
-		LastChannel: channels - 1, Lane: loopTo("lane", gemm.RoundUp(channels, d.lanes)), Tap: loopTo("k", d.Taps),
+		LastChannel: channels - 1, Lane: loopTo("lane", symbolic.RoundUp(channels, d.lanes)), Tap: loopTo("k", d.Taps),
 	}
 	if u.HasZeros = u.Weights.Format.(depthwiseFormat).hasZeros; d.Taps <= mostUnrolledTaps {
 		u.Tap = u.Tap.unrolled()

@@ -6,7 +6,6 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -36,7 +35,7 @@ func newAttending(c *targets.Call, rows, threads int) attending {
 		Y: find(c.Y(), "batch", "head", "row", "d"), V: find(c.In(2), "batch", "group", "key", "d"),
 		depth: c.X().Full[3], Width: shape[3], Horizon: rows + pastOf(c.Op),
 	}
-	heads, tiles := shape[1], gemm.CeilDiv(shape[2], rows)
+	heads, tiles := shape[1], symbolic.CeilDiv(shape[2], rows)
 	a.grid = grid{Blocks: shape[0] * heads * tiles, Threads: threads}
 	a.Batch, a.Head = a.block().Div(heads*tiles), a.block().Div(tiles).Mod(heads)
 	a.Group, a.FirstRow = below("head", heads).Div(heads/c.In(1).Full[1]), a.block().Mod(tiles).Times(rows)
@@ -132,8 +131,8 @@ func parseAttentionRows(l *layers.Layer, plan *targets.Plan) error {
 	cooperate(plan, func(c *targets.Call) sharedKeys {
 		s, keys := newSharedKeys(c, plan.Multiprocessors), c.In(1).Full[2]
 		held := max(s.KeyShare.Steps.End.High()*s.K.Width, s.Sums().End.High())
-		s.Keys = unrolled("i", min(gemm.CeilDiv(keys, s.Teams), 4, mostHeld/held))
-		s.split(gemm.CeilDiv(keys, s.KeysAtOnce()), leastRounds, plan.Multiprocessors)
+		s.Keys = unrolled("i", min(symbolic.CeilDiv(keys, s.Teams), 4, mostHeld/held))
+		s.split(symbolic.CeilDiv(keys, s.KeysAtOnce()), leastRounds, plan.Multiprocessors)
 		s.scratchBytes = tensor.Float32.Bytes(s.Blocks * s.Parts * s.PartPitch())
 		return s
 	})
@@ -191,7 +190,7 @@ type tileShape struct {
 func newKeyTiles(c *targets.Call, s tileShape) keyTiles {
 	t := keyTiles{attending: newAttending(c, s.rows, tileThreads)}
 	stage := func(from *access, to string, length, granule int) staging {
-		padded := gemm.RoundUp(length, granule)
+		padded := symbolic.RoundUp(length, granule)
 		return staging{
 			From: from, To: to, Counter: "key", End: "visible", Rows: tileKeys, Length: length, Pitch: padded + s.gap,
 			Threads: t.Threads, Widens: s.staged == tensor.Float32, padded: padded,
@@ -208,7 +207,7 @@ func newKeyTiles(c *targets.Call, s tileShape) keyTiles {
 func requireTiles(l *layers.Layer, plan *targets.Plan, rows int) error {
 	const leastRows = 16
 	shape := l.Outputs[0].Shape
-	plan.OnlyTuned = shape[2] < leastRows || shape[0]*shape[1]*gemm.CeilDiv(shape[2], rows) < plan.Multiprocessors/4
+	plan.OnlyTuned = shape[2] < leastRows || shape[0]*shape[1]*symbolic.CeilDiv(shape[2], rows) < plan.Multiprocessors/4
 	return requireAttention(l, plan, longestTiledHead)
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -92,7 +91,7 @@ type transposition struct {
 }
 
 // across is the number of tiles in a row.
-func (t transposition) across() int { return gemm.CeilDiv(t.Columns, t.TileColumns) }
+func (t transposition) across() int { return symbolic.CeilDiv(t.Columns, t.TileColumns) }
 
 // FirstRow is that of the block's tile.
 func (t transposition) FirstRow() symbolic.Int { return t.block().Div(t.across()).Times(t.TileRows) }
@@ -161,7 +160,7 @@ func parseTransposition(l *layers.Layer, plan *targets.Plan) error {
 		})
 		t.TileColumns = min(powerOfTwo(t.Columns), tileSize/min(powerOfTwo(t.Rows), warpSize))
 		t.TileRows = tileSize / t.TileColumns
-		t.grid = grid{Blocks: gemm.CeilDiv(t.Rows, t.TileRows) * t.across(), Threads: threads}
+		t.grid = grid{Blocks: symbolic.CeilDiv(t.Rows, t.TileRows) * t.across(), Threads: threads}
 		for i, in := range t.Inputs {
 			o := in.Operand
 			t.Element.Inputs[i] = element(o.Name, o.Type, in.Offset())

@@ -3,7 +3,6 @@ package cuda
 import (
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 const (
@@ -41,8 +40,8 @@ func (g *grid) split(rounds, least, multiprocessors int) int {
 	if 3*g.Blocks > 2*multiprocessors || rounds < worthSplitting*least {
 		return rounds
 	}
-	each := max(gemm.CeilDiv(rounds, blocksEach*multiprocessors/g.Blocks), least)
-	g.Parts = gemm.CeilDiv(rounds, each)
+	each := max(symbolic.CeilDiv(rounds, blocksEach*multiprocessors/g.Blocks), least)
+	g.Parts = symbolic.CeilDiv(rounds, each)
 	return each
 }
 
@@ -62,8 +61,8 @@ type spread struct {
 }
 
 func threadEach(count int) spread {
-	threads := min(usualBlock, gemm.RoundUp(max(count, 1), warpSize))
-	return spread{grid: grid{Blocks: gemm.CeilDiv(count, threads), Threads: threads}, Count: count}
+	threads := min(usualBlock, symbolic.RoundUp(max(count, 1), warpSize))
+	return spread{grid: grid{Blocks: symbolic.CeilDiv(count, threads), Threads: threads}, Count: count}
 }
 
 // Place numbers the thread.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/symbolic"
-	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 // below is a C variable from 0 to count-1. If count is 1 it is the constant 0, and drops out of sums.
@@ -74,6 +73,6 @@ type share struct {
 
 // newShare deals the runs of a row out to the members in turn.
 func newShare(counter string, length, members, width int) share {
-	steps := unrolled("step", gemm.CeilDiv(length, members*width))
+	steps := unrolled("step", symbolic.CeilDiv(length, members*width))
 	return share{steps, counter, steps.Index().Times(members).Add(below("member", members)).Times(width), length}
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 // productKernel is what product.cu.tmpl sees.
@@ -69,7 +68,7 @@ func (p *product) kernel(t tiling, c *targets.Call) *productKernel {
 	if zeros, ok := c.Packed["zeros"]; ok && k.Codes != nil {
 		k.Codes.Zeros = &zeros
 	}
-	k.Tiles = gemm.CeilDiv(k.Size.rows, k.Tile.rows) * gemm.CeilDiv(k.Size.columns, k.Tile.columns)
+	k.Tiles = symbolic.CeilDiv(k.Size.rows, k.Tile.rows) * symbolic.CeilDiv(k.Size.columns, k.Tile.columns)
 	k.Blocks = k.Tiles * extentOf(p.batch)
 	k.Batch, k.OwnTile = k.block().Div(k.Tiles), k.block().Mod(k.Tiles)
 	k.splitDepth(p)
@@ -79,7 +78,7 @@ func (p *product) kernel(t tiling, c *targets.Call) *productKernel {
 // splitDepth is split-K.
 func (k *productKernel) splitDepth(p *product) {
 	const leastRounds = 4
-	k.PartDepth = k.round * k.split(gemm.CeilDiv(k.Size.depth, k.round), leastRounds, p.multiprocessors)
+	k.PartDepth = k.round * k.split(symbolic.CeilDiv(k.Size.depth, k.round), leastRounds, p.multiprocessors)
 	k.PartSums = k.Parts * k.Size.rows * k.Size.columns
 	k.scratchBytes = k.Results.sumType().Bytes(extentOf(p.batch) * k.PartSums)
 }

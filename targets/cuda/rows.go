@@ -8,7 +8,6 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/internal/scalar"
 	"github.com/smelt/smelt/tensor"
 )
@@ -32,7 +31,7 @@ func formTeams(count, work, abreast, multiprocessors int) teams {
 		t.Team /= 2
 	}
 	t.Threads = max(t.Team*t.Stride, warpSize, min(powerOfTwo(count)*t.Team, usualThreads))
-	t.Blocks = gemm.CeilDiv(count, t.Threads/t.Team)
+	t.Blocks = symbolic.CeilDiv(count, t.Threads/t.Team)
 	return t
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/templates"
 	"github.com/smelt/smelt/tensor"
 )
@@ -76,8 +75,8 @@ func parseScatter(l *layers.Layer, plan *targets.Plan) error {
 	plan.InPlace, plan.Updates = true, true
 	cooperate(plan, func(c *targets.Call) scattering {
 		axis, bounds := l.Op.(layers.ScatterElements).Axis, slices.Clone(c.Y().Full)
-		chunk := max(leastChunk, c.In(1).Full[axis], gemm.CeilDiv(bounds.Size(), enoughThreads))
-		bounds[axis] = gemm.CeilDiv(bounds[axis], chunk)
+		chunk := max(leastChunk, c.In(1).Full[axis], symbolic.CeilDiv(bounds.Size(), enoughThreads))
+		bounds[axis] = symbolic.CeilDiv(bounds[axis], chunk)
 		p := number(bounds, c.Y().Order())
 		p.Fallible = true
 		return scattering{
@@ -89,7 +88,7 @@ func parseScatter(l *layers.Layer, plan *targets.Plan) error {
 }
 
 // Stretch is the places of each thread, where one block takes them all.
-func (p places) Stretch() int { return gemm.CeilDiv(p.Count, p.Threads) }
+func (p places) Stretch() int { return symbolic.CeilDiv(p.Count, p.Threads) }
 
 // oneBlock has one block work through a shape.
 func oneBlock(shape tensor.Shape) places {

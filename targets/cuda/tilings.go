@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -66,8 +66,8 @@ func (p *product) fillsDevice(side, balance int) bool {
 	const leastSide, fewestColumns = 16, 4
 	s := p.size()
 	cost := func(side int) int {
-		blocks := extentOf(p.batch) * gemm.CeilDiv(s.rows, side) * gemm.CeilDiv(s.columns, side)
-		return gemm.CeilDiv(blocks, p.multiprocessors) * side * (side + balance)
+		blocks := extentOf(p.batch) * symbolic.CeilDiv(s.rows, side) * symbolic.CeilDiv(s.columns, side)
+		return symbolic.CeilDiv(blocks, p.multiprocessors) * side * (side + balance)
 	}
 	for smaller := leastSide; smaller < side; smaller *= 2 {
 		if cost(smaller) < cost(side) {
@@ -133,7 +133,7 @@ func (t tensorCores) arrange(p *product, k *productKernel) {
 	if k.Left.Width == 8 && k.Right.Width == 8 && element == 2 && !p.IsConvolution() {
 		k.Team.columns = min(k.Team.columns, 2)
 	}
-	stages := min(t.stages, gemm.CeilDiv(p.Depth(), k.Tile.depth)+1)
+	stages := min(t.stages, symbolic.CeilDiv(p.Depth(), k.Tile.depth)+1)
 	k.Threads, k.Options = warpSize*k.Team.count(), []any{k.downRows, stages, k.Results.Sum()}
 	k.round = k.Tile.depth
 	k.sharedBytes = max(stages*2*t.side*bytes, k.Team.depth*k.Team.rows*fragmentRows*(t.side+stripPadding)*4)
@@ -155,7 +155,7 @@ func (vector) suits(p *product) (bool, error) {
 
 func (vector) arrange(p *product, k *productKernel) {
 	const mostThreads, usualThreads, mostSums, mostFactors, abreast, inFlight = 256, 128, 16, 32, 8, 4
-	s, batches := k.Size, extentOf(p.batch)*gemm.CeilDiv(k.Size.rows, vectorRows)
+	s, batches := k.Size, extentOf(p.batch)*symbolic.CeilDiv(k.Size.rows, vectorRows)
 	s.rows = min(s.rows, vectorRows)
 	width := k.Right.Width
 	if p.IsPacked() {
@@ -166,7 +166,7 @@ func (vector) arrange(p *product, k *productKernel) {
 	depthFirst := p.IsPacked() || k.Right.AlongDepth
 	var own int // the columns of a thread
 	if depthFirst {
-		runs, lanes := gemm.CeilDiv(s.depth, width), warpSize
+		runs, lanes := symbolic.CeilDiv(s.depth, width), warpSize
 		for lanes < min(runs, mostThreads) && batches*s.columns*lanes < 8*p.multiprocessors*usualThreads {
 			lanes *= 2
 		}

@@ -40,7 +40,7 @@ type tiles struct {
 
 // RowBytes is the inputs under a row of the window, RowWords holds them, and Words a whole patch.
 func (c conv) RowBytes() int { return c.Plane.Columns.Taps * c.Inputs }
-func (c conv) RowWords() int { return gemm.CeilDiv(c.RowBytes(), word) }
+func (c conv) RowWords() int { return symbolic.CeilDiv(c.RowBytes(), word) }
 func (c conv) Words() int    { return c.Plane.Rows.Taps * c.RowWords() }
 
 // HasWordTaps reports whether each tap's channels can be gathered as words.
@@ -61,7 +61,7 @@ func parseConv(l *layers.Layer, plan *targets.Plan) error {
 	}
 	lanes, pixels := min(tileLanes, p.Outputs), mostPixels
 	if p.IsOnePixel() {
-		lanes, pixels = gemm.CeilDiv(p.Outputs, gemm.CeilDiv(p.Outputs, mostLanes)), 1
+		lanes, pixels = symbolic.CeilDiv(p.Outputs, symbolic.CeilDiv(p.Outputs, mostLanes)), 1
 	}
 	w, columns := p.Filter.Window, gemm.ColumnAxis(p.Filter.Window, x.Shape)
 	c := conv{Product: p, Panels: p.Panels(lanes), Plane: gemm.AnyPlane(w, columns)}
@@ -116,7 +116,7 @@ func (c conv) over(call *targets.Call, plane gemm.Plane, pixels int) conv {
 // one that leaves nothing over.
 func pixelsAtOnce(count, most int) int {
 	count = max(count, 1)
-	return gemm.CeilDiv(count, gemm.CeilDiv(count, most))
+	return symbolic.CeilDiv(count, symbolic.CeilDiv(count, most))
 }
 
 // convTile plans a routine that multiplies tiles of pixels by all panels.

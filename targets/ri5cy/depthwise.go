@@ -25,7 +25,7 @@ type depthwise struct {
 
 // frameOf is the pitch and the words of the padded plane under so many outputs. A block may load a word more.
 func frameOf(p gemm.Plane, rows, columns int) (pitch, words int) {
-	pitch = gemm.RoundUp(p.Columns.Span(max(columns, 1)), word)
+	pitch = symbolic.RoundUp(p.Columns.Span(max(columns, 1)), word)
 	return pitch, p.Rows.Span(max(rows, 1))*pitch/word + 1
 }
 
@@ -189,7 +189,7 @@ func (l *channelLoop) copyPlane() {
 // loadFilter reads a channel's weights. A vector that does not begin at one of their words is made of two.
 func (l *channelLoop) loadFilter(vectors []vector) {
 	l.access("p.lw", l.bias, l.weights, 0)
-	rowWords := gemm.CeilDiv(l.Columns.Span(1), word)
+	rowWords := symbolic.CeilDiv(l.Columns.Span(1), word)
 	for i := range l.Rows.Taps * rowWords {
 		l.access("p.lw", l.vectors[vector{i / rowWords, i % rowWords * word}], l.weights, word*(1+i))
 	}

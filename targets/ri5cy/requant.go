@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -70,7 +71,7 @@ func pack(p gemm.Product, panels gemm.Panels, axes gemm.Plane, dilation int, rea
 		q.staircases, q.fractionBits = fitStaircases(p.Requant, filters)
 	}
 	run := axes.Columns.Taps * p.Inputs
-	pitch := gemm.RoundUp((run-1)*dilation+1, word)
+	pitch := symbolic.RoundUp((run-1)*dilation+1, word)
 	source := func(k int) int {
 		if at := k % pitch; at%dilation == 0 && at/dilation < run {
 			return k/pitch*run + at/dilation

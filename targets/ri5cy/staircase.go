@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
@@ -64,7 +65,7 @@ func (c curve) step(result int) int {
 	if product <= 0 {
 		return product / c.Multiplier
 	}
-	return gemm.CeilDiv(product, c.Multiplier)
+	return symbolic.CeilDiv(product, c.Multiplier)
 }
 
 // trim sets low and high. It fails if the accumulator could wrap, or the slope is so steep that fit would overflow.

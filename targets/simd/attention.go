@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
@@ -46,7 +46,7 @@ func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
 	least = math.Inf(1)
 	for v := min(vectors, mostVectors, (m.Registers-1)/(rows+1)); v > 0; v-- {
 		cycles := max(float64(rows*v)/2, float64(rows+v)*loadCycles, latency) + float64(rows+v)/16
-		if cycles *= float64(gemm.CeilDiv(vectors, v)); cycles < least {
+		if cycles *= float64(symbolic.CeilDiv(vectors, v)); cycles < least {
 			span, least = v, cycles
 		}
 	}
@@ -55,28 +55,28 @@ func (m machine) cheapestSpan(rows, vectors int) (span int, least float64) {
 
 func (m machine) tileAttention(rows, columns, depth, width int) attentionTile {
 	const mostRows, leastPacked, manyRows, manyValues = 14, 4, 24, 2048
-	vectors := func(n int) int { return gemm.CeilDiv(n, m.Lanes) }
+	vectors := func(n int) int { return symbolic.CeilDiv(n, m.Lanes) }
 	t := attentionTile{Packs: rows >= leastPacked, Pairs: rows >= manyRows && m.Bfloat16, lanes: m.Lanes}
 	t.packsValues = t.Pairs || rows >= manyRows && columns*width >= manyValues && !m.OwnProducts
-	t.Depth = gemm.RoundUp(gemm.CeilDiv(depth, t.perFloat()), m.Lanes)
+	t.Depth = symbolic.RoundUp(symbolic.CeilDiv(depth, t.perFloat()), m.Lanes)
 	valueVectors, least := 0, math.Inf(1)
 	for r := 1; r <= min(max(rows, 1), mostRows); r++ {
 		keys, keyCycles := m.cheapestSpan(r, vectors(columns))
 		values, valueCycles := m.cheapestSpan(r, vectors(width))
-		cycles := (keyCycles*float64(depth) + valueCycles*float64(columns)) * float64(gemm.CeilDiv(rows, r))
+		cycles := (keyCycles*float64(depth) + valueCycles*float64(columns)) * float64(symbolic.CeilDiv(rows, r))
 		if cycles < least {
 			t.Rows, t.KeyVectors, valueVectors, least = r, keys, values, cycles
 		}
 	}
 	t.valueVectors = vec.EvenPart(vectors(width), valueVectors)
-	t.Pitch = gemm.RoundUp(columns, t.Panel())
+	t.Pitch = symbolic.RoundUp(columns, t.Panel())
 	t.Scores = t.Rows * t.Depth
 	t.Keys = t.Scores + t.Rows*t.Pitch
 	if t.end = t.Keys; t.Packs {
 		t.end += t.Pitch * t.Depth
 	}
 	if t.Values = t.end; t.packsValues {
-		t.end += t.Pitch / t.perFloat() * gemm.RoundUp(vectors(width), t.valueVectors) * m.Lanes
+		t.end += t.Pitch / t.perFloat() * symbolic.RoundUp(vectors(width), t.valueVectors) * m.Lanes
 	}
 	return t
 }
@@ -98,7 +98,7 @@ func (m machine) parseAttention(l *layers.Layer, plan *targets.Plan) error {
 	plan.Scratch = func(tensor.Shape) int { return tensor.Float32.Bytes(t.end) }
 	plan.Cycles = func(box tensor.Shape) float64 { // Each call transposes the keys anew.
 		const perProduct, perScore, perKey = 3, 40, 12
-		eachKey := gemm.RoundUp(box[2], t.Rows)*(keys[3]+y[3])*perProduct + box[2]*perScore + keys[3]*perKey
+		eachKey := symbolic.RoundUp(box[2], t.Rows)*(keys[3]+y[3])*perProduct + box[2]*perScore + keys[3]*perKey
 		return float64(box[0]*box[1]*keys[2]) * float64(eachKey) / float64(m.Lanes)
 	}
 	plan.Params = func(c *targets.Call) any { return m.attentionParams(c, t) }

@@ -7,7 +7,6 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
@@ -104,7 +103,7 @@ func (m machine) attentionParams(c *targets.Call, t attentionTile) attentionPara
 		p.Mask = &attentionMask{at(first, nil), at(end.Plus(-1), nil), at(k, nil), at(k, &n)}
 	}
 
-	depth := symbolic.Const(gemm.CeilDiv(keys.Full[3], t.perFloat()))
+	depth := symbolic.Const(symbolic.CeilDiv(keys.Full[3], t.perFloat()))
 	d := p.Depths.Span("d", vec.Zero, depth, m.Lanes)
 	p.Query = t.along(c.X(), own, d)
 	p.Scaled = vec.Pointer{Name: "queries", Offset: r.Times(t.Depth).Add(d)}
@@ -158,7 +157,7 @@ func (t attentionTile) packedValue(key symbolic.Int, vector int) vec.Pointer {
 func (p *attentionParams) packValues(values targets.Operand, group vec.Index) {
 	n := p.perFloat()
 	k := p.ValueRows.Span("k", vec.Zero, p.Columns.Plus(n-1).Div(n), 1)
-	for v := range gemm.CeilDiv(values.Full[3], p.lanes) {
+	for v := range symbolic.CeilDiv(values.Full[3], p.lanes) {
 		c := attentionCopy{To: p.packedValue(k, v)}
 		for i := range n {
 			c.From = append(c.From, p.across(values, group.With(2, k.Times(n).Plus(i)), v))
@@ -191,7 +190,7 @@ func (m machine) packKeys(p *attentionParams, d, depth symbolic.Int) {
 
 // byValues plans the products of a tile's powers with a group's values, a few vectors of each at a time.
 func (t attentionTile) byValues(c *targets.Call, group, tile vec.Index) (products []attentionProduct) {
-	vectors, n := gemm.CeilDiv(c.Y().Full[3], t.lanes), t.perFloat()
+	vectors, n := symbolic.CeilDiv(c.Y().Full[3], t.lanes), t.perFloat()
 	for first := 0; first < vectors; first += t.valueVectors {
 		p := attentionProduct{Pairs: t.Pairs}
 		k := p.Steps.Span("k", vec.Variable("first").Div(n), vec.Variable("end").Plus(n-1).Div(n), 1)

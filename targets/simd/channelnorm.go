@@ -6,7 +6,6 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
@@ -50,7 +49,7 @@ func (m machine) channelRoom(box tensor.Shape) int {
 	if len(box) > 3 && box[2] <= mostMembers {
 		members = box[2]
 	}
-	return gemm.RoundUp(box[1]*members, m.Lanes)
+	return symbolic.RoundUp(box[1]*members, m.Lanes)
 }
 
 func (m machine) parseLayerNorm(l *layers.Layer, plan *targets.Plan) error {

@@ -6,7 +6,6 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/internal/scalar"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
@@ -143,7 +142,7 @@ func newFFT(c *targets.Call, f scalar.FFT) *FFT {
 		p.Joins[i].planJoin(f)
 	}
 	if p.Outputs = fftPieces(f.Bins, 0); f.Paired {
-		p.Outputs = fftPieces(f.Halves(), f.MoreRoots()+2*(fftLanes-1)*gemm.RoundUp(f.Each, fftLanes), "w")
+		p.Outputs = fftPieces(f.Halves(), f.MoreRoots()+2*(fftLanes-1)*symbolic.RoundUp(f.Each, fftLanes), "w")
 	}
 	for i := range p.Outputs {
 		p.Outputs[i].planBins(f, c.Y(), signal)

@@ -8,7 +8,6 @@ import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 )
 
@@ -139,7 +138,7 @@ func (m machine) vectorAxis(x targets.Operand, folded []int) int {
 	}
 	for axis, extent := range x.Shape {
 		n := max(extent.High(), 1)
-		cost := float64(gemm.CeilDiv(n, m.Lanes)) / float64(n)
+		cost := float64(symbolic.CeilDiv(n, m.Lanes)) / float64(n)
 		if x.Strides[axis] != 1 {
 			cost++
 		}

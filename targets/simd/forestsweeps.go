@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -49,7 +49,7 @@ func rankThresholds(op layers.Forest) ranking {
 	for key, all := range r.thresholds {
 		slices.Sort(all)
 		r.thresholds[key] = slices.Compact(all)
-		r.planes = append(r.planes, r.planes[key]+gemm.CeilDiv(len(r.thresholds[key]), planeThresholds))
+		r.planes = append(r.planes, r.planes[key]+symbolic.CeilDiv(len(r.thresholds[key]), planeThresholds))
 	}
 	return r
 }
@@ -83,7 +83,7 @@ func (m machine) parseForestSweeps(l *layers.Layer, plan *targets.Plan) error {
 		return errors.New("a tree has more than 256 leaves")
 	}
 	r := rankThresholds(op)
-	if !m.sweepsPay(op, r, counts, float64(gemm.RoundUp(rows, p.Block))/float64(rows)) {
+	if !m.sweepsPay(op, r, counts, float64(symbolic.RoundUp(rows, p.Block))/float64(rows)) {
 		return errors.New("walking down the trees seems faster")
 	}
 	p.Keys, plan.Splits[0].Granule = len(r.keys), p.Block

@@ -63,10 +63,10 @@ func (p packedPanels) PerWord() int { return 32 / p.Bits() }
 // Length is the weights of a column, and blockLength those of a whole block, with the zeros that fill their last words.
 func (p packedPanels) Length() int {
 	whole := p.Blocks() - 1
-	return whole*p.blockLength() + gemm.RoundUp(p.Depth-whole*p.Block, p.PerWord())
+	return whole*p.blockLength() + symbolic.RoundUp(p.Depth-whole*p.Block, p.PerWord())
 }
 
-func (p packedPanels) blockLength() int { return gemm.RoundUp(p.Block, p.PerWord()) }
+func (p packedPanels) blockLength() int { return symbolic.RoundUp(p.Block, p.PerWord()) }
 
 // RowWords counts the words of a column.
 func (p packedPanels) RowWords() int { return p.Length() / p.PerWord() }
@@ -80,7 +80,9 @@ func (p packedPanels) Width() int {
 }
 
 // PlaneWords is how far apart the planes lie.
-func (p packedPanels) PlaneWords() int { return gemm.CeilDiv(p.Outputs, p.Columns) * p.PanelWords() }
+func (p packedPanels) PlaneWords() int {
+	return symbolic.CeilDiv(p.Outputs, p.Columns) * p.PanelWords()
+}
 
 // BlockWords and PanelWords count those of a whole block and of a panel, once the heading is known.
 func (p packedPanels) BlockWords() int { return p.HeadingWords + p.blockLength()/p.PerWord()*p.Width() }
@@ -194,7 +196,7 @@ func (m machine) parsePackedDepthwise(l *layers.Layer, plan *targets.Plan) error
 	panels.Vectors, panels.Columns = 1, m.Lanes
 	plan.In[0] = targets.Layout{Order: tensor.ChannelsLast(l.Outputs[0].Rank()), Need: targets.Innermost}
 	plan.Out[0] = plan.In[0]
-	plan.Scratch = func(box tensor.Shape) int { return 4 * (panels.Length() + 1) * gemm.RoundUp(box[1], m.Lanes) }
+	plan.Scratch = func(box tensor.Shape) int { return 4 * (panels.Length() + 1) * symbolic.RoundUp(box[1], m.Lanes) }
 	panels.pack(plan, product.PanelsAcrossGroups(m.Lanes))
 	plan.Params = func(c *targets.Call) any {
 		p, channels := packedDepthwise{packedPanels: panels.packed(c)}, c.Y().Extent(1)

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -60,8 +60,8 @@ func (m machine) parsePackedBytes(l *layers.Layer, plan *targets.Plan) error {
 		p.Vectors--
 	}
 	rows = max(rows, 1)
-	p.TileRows = gemm.CeilDiv(rows, gemm.CeilDiv(rows, max(min(sums/p.Vectors, 8), 1)))
-	p.Rows = gemm.RoundUp(max(min(rows, mostRows, blockBytes/p.Pitch), 1), p.TileRows)
+	p.TileRows = symbolic.CeilDiv(rows, symbolic.CeilDiv(rows, max(min(sums/p.Vectors, 8), 1)))
+	p.Rows = symbolic.RoundUp(max(min(rows, mostRows, blockBytes/p.Pitch), 1), p.TileRows)
 	plan.In[0].Need = targets.Innermost
 	plan.Scratch = func(tensor.Shape) int { return p.Rows * p.Pitch }
 	plan.Params = func(c *targets.Call) any {

@@ -59,7 +59,7 @@ func (m machine) newPackedProduct(l *layers.Layer, plan *targets.Plan) (packedPr
 		return packedProduct{}, err
 	}
 	y, p := l.Outputs[0], packedProduct{packedPanels: panels, product: gemm.Of(l)}
-	order, rows, vectors := tensor.RowMajor(y.Rank()), y.Shape.Size()/p.Outputs, gemm.CeilDiv(p.product.Outputs, m.Lanes)
+	order, rows, vectors := tensor.RowMajor(y.Rank()), y.Shape.Size()/p.Outputs, symbolic.CeilDiv(p.product.Outputs, m.Lanes)
 	if p.product.IsConvolution() {
 		order = tensor.ChannelsLast(y.Rank())
 		p.Rows, p.Vectors = m.packedTile(rows, vectors, 0)
@@ -93,7 +93,7 @@ func (m machine) packedTile(rows, vectors, panel int) (tileRows, tileVectors int
 	for v := min(vectors, mostPackedVectors); v > 0; v-- {
 		// Each vector needs its words and its weights besides the sums.
 		for r := min(rows, mostRows, max((m.Registers-1)/v-2, 1)); r > 0 && panel%v == 0; r-- {
-			cost := gemm.CeilDiv(rows, r) * gemm.CeilDiv(vectors, v) * (max(v*(r+unpacking), latency) + (r+1)/2)
+			cost := symbolic.CeilDiv(rows, r) * symbolic.CeilDiv(vectors, v) * (max(v*(r+unpacking), latency) + (r+1)/2)
 			if least == 0 || cost < least {
 				least, tileRows, tileVectors = cost, r, v
 			}
@@ -169,7 +169,7 @@ func (p *packedProduct) findRow(c *targets.Call, index vec.Index) {
 	if p.Blocks() > 1 && p.Block != p.blockLength() {
 		size, pitch = p.Block, p.blockLength()
 	}
-	segment := p.Patch.Loops.Count("segment", gemm.CeilDiv(inputs, size))
+	segment := p.Patch.Loops.Count("segment", symbolic.CeilDiv(inputs, size))
 	length := symbolic.Min(symbolic.Const(size), segment.Times(-size).Plus(inputs))
 	to := vec.Pointer{Name: "patch", Offset: tap.Times(inputs / size).Add(segment).Times(pitch)}
 	from := vec.Pointer{Name: "from", Offset: segment.Times(size * step)}
@@ -191,7 +191,7 @@ func (p *packedProduct) findResults(c *targets.Call, index vec.Index, first, col
 		before := c.Y().Origin[p.product.ChannelAxis].Div(p.Columns).Times(p.PanelWords())
 		p.PanelStart, p.Part = p.PanelStart.Add(before).Add(p.Part.Div(p.lanes).Times(p.PlaneWords())), vec.Zero
 	}
-	if gemm.RoundUp(p.product.Outputs, p.lanes)%p.TileColumns() != 0 {
+	if symbolic.RoundUp(p.product.Outputs, p.lanes)%p.TileColumns() != 0 {
 		vectors = symbolic.Min(vectors, columns.Sub(n).Plus(p.lanes-1).Div(p.lanes))
 	}
 	p.Vector = p.Results.Span("v", vec.Zero, vectors, 1)

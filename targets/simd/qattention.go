@@ -2,8 +2,8 @@ package simd
 
 import (
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/internal/rowwise"
 )
 
@@ -20,11 +20,11 @@ type stagedPairs struct {
 func (m machine) parseQAttention(l *layers.Layer, plan *targets.Plan) error {
 	const mostRows, mostVectors = 4, 2
 	q, v := l.Inputs[0].Shape, l.Inputs[2].Shape
-	own := stagedPairs{gemm.CeilDiv(q[3], 2), min(max(gemm.CeilDiv(v[3], m.Lanes), 1), mostVectors)}
+	own := stagedPairs{symbolic.CeilDiv(q[3], 2), min(max(symbolic.CeilDiv(v[3], m.Lanes), 1), mostVectors)}
 	s := rowwise.Staging{
 		Set: integerVectors, Tile: min(q[2], mostRows, m.Registers/3), Own: own,
-		Keys: gemm.RoundUp(v[2], mostVectors*m.Lanes), Width: gemm.RoundUp(v[3], own.Vectors*m.Lanes),
-		QueryBytes: 4 * gemm.RoundUp(own.Pairs, m.Lanes),
+		Keys: symbolic.RoundUp(v[2], mostVectors*m.Lanes), Width: symbolic.RoundUp(v[3], own.Vectors*m.Lanes),
+		QueryBytes: 4 * symbolic.RoundUp(own.Pairs, m.Lanes),
 	}
 	s.KeyBytes, s.ValueBytes = s.Keys*s.QueryBytes, 2*s.Keys*s.Width
 	return s.Plan(l, plan)

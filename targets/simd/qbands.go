@@ -29,7 +29,7 @@ func (a qaxis) largestTile(most int) int { return max(1, min(most, a.Out.Low()))
 
 // cutBands makes bands of whole tiles, about equal and of at most so many outputs.
 func (a *qaxis) cutBands(most int) {
-	tiles := gemm.CeilDiv(a.Out.High(), a.tile)
+	tiles := symbolic.CeilDiv(a.Out.High(), a.tile)
 	a.band = min(a.Out.High(), vec.EvenPart(tiles, max(most/a.tile, 1))*a.tile)
 }
 

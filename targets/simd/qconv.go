@@ -96,9 +96,9 @@ func (c *qconv) group(plan *targets.Plan) {
 // arrange cuts a row of the window into runs of words.
 func (c *qconv) arrange() {
 	columns := c.columns.Folded(c.fold)
-	c.runs, c.runWords = columns.Taps, gemm.CeilDiv(c.Inputs, c.layout.KR)
+	c.runs, c.runWords = columns.Taps, symbolic.CeilDiv(c.Inputs, c.layout.KR)
 	if c.Groups == 1 && columns.Dilation == 1 {
-		c.runs, c.runWords = 1, gemm.CeilDiv(columns.Taps*c.Inputs, c.layout.KR)
+		c.runs, c.runWords = 1, symbolic.CeilDiv(columns.Taps*c.Inputs, c.layout.KR)
 	}
 }
 
@@ -129,7 +129,9 @@ func (c *qconv) sharedTaps() int {
 }
 
 // stagedChannels is the inputs of a pixel that so many output channels need.
-func (c *qconv) stagedChannels(outputs int) int { return gemm.CeilDiv(outputs, c.Outputs) * c.Inputs }
+func (c *qconv) stagedChannels(outputs int) int {
+	return symbolic.CeilDiv(outputs, c.Outputs) * c.Inputs
+}
 
 // limit is the most bytes that a band takes. However large the window, it holds a row of a few pixels.
 func (c *qconv) limit(channels int) int {
@@ -150,7 +152,7 @@ func (c *qconv) cut(grid *qgrid, outputs, vectors int) int {
 	rows, columns, channels, taps := &grid.rows, &grid.columns, c.stagedChannels(outputs), c.sharedTaps()
 	pixel, limit := channels*c.size, c.limit(channels)
 	work := qwork{
-		qshape: qshape{rows.Out.High(), columns.Out.High(), gemm.CeilDiv(min(outputs, c.Outputs), c.Lanes)},
+		qshape: qshape{rows.Out.High(), columns.Out.High(), symbolic.CeilDiv(min(outputs, c.Outputs), c.Lanes)},
 		steps:  c.steps(),
 		loads: func(t qshape) float64 {
 			if taps > 1 {
@@ -215,7 +217,7 @@ func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
 	t.matrices = c.MatrixProduct
 	t.inner = qloop{count: taps, bytes: pixel, steps: c.runWords / taps}
 	t.place = func(row, column, _ int) (int, int) { return row*rows.Stride*pitch + column*columns.Stride*pixel, 0 }
-	group := p.Groups.Count("group", gemm.CeilDiv(outputs, c.Outputs))
+	group := p.Groups.Count("group", symbolic.CeilDiv(outputs, c.Outputs))
 	p.Panels = t.panels(vectors, func(p *qpanel, channel symbolic.Int) {
 		p.At = p.At.Add(group.Times(c.panels.PerRun() * t.words()))
 		p.Small, p.Rereads = c.small, c.Flip() != 0 && taps == 1 && c.Taps > 1 && c.Inputs <= fewInputs
@@ -223,7 +225,7 @@ func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
 			p.Orders = &vec.Pointer{Name: "orders", Offset: channel.Div(vectorsPerPick * c.Lanes).Times(4 * c.Lanes * c.steps())}
 			p.Rereads = true
 		}
-		c.prefetch(p, 4*t.words(), gemm.CeilDiv(rows.band, rows.tile)*gemm.CeilDiv(columns.band, columns.tile))
+		c.prefetch(p, 4*t.words(), symbolic.CeilDiv(rows.band, rows.tile)*symbolic.CeilDiv(columns.band, columns.tile))
 		t.addExtras(p, group.Times(c.panels.PerRun()).Add(channel.Div(c.Lanes)))
 		r, column := rows.tiles(&p.Tiles, "r"), columns.tiles(&p.Tiles, "c")
 		p.In = p.In.Add(r.Times(rows.Stride * pitch)).Add(column.Times(columns.Stride * pixel)).
@@ -238,7 +240,7 @@ func (c *qconv) params(call *targets.Call, vectors int) qconvParams {
 func (c *qconv) prefetch(p *qpanel, vectorBytes, tiles int) {
 	const leastBytes = 64 << 10
 	if tiles > 1 && vectorBytes*c.panels.Count() >= leastBytes {
-		p.Ahead = vectorBytes * gemm.CeilDiv(p.channels, c.Lanes)
+		p.Ahead = vectorBytes * symbolic.CeilDiv(p.channels, c.Lanes)
 		p.Stream = vec.NewStream(p.Ahead, tiles*p.Steps.Rounds())
 	}
 }

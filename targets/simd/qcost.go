@@ -3,7 +3,7 @@ package simd
 import (
 	"math"
 
-	"github.com/smelt/smelt/targets/internal/gemm"
+	"github.com/smelt/smelt/symbolic"
 )
 
 // qshape is the extents of a tile.
@@ -34,7 +34,7 @@ func (m machine) fastestTile(w qwork, most qshape, allowed func(qshape) bool) qs
 					cycles += m.tileCycles(w, qshape{rows, columns, rest})
 				}
 				// Of tiles that are about as fast, the smaller makes less code.
-				cycles *= float64(gemm.CeilDiv(w.rows, rows)*gemm.CeilDiv(w.columns, columns)) *
+				cycles *= float64(symbolic.CeilDiv(w.rows, rows)*symbolic.CeilDiv(w.columns, columns)) *
 					(1 + 0.002*float64(rows*columns*vectors))
 				if cycles < least {
 					best, least = tile, cycles

@@ -54,14 +54,14 @@ func (m machine) parseQDepthwise(vectors int) targets.Parser {
 	return func(l *layers.Layer, plan *targets.Plan) error {
 		if p := gemm.Of(l); !p.IsDepthwise() {
 			return errors.New("it is not depthwise with one output for each channel")
-		} else if vectors > gemm.CeilDiv(p.Groups, m.Lanes) {
+		} else if vectors > symbolic.CeilDiv(p.Groups, m.Lanes) {
 			return errors.New("it has too few channels")
 		}
 		p, err := m.newQProduct(l, plan)
 		if err != nil {
 			return err
 		}
-		d := qdepthwise{qproduct: p, depth: gemm.CeilDiv(p.rows.Taps, p.layout.KR), shared: 1}
+		d := qdepthwise{qproduct: p, depth: symbolic.CeilDiv(p.rows.Taps, p.layout.KR), shared: 1}
 		if d.columns.Stride == 1 {
 			d.foldColumns(l, plan, m.Lanes)
 		}
@@ -113,7 +113,7 @@ func (d *qdepthwise) cut(grid *qgrid, channels, vectors int) int {
 	rows, columns := &grid.rows, &grid.columns
 	rows.tile = rows.largestTile(d.shared)
 	work := qwork{
-		qshape: qshape{rows.tile, columns.Out.High(), gemm.CeilDiv(channels, d.Lanes)}, steps: d.depth * d.columns.Taps,
+		qshape: qshape{rows.tile, columns.Out.High(), symbolic.CeilDiv(channels, d.Lanes)}, steps: d.depth * d.columns.Taps,
 		loads: func(t qshape) float64 { return float64((t.rows + t.columns) * t.vectors) },
 		spare: func(t qshape) int { return t.rows*t.vectors + 2 + d.Registers/8 },
 	}

@@ -53,7 +53,7 @@ func (m machine) parseQMatMul(l *layers.Layer, plan *targets.Plan) error {
 		return errors.New("an operand is empty, or has a length that depends on the data")
 	}
 	q := qmatmul{machine: m, depth: p.Depth()}
-	q.layout, q.steps, q.requant = m.qlayout(2, gemm.Multiplier), gemm.CeilDiv(p.Depth(), 2), p.Requant
+	q.layout, q.steps, q.requant = m.qlayout(2, gemm.Multiplier), symbolic.CeilDiv(p.Depth(), 2), p.Requant
 	plan.In[1] = targets.Layout{Order: tensor.RowMajor(b.Rank()), Need: targets.Innermost}
 	plan.Splits[y.Rank()-1].Granule = m.Lanes
 	plan.Scratch = func(box tensor.Shape) int {
@@ -68,7 +68,7 @@ func (q qmatmul) pitch() int { return 4 * q.steps }
 func (q qmatmul) band() int  { return max((128<<10)/q.pitch(), mostStagedRows) }
 
 func (q qmatmul) panelBytes(columns int) int {
-	return 4 * q.words() * min(mostStagedVectors, gemm.CeilDiv(columns, q.Lanes))
+	return 4 * q.words() * min(mostStagedVectors, symbolic.CeilDiv(columns, q.Lanes))
 }
 
 func (q qmatmul) params(call *targets.Call) qmatmulParams {
@@ -76,7 +76,7 @@ func (q qmatmul) params(call *targets.Call) qmatmulParams {
 	q.qgrid, q.channels = qgrid{unitAxis(), unitAxis(), 1}, y.Extent(-1).High()
 	q.rows.Out, q.rows.OutPitch = y.Extent(-2), y.Stride(-2)
 	tile := q.fastestTile(qwork{
-		qshape: qshape{q.rows.Out.High(), 1, gemm.CeilDiv(q.channels, q.Lanes)}, steps: q.steps,
+		qshape: qshape{q.rows.Out.High(), 1, symbolic.CeilDiv(q.channels, q.Lanes)}, steps: q.steps,
 		loads: func(t qshape) float64 { return float64(t.rows + t.vectors) },
 		spare: func(t qshape) int { return t.vectors + 2 },
 	}, qshape{q.rows.largestTile(mostStagedRows), 1, mostStagedVectors}, func(qshape) bool { return true })
@@ -106,7 +106,7 @@ func (q qmatmul) params(call *targets.Call) qmatmulParams {
 // stage plans the copy of a panel whose first column has an index.
 func (q qmatmul) stage(call *targets.Call, panel qpanel, index vec.Index) stagedPanel {
 	s := stagedPanel{qpanel: panel}
-	v := s.Vectors.Count("v", gemm.CeilDiv(panel.channels, q.Lanes))
+	v := s.Vectors.Count("v", symbolic.CeilDiv(panel.channels, q.Lanes))
 	s.Vectors.Unroll(vec.Short)
 	count := vec.Left(v.Times(q.Lanes), symbolic.Const(panel.channels), q.Lanes)
 	index = index.With(-1, index[len(index)-1].Add(v.Times(q.Lanes)))

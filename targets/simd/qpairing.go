@@ -3,8 +3,8 @@ package simd
 import (
 	"math/bits"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -20,7 +20,7 @@ const (
 // that finds no partner goes to an extra step. It gives up if those are too many.
 func (c qconv) pairUp(q *quadWeights, mostExtras int) (targets.Packed, bool) {
 	run, depth := 4*c.runWords, 4*c.steps()
-	orders := tensor.New(tensor.Uint8, tensor.Shape{gemm.CeilDiv(len(q.vectors), vectorsPerPick), depth * c.Lanes})
+	orders := tensor.New(tensor.Uint8, tensor.Shape{symbolic.CeilDiv(len(q.vectors), vectorsPerPick), depth * c.Lanes})
 	for first := 0; first < len(q.vectors); first += vectorsPerPick {
 		vectors := q.vectors[first:min(first+vectorsPerPick, len(q.vectors))]
 		row := orders.Data[first/vectorsPerPick*depth*c.Lanes:]

@@ -79,7 +79,7 @@ func (c qconv) packQuads(panels gemm.Panels, filters [][]gemm.Filter, q *quadWei
 	const roomGranule = 8
 	room := 0
 	for _, v := range q.vectors {
-		room = max(room, gemm.RoundUp(len(v.extras), roomGranule))
+		room = max(room, symbolic.RoundUp(len(v.extras), roomGranule))
 	}
 	var places gemm.Writer
 	byChannel := map[int]gemm.Filter{}
@@ -178,7 +178,7 @@ type qextras struct {
 
 // addExtras gives a panel, whose first vector has a number in the box, the extra steps of each vector.
 func (t qtiler) addExtras(p *qpanel, first symbolic.Int) {
-	vectors := gemm.CeilDiv(p.channels, t.layout.NR)
+	vectors := symbolic.CeilDiv(p.channels, t.layout.NR)
 	for v := 0; v < vectors && t.extras > 0; v++ {
 		var e qextras
 		entry := func(at symbolic.Int, most int) symbolic.Int {

@@ -170,7 +170,7 @@ func (t qtiler) panels(vectors int, locate func(p *qpanel, channel symbolic.Int)
 
 func (t qtiler) addSums(p *qpanel) {
 	lanes, head := t.layout.NR, len(t.layout.Head)
-	vectors := gemm.CeilDiv(p.channels, lanes)
+	vectors := symbolic.CeilDiv(p.channels, lanes)
 	for pixel := range t.rows.tile * t.columns.tile {
 		row, column := pixel/t.columns.tile, pixel%t.columns.tile
 		for v := range vectors {

@@ -42,7 +42,7 @@ func (p qpatch) Inputs() int { return p.Side + 2 }
 func (p qpatch) Points() int { return p.Inputs() * p.Inputs() }
 
 func (p qpatch) countIn(y tensor.Shape) int {
-	return y[0] * gemm.CeilDiv(y[2], p.Side) * gemm.CeilDiv(y[3], p.Side)
+	return y[0] * symbolic.CeilDiv(y[2], p.Side) * symbolic.CeilDiv(y[3], p.Side)
 }
 
 // holds reports whether no bytes times weights of some total magnitude can reach the lost bits.
@@ -164,7 +164,7 @@ func (k qwinograd) cycles(patch qpatch) float64 {
 	const opsPerCycle = 3
 	patches := patch.countIn(k.Layer.Outputs[0].Shape)
 	t := k.tile(patches, 0)
-	tiles := patch.Points() * gemm.CeilDiv(patches, t.columns) * k.Outputs / k.Lanes / t.vectors
+	tiles := patch.Points() * symbolic.CeilDiv(patches, t.columns) * k.Outputs / k.Lanes / t.vectors
 	transforms := patches * (patch.inputOps*k.Inputs/2 + patch.outputOps*k.Outputs) / k.Lanes / opsPerCycle
 	products := float64(tiles) * k.tileCycles(k.work(patches), t)
 	return max(products, floats.FetchCycles(k.weightBytes(patch))) + float64(transforms)
@@ -174,8 +174,8 @@ func (k qwinograd) cycles(patch qpatch) float64 {
 func (k qwinograd) directCycles() float64 {
 	pixels := k.Layer.Outputs[0].Shape.Size() / k.Outputs
 	w, t := k.work(pixels), k.tile(pixels, 0)
-	w.steps = gemm.CeilDiv(k.Depth(), k.layout.KR)
-	return float64(gemm.CeilDiv(pixels, t.columns)*w.vectors/t.vectors) * k.tileCycles(w, t)
+	w.steps = symbolic.CeilDiv(k.Depth(), k.layout.KR)
+	return float64(symbolic.CeilDiv(pixels, t.columns)*w.vectors/t.vectors) * k.tileCycles(w, t)
 }
 
 // qblocks is how the patches of a box go through the scratch: Block at a time, in tiles of Tile.
@@ -193,9 +193,9 @@ func (k qwinograd) blocks(patch qpatch, box tensor.Shape) qblocks {
 		most = manyPatches
 	}
 	b.Tile = k.tile(b.Patches, k.vectors).columns
-	b.Block = vec.EvenPart(gemm.CeilDiv(b.Patches, b.Tile), gemm.CeilDiv(most, b.Tile)) * b.Tile
+	b.Block = vec.EvenPart(symbolic.CeilDiv(b.Patches, b.Tile), symbolic.CeilDiv(most, b.Tile)) * b.Tile
 	// Odd pitches spread the points over the sets of the cache.
-	b.Transformed, b.InputPitch = gemm.RoundUp(k.Inputs, line), (gemm.CeilDiv(2*b.Block*k.Inputs, line)|1)*line
+	b.Transformed, b.InputPitch = symbolic.RoundUp(k.Inputs, line), (symbolic.CeilDiv(2*b.Block*k.Inputs, line)|1)*line
 	b.Products, b.SumPitch = b.Transformed+patch.Points()*b.InputPitch, b.Block*k.vectors|1
 	b.end = b.Products + (patch.Points()*b.SumPitch+1)*4*k.Lanes
 	return b
@@ -233,7 +233,7 @@ func (k qwinograd) params(c *targets.Call) any {
 		Words: layout.Bytes(patch.Points()*k.Inputs) / 4, Head: len(layout.Head) * layout.NR,
 	}
 	number := symbolic.Var("(first + patch)", 0, p.Patches-1)
-	down, across := gemm.CeilDiv(box[2], patch.Side), gemm.CeilDiv(box[3], patch.Side)
+	down, across := symbolic.CeilDiv(box[2], patch.Side), symbolic.CeilDiv(box[3], patch.Side)
 	image := p.Place.Let("image", number.Div(across*down))
 	top := p.Place.Let("top", number.Div(across).Mod(down).Times(patch.Side))
 	left := p.Place.Let("left", number.Mod(across).Times(patch.Side))

@@ -27,9 +27,3 @@
 //
 // [Epilogue] says what becomes of the accumulators, be they floats or integers.
 package gemm
-
-// CeilDiv divides a count that is not negative, and rounds up.
-func CeilDiv(count, size int) int { return (count + size - 1) / size }
-
-// RoundUp returns the least multiple of size that is at least count.
-func RoundUp(count, size int) int { return CeilDiv(count, size) * size }

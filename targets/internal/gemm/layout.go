@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/tensor"
 )
 
@@ -23,7 +24,9 @@ type Layout struct {
 // Bytes is the size of a panel of filters that have depth weights.
 func (l Layout) Bytes(depth int) int { return 4*l.NR*(len(l.Head)+len(l.Tail)) + l.weightBytes(depth) }
 
-func (l Layout) weightBytes(depth int) int { return CeilDiv(RoundUp(depth, l.KR)*l.NR*l.Bits, 8) }
+func (l Layout) weightBytes(depth int) int {
+	return symbolic.CeilDiv(symbolic.RoundUp(depth, l.KR)*l.NR*l.Bits, 8)
+}
 
 // Pack returns a constant with a row for each panel. The kernel reads it through a pointer to t.
 func (l Layout) Pack(t tensor.Type, p Panels, filters Filters) *tensor.Tensor {

@@ -28,7 +28,7 @@ func (p Product) PanelsAcrossGroups(width int) Panels {
 }
 
 // PerRun is the number of panels in a run, and Count in all.
-func (p Panels) PerRun() int { return CeilDiv(p.Run, p.Width) }
+func (p Panels) PerRun() int { return symbolic.CeilDiv(p.Run, p.Width) }
 func (p Panels) Count() int  { return p.Runs * p.PerRun() }
 
 // IsRagged reports whether the last panel of a run has spare lanes.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -49,7 +50,7 @@ func Of(l *layers.Layer) (Product, error) {
 func (p Product) Bits() int { return p.Type.Bits() }
 
 // Blocks is the number of blocks in a row. The last may be shorter.
-func (p Product) Blocks() int { return gemm.CeilDiv(p.Depth, p.Block) }
+func (p Product) Blocks() int { return symbolic.CeilDiv(p.Depth, p.Block) }
 
 // Matrix is the data of a Product.
 type Matrix struct {

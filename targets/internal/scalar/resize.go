@@ -178,7 +178,7 @@ func (b *Bilinear) simplifyScaling(mayAverage bool) {
 
 func (b *Bilinear) complete(width, vectorBytes int, plan *targets.Plan) {
 	const usualScratch, leastColumns = 1024, 4
-	b.Pitch = gemm.RoundUp(b.Channels*b.SumBits()/8, vectorBytes)
+	b.Pitch = symbolic.RoundUp(b.Channels*b.SumBits()/8, vectorBytes)
 	held := min(max(usualScratch/b.Pitch, leastColumns), width)
 	if !slices.IsSorted(b.columns.Starts) || width > 2*len(b.columns.Starts) { // Columns would be blended in vain.
 		b.Strip, held = 1, b.ColumnTaps

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -106,7 +107,7 @@ func (t Tile) loop(p gemm.Product) TileLoop {
 	if loop.Depth > body {
 		loop.Body, loop.Rest = body, loop.Depth%body
 	}
-	loop.Lanes = gemm.CeilDiv(p.Outputs, gemm.CeilDiv(p.Outputs, loop.Lanes))
+	loop.Lanes = symbolic.CeilDiv(p.Outputs, symbolic.CeilDiv(p.Outputs, loop.Lanes))
 	return loop
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -40,7 +41,7 @@ func parseConv(l *layers.Layer, plan *targets.Plan) error {
 		layout.Head = append(layout.Head, gemm.NegatedZero)
 	}
 	p := convParams{
-		Product: product, Panels: product.Panels(word), Tile: tile{Words: gemm.CeilDiv(product.Depth(), word)},
+		Product: product, Panels: product.Panels(word), Tile: tile{Words: symbolic.CeilDiv(product.Depth(), word)},
 		HeadBytes: word * word * len(layout.Head), TailBytes: word * word * len(layout.Tail),
 	}
 	plan.Out[0].Order = tensor.ChannelsLast(x.Rank())
@@ -64,7 +65,7 @@ func parseConv(l *layers.Layer, plan *targets.Plan) error {
 		if err != nil {
 			return nil, err
 		}
-		padding := gemm.Writer(bytes.Repeat([]byte{byte(p.InputZero)}, gemm.RoundUp(p.Inputs, word)))
+		padding := gemm.Writer(bytes.Repeat([]byte{byte(p.InputZero)}, symbolic.RoundUp(p.Inputs, word)))
 		return []targets.Packed{
 			{Name: "weights", Data: layout.Pack(tensor.Uint32, p.Panels, filters), Reach: reach},
 			{Name: "padding", Data: padding.Rows(tensor.Uint32, 1)},
@@ -75,7 +76,7 @@ func parseConv(l *layers.Layer, plan *targets.Plan) error {
 
 // pixelsAtOnce is the height of the tile with which so many pixels take the fewest loads and products.
 func pixelsAtOnce(count int) int {
-	cost := func(pixels int) int { return gemm.CeilDiv(count, pixels) * (pixels + word + pixels*word) }
+	cost := func(pixels int) int { return symbolic.CeilDiv(count, pixels) * (pixels + word + pixels*word) }
 	best := 1
 	for pixels := 2; pixels <= min(word, count); pixels++ {
 		if cost(pixels) <= cost(best) {

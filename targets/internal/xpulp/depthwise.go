@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -62,7 +63,7 @@ func parseDepthwise(l *layers.Layer, plan *targets.Plan) error {
 			for i, outputs := range tile[2:] {
 				size *= gemm.Along(w, i).Span(max(outputs, 1))
 			}
-			return gemm.RoundUp(size, word)
+			return symbolic.RoundUp(size, word)
 		}
 	}
 	plan.Params = func(c *targets.Call) any { return planDepthwise(p, gemm.PlaneOf(p.Filter.Window, c.X(), c.Y())) }
@@ -89,7 +90,7 @@ func planDepthwise(p gemm.Product, plane gemm.Plane) depthwiseParams {
 	if plane.Padded() {
 		width := columns.Span(max(columns.Out.High(), 1))
 		d.Frame.Rows.InPitch, d.Frame.Columns.InPitch = width, 1
-		d.FrameWords = gemm.CeilDiv(rows.Span(max(rows.Out.High(), 1))*width, word)
+		d.FrameWords = symbolic.CeilDiv(rows.Span(max(rows.Out.High(), 1))*width, word)
 	}
 	return d
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -31,7 +32,7 @@ func parseMatMul(l *layers.Layer, plan *targets.Plan) error {
 	}
 	shifts := map[tensor.Type]int{tensor.Uint8: -128}
 	p := matMulParams{
-		Tile: tile{word, gemm.CeilDiv(depth, word)}, Depth: depth,
+		Tile: tile{word, symbolic.CeilDiv(depth, word)}, Depth: depth,
 		LeftShift: shifts[l.Inputs[0].Type], RightShift: shifts[l.Inputs[1].Type],
 	}
 	p.LeftZero, p.RightZero = left+p.LeftShift, right+p.RightShift

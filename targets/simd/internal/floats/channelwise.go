@@ -88,7 +88,7 @@ func (k channelwise) cutRow(inputs, outputs int) []span {
 	const mostPixels, mostProducts, mostSpans = 12, 64, 4
 	axis := k.width - 2
 	taps, stride := k.Kernel[axis], k.Strides[axis]
-	first := min(gemm.CeilDiv(k.Before[axis], stride), outputs)
+	first := min(symbolic.CeilDiv(k.Before[axis], stride), outputs)
 	end := max(min(symbolic.FloorDiv(inputs+k.Before[axis]-k.Span(axis), stride)+1, outputs), first)
 	if most := min(mostPixels, k.Registers-taps-2, mostProducts/taps); most >= min(4, outputs) {
 		var spans []span

@@ -124,7 +124,7 @@ func spreadAxis(w layers.Window, i, inputs, outputs int) pixelAxis {
 				p.lead = spread/stride - start
 			}
 			p.taps = append(p.taps, tap)
-			a.padded = a.padded || spread < 0 || spread/stride+gemm.CeilDiv(outputs-number, stride) > inputs
+			a.padded = a.padded || spread < 0 || spread/stride+symbolic.CeilDiv(outputs-number, stride) > inputs
 		}
 	}
 	return a

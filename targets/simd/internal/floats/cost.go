@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/smelt/smelt/symbolic"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 )
 
@@ -39,7 +38,7 @@ func (m Machine) choosePacking(p problem, allowed func(packing) bool) (best pack
 	const mostVectors = 8
 	least = math.Inf(1)
 	for fold := 1; fold <= m.Lanes && p.channels%fold == 0; fold *= 2 {
-		for vectors := min(mostVectors, gemm.CeilDiv(p.columns*fold, m.Lanes)); vectors > 0; vectors-- {
+		for vectors := min(mostVectors, symbolic.CeilDiv(p.columns*fold, m.Lanes)); vectors > 0; vectors-- {
 			for _, slides := range []bool{false, true} {
 				k := packing{vectors, fold, slides}
 				// Only the last panel may end within a vector of results.
@@ -66,7 +65,7 @@ func (m Machine) chooseTile(p problem, k packing, limit shape) (best shape, leas
 	if m.MultipliesByLane {
 		pixels = min(pixels, (m.Registers-weights)/(k.vectors+1))
 	}
-	vectors := gemm.CeilDiv(p.columns*k.fold, m.Lanes)
+	vectors := symbolic.CeilDiv(p.columns*k.fold, m.Lanes)
 	best, least = shape{1, 1}, math.Inf(1)
 	for height := 1; height <= min(pixels, p.height, limit.height); height++ {
 		for width := min(pixels/height, p.width, limit.width); width > 0; width-- {
@@ -75,7 +74,7 @@ func (m Machine) chooseTile(p problem, k packing, limit shape) (best shape, leas
 			if rest := vectors % k.vectors; rest > 0 {
 				cost += m.tileCycles(p, packing{rest, k.fold, k.slides}, t)
 			}
-			if cost *= float64(gemm.CeilDiv(p.height, height) * gemm.CeilDiv(p.width, width)); cost < least {
+			if cost *= float64(symbolic.CeilDiv(p.height, height) * symbolic.CeilDiv(p.width, width)); cost < least {
 				best, least = t, cost
 			}
 		}
@@ -115,12 +114,12 @@ func (m Machine) tileCycles(p problem, k packing, t shape) float64 {
 		streaming := float64(k.vectors*taps*vectorBytes) / farBytesPerCycle
 		cycles = max(cycles, streaming) + streaming/16*float64(1+3*min(panel/farBytes, 4))
 	}
-	if sets := aliasBytes / symbolic.GCD(aliasBytes, p.across*floatBytes); gemm.CeilDiv(t.height*reads, sets) > ways {
+	if sets := aliasBytes / symbolic.GCD(aliasBytes, p.across*floatBytes); symbolic.CeilDiv(t.height*reads, sets) > ways {
 		cycles *= 1.25
 	}
 	results, merges := k.vectors, 0
 	for fold := k.fold; fold > 1; fold /= 2 {
-		results = gemm.CeilDiv(results, 2)
+		results = symbolic.CeilDiv(results, 2)
 		merges += results
 	}
 	return float64(steps)*cycles + float64(p.taps/taps*loopCycles+startCycles+pixels*(results+2*merges))
@@ -160,5 +159,5 @@ func blockSize(extent, tile, room int) int {
 	if extent <= room {
 		return extent
 	}
-	return vec.EvenPart(gemm.CeilDiv(extent, tile), room/tile) * tile
+	return vec.EvenPart(symbolic.CeilDiv(extent, tile), room/tile) * tile
 }

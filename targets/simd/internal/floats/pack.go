@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/tensor"
@@ -20,7 +21,7 @@ func (p *product) allTaps() int {
 
 // packedSize is the elements that some columns take, in panels that end with a whole vector.
 func (p *product) packedSize(columns int) int {
-	return p.allTaps() * p.channels / p.fold * gemm.RoundUp(columns*p.fold, p.Lanes)
+	return p.allTaps() * p.channels / p.fold * symbolic.RoundUp(columns*p.fold, p.Lanes)
 }
 
 // packPanels lays the filters of a layer out as [group][panel][depth / fold][column][fold]. The last panel of a group
@@ -28,7 +29,7 @@ func (p *product) packedSize(columns int) int {
 func (m Machine) packPanels(
 	l *layers.Layer, k packing, t tensor.Type, depth int, read func(channel int, to []int),
 ) []targets.Packed {
-	lanes := func(columns int) int { return gemm.RoundUp(columns*k.fold, m.Lanes) / k.fold }
+	lanes := func(columns int) int { return symbolic.RoundUp(columns*k.fold, m.Lanes) / k.fold }
 	panels := gemm.Of(l).Panels(k.vectors * m.Lanes / k.fold)
 	w := make(gemm.Writer, 0, t.Bytes(panels.Runs*lanes(panels.Run)*depth))
 	panel := make([]gemm.Filter, min(panels.Width, panels.Run))

@@ -22,7 +22,7 @@ func (p *product) takesPairs() bool {
 // usePairs halves the channels if the product takes pairs.
 func (p *product) usePairs() {
 	if p.takesPairs() {
-		p.paired, p.channels = p.channels, gemm.CeilDiv(p.channels, 2)
+		p.paired, p.channels = p.channels, symbolic.CeilDiv(p.channels, 2)
 	}
 }
 
@@ -30,7 +30,7 @@ func (p *product) usePairs() {
 func readPairs(l *layers.Layer) (func(column int, to []int), error) {
 	p, t := gemm.Of(l), l.Inputs[1].Type
 	read, err := p.FloatBits()
-	filter, pairs := make([]int, p.Depth()), gemm.CeilDiv(p.Inputs, 2)
+	filter, pairs := make([]int, p.Depth()), symbolic.CeilDiv(p.Inputs, 2)
 	return func(column int, to []int) {
 		read(column, filter)
 		clear(to)

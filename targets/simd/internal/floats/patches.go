@@ -6,7 +6,6 @@ import (
 
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
@@ -63,7 +62,7 @@ func (k *winograd) sweep(c *targets.Call) patchSweep {
 	first := s.Blocks.Pieces("block", vec.Zero, symbolic.Const(patches), size, patches)
 	patch := s.Each.Count("patch", size)
 	// Patches that would overhang the far edges move back.
-	number, down, across := first.Add(patch), gemm.CeilDiv(box[2], patchOutputs), gemm.CeilDiv(box[3], patchOutputs)
+	number, down, across := first.Add(patch), symbolic.CeilDiv(box[2], patchOutputs), symbolic.CeilDiv(box[3], patchOutputs)
 	place := func(name string, patches symbolic.Int, extent int) symbolic.Int {
 		return s.Each.Let(name, symbolic.Min(patches.Times(patchOutputs), symbolic.Const(extent-patchOutputs)))
 	}
@@ -113,7 +112,7 @@ func (s *patchSweep) addInputs(x targets.Operand, first vec.Index, count *symbol
 func (k *winograd) panel(s *patchSweep, run panelRun, sides sides, patch symbolic.Int, patches, tile int) patchPanel {
 	var p patchPanel
 	column := p.Columns.Count("n", run.count).Plus(run.first).Times(k.panelColumns())
-	width, pitch := gemm.RoundUp(run.columns*k.fold, k.Lanes), gemm.RoundUp(run.columns, k.Lanes)
+	width, pitch := symbolic.RoundUp(run.columns*k.fold, k.Lanes), symbolic.RoundUp(run.columns, k.Lanes)
 	point, pointWeights := p.Points.Count("point", patchPoints), k.channels/k.fold*width
 	p.Weights = vec.Pointer{Name: "weights", Offset: column.Times(patchPoints * k.channels).Add(point.Times(pointWeights))}
 	first := p.Tiles.Pieces("w", vec.Zero, symbolic.Const(patches), tile, patches)
@@ -127,7 +126,7 @@ func (k *winograd) panel(s *patchSweep, run panelRun, sides sides, patch symboli
 		p.Stores = append(p.Stores, vec.Floats(vec.Fixed("results", i*k.Lanes)).Gets(name))
 	}
 	if bytes := pointWeights * floatBytes; patchPoints*k.channels*k.columns*floatBytes > nearBytes {
-		p.Tile.prefetch(bytes, gemm.CeilDiv(patches, tile))
+		p.Tile.prefetch(bytes, symbolic.CeilDiv(patches, tile))
 		p.Ahead = max(bytes, 8<<10)
 	}
 	lane := p.Vectors.Span("lane", vec.Zero, symbolic.Const(run.columns), k.Lanes)

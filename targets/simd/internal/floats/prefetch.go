@@ -3,7 +3,6 @@ package floats
 import (
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/symbolic"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
@@ -33,7 +32,7 @@ func (s *sweeper) fetchSides(r results, columns, depth int) (fetches []fetch) {
 		f, size := fetch{From: side.At}, side.Type.Bytes(1)
 		row, pixel := f.Loops.Count("i", r.height), f.Loops.Count("j", r.width).Plus(pixels)
 		// Where a panel begins within a line, the one before it has fetched that.
-		line := f.Loops.Count("line", gemm.CeilDiv(columns*size, vec.LineBytes))
+		line := f.Loops.Count("line", symbolic.CeilDiv(columns*size, vec.LineBytes))
 		f.Loops.Unroll(vec.Tile)
 		last := row.Times(r.down[i]).Add(pixel.Times(r.across[i])).Plus(columns - 1)
 		f.Bytes = last.Times(size).Sub(line.Times(vec.LineBytes))
@@ -46,8 +45,8 @@ func (s *sweeper) fetchSides(r results, columns, depth int) (fetches []fetch) {
 // first panel waits for all of them.
 func (s *sweeper) fetchRows(rows vec.Pointer, panel symbolic.Int, h, w block) []fetch {
 	const mostLines = 32
-	panels := gemm.CeilDiv(s.columns, s.panelColumns())
-	lines := gemm.CeilDiv(w.tile*w.rows*floatBytes, panels*vec.LineBytes)
+	panels := symbolic.CeilDiv(s.columns, s.panelColumns())
+	lines := symbolic.CeilDiv(w.tile*w.rows*floatBytes, panels*vec.LineBytes)
 	if s.staged || !s.isPointwise() || s.groups > 1 || h.pixels > 1 || w.size == w.pixels || w.rows != s.channels ||
 		panels == 1 || lines > mostLines || !isFar(s.layer.Inputs[0]) {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
@@ -84,7 +85,7 @@ func (a pixelAxis) tapsBefore(phase int) (count int) {
 }
 
 // pixels is the most positions that one phase has in an extent.
-func (a pixelAxis) pixels(extent int) int { return gemm.CeilDiv(extent, len(a.phases)) }
+func (a pixelAxis) pixels(extent int) int { return symbolic.CeilDiv(extent, len(a.phases)) }
 
 // checkProduct refuses what no kernel of products takes.
 func checkProduct(l *layers.Layer) error {
@@ -176,7 +177,7 @@ func (p *product) plan(plan *targets.Plan, vectors int) error {
 	}
 	t, _ := p.chooseTile(q, p.packing, shape{q.height, q.width})
 	p.room = p.blockRoom(q)
-	p.room = shape{gemm.RoundUp(p.room.height, t.height), gemm.RoundUp(p.room.width, t.width)}
+	p.room = shape{symbolic.RoundUp(p.room.height, t.height), symbolic.RoundUp(p.room.width, t.width)}
 	const leastTiles = 4
 	p.copiesPanels = !p.packed && q.taps == 1 && p.columns > p.panelColumns() &&
 		q.height*q.width >= leastTiles*t.height*t.width

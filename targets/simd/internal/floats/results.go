@@ -70,7 +70,7 @@ type results struct {
 
 // newResults is for a tile of a constant number of columns.
 func (m Machine) newResults(s sides, tile shape, down, across []int, columns int) results {
-	r := results{sides: s, shape: tile, down: down, across: across, vectors: gemm.CeilDiv(columns, m.Lanes)}
+	r := results{sides: s, shape: tile, down: down, across: across, vectors: symbolic.CeilDiv(columns, m.Lanes)}
 	if columns%m.Lanes != 0 {
 		r.columns = new(symbolic.Const(columns))
 	}

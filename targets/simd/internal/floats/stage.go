@@ -44,7 +44,7 @@ func (p *product) stageFloats(box tensor.Shape) int {
 	}
 	floats := p.channels
 	if p.groups > 1 {
-		floats *= gemm.CeilDiv(box[p.columnAxis], p.columns)
+		floats *= symbolic.CeilDiv(box[p.columnAxis], p.columns)
 	}
 	if p.isPointwise() { // Its lines are joined as far as their strides allow.
 		return floats * min(p.room.height*p.room.width, box.With(p.columnAxis, 1).Size())
@@ -148,7 +148,7 @@ func (s *stage) roundLine(to vec.Pointer, pixels symbolic.Int, pitch, channels, 
 	from, count := vec.Pointer{Name: "from"}, pixels.Times(channels)
 	if pitch != channels || channels%2 != 0 {
 		pixel := s.Pixels.Span("p", vec.Zero, pixels, 1)
-		to, from = to.Add(pixel.Times(gemm.CeilDiv(channels, 2))), from.Add(pixel.Times(pitch))
+		to, from = to.Add(pixel.Times(symbolic.CeilDiv(channels, 2))), from.Add(pixel.Times(pitch))
 		count = symbolic.Const(channels)
 	}
 	s.Roundings = newRoundings(to, from, s.Type, count, lanes)

@@ -181,7 +181,7 @@ func (s *sweeper) build() {
 	t, _ := s.chooseTile(q, s.packing, room)
 	if !s.staged {
 		room = s.blockRoom(q)
-		room = shape{gemm.RoundUp(room.height, t.height), gemm.RoundUp(room.width, t.width)}
+		room = shape{symbolic.RoundUp(room.height, t.height), symbolic.RoundUp(room.width, t.width)}
 	}
 
 	var firsts []symbolic.Int
@@ -249,7 +249,7 @@ func (s *sweeper) stage(corner symbolic.Int, firsts []symbolic.Int, blocks *[2]b
 }
 
 func (s *sweeper) boxGroups() int {
-	return gemm.CeilDiv(s.call.Y().Shape[s.columnAxis].High(), s.columns)
+	return symbolic.CeilDiv(s.call.Y().Shape[s.columnAxis].High(), s.columns)
 }
 
 // panelRun is a count of panels of one width, from the one numbered first.
@@ -294,7 +294,7 @@ func (s *sweeper) fill(p *panel, blocks [2]block, sides sides, columns int) {
 	results := s.newResults(sides, shape{h.tile, w.tile}, h.sides, w.sides, columns)
 	spec := tileSpec{
 		height: h.tile, width: w.tile, down: h.rows, across: w.rows,
-		vectors: gemm.CeilDiv(columns*s.fold, s.Lanes), fold: s.fold, slides: s.slides, widest: s.vectors,
+		vectors: symbolic.CeilDiv(columns*s.fold, s.Lanes), fold: s.fold, slides: s.slides, widest: s.vectors,
 	}
 	if s.fold == 1 {
 		spec.biases = results.takeBias(s.Lanes)
@@ -303,7 +303,7 @@ func (s *sweeper) fill(p *panel, blocks [2]block, sides sides, columns int) {
 	p.Tile, p.Fetches = s.newTile(spec), s.fetchSides(results, columns, elements/(spec.vectors*s.Lanes))
 	p.Finish = s.finish(s.layer, results, p.Tile.results)
 	if bytes := p.WeightType.Bytes(elements); s.packed && len(p.Tile.Steps) > 0 {
-		p.Ahead = s.prefetch(&p.Tile, bytes, gemm.CeilDiv(h.size, h.tile)*gemm.CeilDiv(w.size, w.tile))
+		p.Ahead = s.prefetch(&p.Tile, bytes, symbolic.CeilDiv(h.size, h.tile)*symbolic.CeilDiv(w.size, w.tile))
 	}
 }
 

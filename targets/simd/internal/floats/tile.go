@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/symbolic"
-	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
 	"github.com/smelt/smelt/tensor"
 )
@@ -91,7 +90,7 @@ type merge struct {
 const busySums = 8
 
 // chainCount is how many sets of sums take turns in an unrolled loop.
-func chainCount(turns, sums int) int { return min(turns, gemm.CeilDiv(busySums, sums)) }
+func chainCount(turns, sums int) int { return min(turns, symbolic.CeilDiv(busySums, sums)) }
 
 func (m Machine) newTile(s tileSpec) tile {
 	t := tile{
@@ -145,7 +144,7 @@ func (m Machine) unrolling(count, multiplies int) int {
 	if m.Registers <= fewRegisters && multiplies > busySums {
 		return 1 // GCC spills the sums of two turns.
 	}
-	turns := min(gemm.CeilDiv(wanted, multiplies), most)
+	turns := min(symbolic.CeilDiv(wanted, multiplies), most)
 	for count%turns != 0 {
 		turns--
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/smelt/smelt/layers"
+	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/internal/gemm"
 	"github.com/smelt/smelt/targets/simd/internal/vec"
@@ -26,7 +27,7 @@ const (
 var weightTransform = [patchInputs][3]float64{{-1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}
 
 func patchesIn(y tensor.Shape) int {
-	return y[0] * gemm.CeilDiv(y[2], patchOutputs) * gemm.CeilDiv(y[3], patchOutputs)
+	return y[0] * symbolic.CeilDiv(y[2], patchOutputs) * symbolic.CeilDiv(y[3], patchOutputs)
 }
 
 // patchGranule is the least whole number of patches that leaves no part of an extent narrower than one.
@@ -112,9 +113,9 @@ func (k *winograd) choose() float64 {
 		return p.fold == 1 || k.columns < k.Lanes
 	})
 	t, _ := k.chooseTile(k.problem(k.room), k.packing, shape{1, k.room})
-	blocks := gemm.CeilDiv(patches, k.room)
-	k.room = min(gemm.RoundUp(k.room, t.width), patches)
-	vectors := gemm.CeilDiv(k.channels, k.Lanes) + gemm.CeilDiv(k.columns, k.Lanes)
+	blocks := symbolic.CeilDiv(patches, k.room)
+	k.room = min(symbolic.RoundUp(k.room, t.width), patches)
+	vectors := symbolic.CeilDiv(k.channels, k.Lanes) + symbolic.CeilDiv(k.columns, k.Lanes)
 	return max(cycles*float64(patchPoints*blocks), FetchCycles(weightBytes)) + float64(patches*vectors*patchCycles)
 }
 
@@ -122,8 +123,8 @@ func (k *winograd) choose() float64 {
 // lines, to spread over its sets.
 func (k *winograd) pitches(patches int) (inputs, sums int) {
 	const line = 16
-	odd := func(floats int) int { return (gemm.CeilDiv(floats, line) | 1) * line }
-	return odd(patches*k.channels + max(k.Lanes-k.channels, 0)), odd(patches * gemm.RoundUp(k.panelColumns(), k.Lanes))
+	odd := func(floats int) int { return (symbolic.CeilDiv(floats, line) | 1) * line }
+	return odd(patches*k.channels + max(k.Lanes-k.channels, 0)), odd(patches * symbolic.RoundUp(k.panelColumns(), k.Lanes))
 }
 
 // pack has the transformed weights in the order [point][channel].

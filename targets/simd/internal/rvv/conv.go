@@ -47,7 +47,7 @@ func parseConv(l *layers.Layer, plan *targets.Plan, sizes []int) error {
 	for _, size := range sizes {
 		c := conv{p.inGroupsOf(size)}
 		// Groups with few outputs are merged, to fill a panel.
-		for merged := 1; merged <= min(p.Groups, gemm.CeilDiv(c.Words.Lanes, p.Outputs)); merged++ {
+		for merged := 1; merged <= min(p.Groups, symbolic.CeilDiv(c.Words.Lanes, p.Outputs)); merged++ {
 			if c.Product = p.MergeGroups(merged); p.Groups%merged == 0 && c.mostPixels() > 0 {
 				candidates = append(candidates, c)
 			}
@@ -98,7 +98,7 @@ func (c conv) pixels(run int) (pixels, beats int) {
 		const address, loop = 1, 2
 		step := c.Bytes().size() + address + c.Halves().size() + pixels*(1+c.Words.size())
 		tile := c.Depth()*step + c.Depth()/c.unrolling(c.Depth(), pixels)*loop + c.sumBeats(pixels)
-		return gemm.CeilDiv(run, pixels) * tile
+		return symbolic.CeilDiv(run, pixels) * tile
 	}
 	pixels, _ = cheapest(countDown(min(c.mostPixels(), max(run, 1))), cost)
 	return pixels, cost(pixels)
@@ -110,11 +110,11 @@ func (c conv) boxBeats(box tensor.Shape) int {
 		rows, run = 1, rows*run
 	}
 	_, beats := c.pixels(run)
-	beats *= gemm.CeilDiv(min(box[1], c.Outputs), c.Words.Lanes)
+	beats *= symbolic.CeilDiv(min(box[1], c.Outputs), c.Words.Lanes)
 	if c.hasPatches() {
 		beats += run * c.patchBeats()
 	}
-	return images * rows * gemm.CeilDiv(box[1], c.Outputs) * beats
+	return images * rows * symbolic.CeilDiv(box[1], c.Outputs) * beats
 }
 
 func (c conv) params(call *targets.Call) convParams {

@@ -122,7 +122,7 @@ func (d depthwise) slide(row int) (best slide, beats int) {
 			columns = min(columns, (s.pixels-1)*axis.Stride/axis.Dilation+s.held)
 		}
 		round := loop + s.held*(address+d.Halves().size()) + columns*load + s.pixels*s.held*d.Words.size()
-		return gemm.CeilDiv(row, s.pixels) * (d.Taps/s.held*round + d.sumBeats(s.pixels))
+		return symbolic.CeilDiv(row, s.pixels) * (d.Taps/s.held*round + d.sumBeats(s.pixels))
 	}
 	best, _ = cheapest(d.slides(row), cost)
 	return best, cost(best)
@@ -131,7 +131,7 @@ func (d depthwise) slide(row int) (best slide, beats int) {
 func (d depthwise) boxBeats(box tensor.Shape) int {
 	images, rows, columns := d.extents(box)
 	_, beats := d.slide(columns)
-	return images * gemm.CeilDiv(box[1], d.Words.Lanes) * rows * beats
+	return images * symbolic.CeilDiv(box[1], d.Words.Lanes) * rows * beats
 }
 
 func (d depthwise) params(call *targets.Call) depthwiseParams {

@@ -84,7 +84,7 @@ func (p product) mostPixels(others int) int {
 	if !p.IsUsual() {
 		epilogue = 3 + len(p.Epilogue().Fields()) // the lower word, a temporary and a mask
 	}
-	return min(registers/size-max(gemm.CeilDiv(others, size), epilogue), most)
+	return min(registers/size-max(symbolic.CeilDiv(others, size), epilogue), most)
 }
 
 // sumBeats is what a tile of so many pixels takes besides its products.

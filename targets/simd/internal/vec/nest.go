@@ -9,7 +9,6 @@ import (
 
 	"github.com/smelt/smelt/symbolic"
 	"github.com/smelt/smelt/targets"
-	"github.com/smelt/smelt/targets/internal/gemm"
 )
 
 // Zero is where most loops start.
@@ -137,7 +136,7 @@ func Cover(name string, extent symbolic.Int, size, restSize int) []Piece {
 }
 
 // EvenPart is the least size that cuts a positive extent into as few parts as a given size does.
-func EvenPart(extent, most int) int { return gemm.CeilDiv(extent, gemm.CeilDiv(extent, most)) }
+func EvenPart(extent, most int) int { return symbolic.CeilDiv(extent, symbolic.CeilDiv(extent, most)) }
 
 // Product multiplies two extents.
 func Product(a, b symbolic.Int) symbolic.Int {

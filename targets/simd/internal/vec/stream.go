@@ -1,6 +1,6 @@
 package vec
 
-import "github.com/smelt/smelt/targets/internal/gemm"
+import "github.com/smelt/smelt/symbolic"
 
 // LineBytes is the size of a cache line.
 const LineBytes = 64
@@ -14,7 +14,7 @@ type Stream struct {
 
 // NewStream spreads some bytes evenly over some rounds.
 func NewStream(bytes, rounds int) Stream {
-	s := Stream{Advance: gemm.CeilDiv(bytes, rounds)}
+	s := Stream{Advance: symbolic.CeilDiv(bytes, rounds)}
 	for offset := 0; offset < s.Advance; offset += LineBytes {
 		s.Prefetches = append(s.Prefetches, offset)
 	}
@@ -26,7 +26,7 @@ func (n Nest) Rounds() int {
 	rounds := 1
 	for _, l := range n {
 		if l.Counter != "" {
-			rounds *= gemm.CeilDiv(l.To.High(), l.Step)
+			rounds *= symbolic.CeilDiv(l.To.High(), l.Step)
 		}
 	}
 	return rounds
