@@ -35,7 +35,7 @@ type judged struct {
 func (c *campaign) liteTrial(t *testing.T, seed uint64, s setup, count int) {
 	var all []*judged
 	for i := range uint64(count) {
-		j := &judged{Model: lite.Generate(100*seed + i)}
+		j := &judged{Model: lite.Generate(seedsPerTrial*seed + i)}
 		var err error
 		if j.own, err = evaluateLite(j.Open(), true); err == nil {
 			j.inFloats, err = evaluateLite(j.Cut(j.own), false)
@@ -79,7 +79,7 @@ func (c *campaign) liteTrial(t *testing.T, seed uint64, s setup, count int) {
 		oracles = append(oracles, j.oracle)
 	}
 	c.count(t, s, "TFLite", oracles)
-	c.noteKernels(s.target, steps)
+	c.kernels.note(s.target, steps)
 }
 
 func liteSubject(m *lite.Model) subject {

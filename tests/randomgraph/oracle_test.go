@@ -41,7 +41,8 @@ func writeCase(dir string, g *Graph, outputs runs) error {
 	m := setup{}.subjectOf(g)
 	states, err := json.Marshal(m.states)
 	err = errors.Join(err, os.RemoveAll(dir), os.MkdirAll(dir, 0o777),
-		os.WriteFile(filepath.Join(dir, "model.onnx"), m.file, 0o666), os.WriteFile(filepath.Join(dir, "states.json"), states, 0o666))
+		os.WriteFile(filepath.Join(dir, "model.onnx"), m.file, 0o666),
+		os.WriteFile(filepath.Join(dir, "states.json"), states, 0o666))
 	for kind, all := range map[string]runs{"input": m.inputs, "output": outputs} {
 		for run, tensors := range all {
 			err = errors.Join(err, os.MkdirAll(filepath.Dir(dataFile(dir, run, kind, 0)), 0o777))

@@ -14,7 +14,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/targets"
@@ -29,15 +28,18 @@ var (
 	litePython = flag.String("tflite-micro", os.Getenv("SMELT_ORACLES"), "compare with TFLite Micro, through this Python")
 	keep       = flag.String("keep", "", "a folder that gets each shrunk failure as a test case")
 	onlySorts  = flag.String("sorts", "", "the sorts of graphs to take in turn, with commas between; by default all")
-	perImage   = flag.Int("graphs", 0, "how many small graphs to build into one image, up to 100; by default 16, or 8 in the short run")
+	perImage   = flag.Int("graphs", 0, "small graphs per image, up to 100; by default 16, or 8 in the short run")
 	cheap      = flag.Bool("cheap", false, "build seven trials in eight at -O0 and without sanitizers, except on bare metal")
-	allLengths = flag.Bool("lengths", false, "give all trials run-time lengths, and not one in three")
+	lengthsIn  = flag.Int("lengths", 3, "give run-time lengths to one trial in so many")
+	seek       = flag.Bool("seek", false, "build only the graphs that offer a kernel which has not run, of 100 per trial")
 	noC        = flag.Bool("evaluate", false, "build nothing, and evaluate in Go what the passes leave")
 )
 
 // sorts lists those of trials, which take them in turn. Their count is a prime, so that each meets every target.
 var sorts = strings.Fields(`plain wide state images tflite plain wide caches plain wide state plain math images
 	wide tflite plain`)
+
+const seedsPerTrial = 100
 
 const inGo = "the evaluation in Go"
 
@@ -54,9 +56,8 @@ type campaign struct {
 	// agreed counts graphs by their oracle and target.
 	agreed map[string]map[string]int
 	// operators has each that ran, and whether it met a run-time length.
-	operators map[string]bool
-	// kernels has each kernel of the targets, by engine and name, and whether a trial that passed has run it.
-	kernels    map[string]bool
+	operators  map[string]bool
+	kernels    kernels
 	tolerances []float64
 }
 
@@ -71,7 +72,7 @@ func TestRandomGraphs(t *testing.T) {
 	} else if count == 0 {
 		count, graphs = len(names), 8
 	}
-	c := &campaign{agreed: map[string]map[string]int{}, operators: map[string]bool{}, kernels: map[string]bool{}}
+	c := &campaign{agreed: map[string]map[string]int{}, operators: map[string]bool{}, kernels: kernels{}}
 	if c.perImage = cmp.Or(*perImage, graphs); *python != "" {
 		c.runtime = startONNXRuntime(t, *python)
 	}
@@ -102,8 +103,11 @@ func (c *campaign) trial(t *testing.T, seed uint64, target *targets.Platform) {
 		choices = strings.Split(*onlySorts, ",")
 	}
 	opset := func() int { return Opsets[random.IntN(len(Opsets))] }
-	sort, o := choices[seed%uint64(len(choices))], Options{Opset: opset(), Lengths: random.IntN(3) == 0 || *allLengths}
+	sort, o := choices[seed%uint64(len(choices))], Options{Opset: opset(), Lengths: random.IntN(*lengthsIn) == 0}
 	s, count := drawSetup(random, target, sort == "images"), c.perImage
+	if *seek {
+		s.seen = c.kernels
+	}
 	switch sort {
 	case "images": // Among many graphs, none would be the peak that streaming lowers.
 		o.Images, count = true, 3
@@ -136,12 +140,12 @@ func (c *campaign) onnxTrial(t *testing.T, seed uint64, s setup, o Options, coun
 	var oracles []string
 	want := make(runs, max(o.Runs, 1))
 	for i, end := 0, count; i < end; i++ {
-		g, err := Generate(100*seed+uint64(i), o)
+		g, err := Generate(seedsPerTrial*seed+uint64(i), o)
 		if err != nil {
 			t.Error(err)
 			continue
-		} else if s.isTooSlow(s.subjectOf(g)) {
-			end = min(end+1, 5*count, 100)
+		} else if s.offersNoNewKernel(g) || s.isTooSlow(s.subjectOf(g)) {
+			end = min(end+1, seedsPerTrial)
 			continue
 		}
 		outputs, oracle, err := c.expect(g)
@@ -183,7 +187,7 @@ func (c *campaign) onnxTrial(t *testing.T, seed uint64, s setup, o Options, coun
 		c.operators[operator] = c.operators[operator] || slices.Contains(withLengths, operator)
 	}
 	c.tolerances = append(c.tolerances, joined.Tolerances()...)
-	c.noteKernels(s.target, steps)
+	c.kernels.note(s.target, steps)
 }
 
 // count notes the oracle of each graph of a trial that has passed.
@@ -197,17 +201,6 @@ func (c *campaign) count(t *testing.T, s setup, sort string, oracles []string) {
 		counts[oracle]++
 	}
 	t.Logf("%d graphs, %s, on %v; they agree with %#v", len(oracles), sort, s, counts)
-}
-
-func (c *campaign) noteKernels(target *targets.Platform, steps []deployer.Step) {
-	for _, engine := range target.Engines {
-		for _, binding := range engine.Bindings {
-			name := engine.Name + "/" + binding.Name
-			c.kernels[name] = c.kernels[name] || slices.ContainsFunc(steps, func(step deployer.Step) bool {
-				return step.Engine == engine.Name && step.Kernel == binding.Name
-			})
-		}
-	}
 }
 
 // expect returns the right outputs, and who says so. Those of ONNX Runtime must agree with the evaluation in Go.

@@ -45,6 +45,8 @@ type setup struct {
 	// rival picks among the kernels that --autotune would try. If rivalsVary, it is the seed of each layer's pick.
 	rival      int
 	rivalsVary bool
+	// seen, if set, makes it seek the kernels that have not run.
+	seen kernels
 	// changes names the flags that changed the target.
 	changes []string
 }
@@ -141,12 +143,7 @@ func (s setup) compile(m subject) (*deployer.Deployment, error) {
 	}
 	o := deployer.Options{Target: &target, Cores: s.cores, Optimize: s.optimize, Memory: map[string]int{}}
 	o.Placement.ExternalWeights, o.States, o.Dims = s.external, m.states, m.dims
-	o.Tiling.Choose = func(l *layers.Layer, rivals []*targets.Match) *targets.Match {
-		if s.rivalsVary {
-			return rivals[rand.New(rand.NewPCG(uint64(s.rival), uint64(l.Outputs[0].Shape.Size()))).IntN(len(rivals))]
-		}
-		return rivals[s.rival%len(rivals)]
-	}
+	o.Tiling.Choose = s.choose
 	if s.scratchpad > 0 {
 		o.Memory[target.MemoryFor(targets.Scratchpad).Name] = s.scratchpad
 	}

@@ -14,7 +14,8 @@ var specialists = []recipe{
 
 // signal is long enough for a few frames.
 func (g *generator) signal(length, step int) *value {
-	return g.input(g.data(tensor.Float32, tensor.Shape{usually(g, 1, 2), length + step*g.IntN(6) + g.IntN(step)}, spreadFor(length)))
+	shape := tensor.Shape{usually(g, 1, 2), length + step*g.IntN(6) + g.IntN(step)}
+	return g.input(g.data(tensor.Float32, shape, spreadFor(length)))
 }
 
 func spectrogram(g *generator) *value {
@@ -45,7 +46,8 @@ func spectrogram(g *generator) *value {
 func convolvedSpectrum(g *generator) *value {
 	length, sign := pick(g, 16, 32, 40, 64), pick(g, -1.0, -1, 1)
 	step, bins := g.between(1, length), length/2+1
-	window, basis := filled(tensor.Float32, tensor.Shape{length}, g.Float64), tensor.New(tensor.Float32, tensor.Shape{2 * bins, 1, length})
+	window := filled(tensor.Float32, tensor.Shape{length}, g.Float64)
+	basis := tensor.New(tensor.Float32, tensor.Shape{2 * bins, 1, length})
 	for i, index := range basis.Shape.Indices() {
 		sine, cosine := math.Sincos(2 * math.Pi * float64(index[0]%bins*index[2]) / float64(length))
 		basis.SetFloat(i, window.Float(index[2])*[]float64{cosine, sign * sine}[index[0]/bins])
@@ -117,7 +119,8 @@ func experts(g *generator) *value {
 func forest(g *generator) *value {
 	features, targets := g.between(1, 9), g.between(1, 3)
 	level := func() float64 { return float64(g.between(-4, 4)) / 3 }
-	x := g.input(filled(tensor.Float32, tensor.Shape{pick(g, 1, g.between(2, 30)), features}, func() float64 {
+	rows, mostNodes := pick(g, 1, g.between(2, 30), g.between(60, 300)), pick(g, 7, 15, 40)
+	x := g.input(filled(tensor.Float32, tensor.Shape{rows, features}, func() float64 {
 		return usually(g, level(), math.NaN(), g.NormFloat64())
 	}))
 	x.pinned = true
@@ -126,7 +129,7 @@ func forest(g *generator) *value {
 	comparisons := []string{"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"}
 	comparisons = pick(g, comparisons[:1], comparisons[1:2], comparisons[:4], comparisons)
 	for tree := range g.between(1, 20) {
-		for id, count, most := 0, 1, g.between(1, 40); id < count; id++ {
+		for id, count, most := 0, 1, g.between(1, mostNodes); id < count; id++ {
 			mode, yes, no := "LEAF", 0, 0
 			if count < most && (id == count-1 || !g.oneIn(3)) {
 				mode, yes, no, count = pick(g, comparisons...), count, count+1, count+2

@@ -204,9 +204,9 @@ func attentionCache(g *generator) *value {
 	default:
 		require(batch == 1 || g.options.Step == 1)
 		past := g.cast(g.op("Gather", g.op("Shape", pasts[0]), g.scalar(tensor.Int64, 2)), tensor.Int32)
-		step := float64(g.options.Step)
-		out = g.ops(microsoft+":"+name, 3, in, pasts,
-			g.op("Expand", g.op("Add", past, g.scalar(past.Type, step-1)), g.ints(batch)), g.op("Add", past, g.scalar(past.Type, step)),
+		total := g.op("Add", past, g.scalar(past.Type, float64(g.options.Step)))
+		last := g.op("Expand", g.op("Sub", total, g.scalar(past.Type, 1)), g.ints(batch))
+		out = g.ops(microsoft+":"+name, 3, in, pasts, last, total,
 			attr("num_heads", heads), attr("kv_num_heads", groups), when(g.oneIn(3), attr("local_window_size", 3)))
 	}
 	g.keep(pasts[0], out[1], 2)

@@ -172,14 +172,6 @@ func (m *Model) Cut(results [][]*tensor.Tensor) *Model {
 	return cut
 }
 
-// Operators lists the name of each operator.
-func (m *Model) Operators() (names []string) {
-	for _, o := range m.operators {
-		names = append(names, o.name)
-	}
-	return names
-}
-
 func (m *Model) String() string {
 	var text strings.Builder
 	for _, o := range m.operators {

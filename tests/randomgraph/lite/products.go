@@ -162,7 +162,9 @@ func batchMatMul(g *generator, x *Value) *Value {
 func pooling(g *generator, x *Value) *Value {
 	x = g.shaped(x, 4)
 	s := g.window(x, false)
-	options := fields{0: s.padding, 1: s.strides[1], 2: s.strides[0], 3: s.kernel[1], 4: s.kernel[0], 5: pick(g, none, g.activation())}
+	options := fields{
+		0: s.padding, 1: s.strides[1], 2: s.strides[0], 3: s.kernel[1], 4: s.kernel[0], 5: pick(g, none, g.activation()),
+	}
 	if g.oneIn(2) {
 		return g.op("MAX_POOL_2D", options, g.like(x, s.over(x, x.Shape[3])), x)
 	}
