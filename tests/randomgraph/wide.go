@@ -38,12 +38,17 @@ func plainFilter(g *generator) *value {
 // plainQuantizedFilter is the same on bytes, with the windows that Winograd's method takes in integers.
 func plainQuantizedFilter(g *generator) *value {
 	x := g.takeBytes(ranks{4, 4}, func(int) tensor.Shape {
-		return tensor.Shape{1, g.between(8, 40), g.between(4, 20), g.between(4, 20)}
+		return tensor.Shape{1, g.manyChannels(), g.between(4, 16), g.between(4, 16)}
 	})
 	w := window{kernel: []int{usually(g, 3, 2, 4, 5), usually(g, 3, 1, 5)}, strides: []int{1, 1}, dilations: []int{1, 1}}
 	w.pads = pick(g, []int{1, 1, 1, 1}, []int{g.IntN(2), g.IntN(2), g.IntN(2), g.IntN(2)})
 	require(x.Shape[2] >= w.kernel[0] && x.Shape[3] >= w.kernel[1])
-	return g.convolveBytes(x, g.between(8, 40), 1, w)
+	return g.convolveBytes(x, g.manyChannels(), 1, w)
+}
+
+// manyChannels mostly fill whole vectors.
+func (g *generator) manyChannels() int {
+	return pick(g, g.between(8, 40), 8*g.between(1, 5), 16*g.between(1, 3))
 }
 
 // largeDepthwise has a window that covers much of its image.
@@ -58,7 +63,10 @@ func largeDepthwise(g *generator) *value {
 
 // smallPool has few taps and no padding.
 func smallPool(g *generator) *value {
-	x, side := g.takeBytes(ranks{4, 4}, g.imageShape), g.between(2, 3)
+	side := g.between(2, 3)
+	x := g.takeBytes(ranks{4, 4}, func(int) tensor.Shape {
+		return tensor.Shape{1, g.manyChannels(), g.between(2, 12), g.between(2, 12)}
+	})
 	require(min(x.Shape[2], x.Shape[3]) >= side)
 	return g.requantizeAs(g.op("MaxPool", x, attr("kernel_shape", []int{side, side}),
 		attr("strides", []int{g.between(1, side), g.between(1, side)})), x)

@@ -1,8 +1,8 @@
 """Runs test cases on ONNX Runtime, with its optimisations off.
 
 Each line of standard input names a folder with a model.onnx and the inputs of consecutive runs, in test_data_set_0 and
-so on. If it has a states.json, that names the output which replaces each of some inputs from run to run. The outputs are
-written beside the inputs, and the answer is one line: "ok", or why there are none.
+so on. If it has a states.json, that names the output which replaces each of some inputs from run to run. The outputs
+are written beside the inputs, and the answer is one line: "ok", or why there are none.
 """
 
 import json
@@ -32,12 +32,13 @@ def unsign_weights(model: onnx.ModelProto) -> None:
     nodes = []
     for node in graph.node:
         places = WEIGHTS.get(node.op_type)
-        if places and types.get(node.input[places[0]]) == TensorProto.INT8:
-            if TensorProto.UINT8 in (types.get(node.input[0]), types.get([*node.input, ""][2])):
-                node.input.extend([""] * (places[1] + 1 - len(node.input)))
-                for place in places:
-                    signed, node.input[place] = node.input[place], f"{node.output[0]}_unsigned_{place}"
-                    nodes += unsigned(signed, node.input[place])
+        # Where inference has lost the input's type, its zero point has it.
+        reads_uint8 = any(types.get(name) == TensorProto.UINT8 for name in node.input[0:3:2])
+        if places and reads_uint8 and types.get(node.input[places[0]]) == TensorProto.INT8:
+            node.input.extend([""] * (places[1] + 1 - len(node.input)))
+            for place in places:
+                signed, node.input[place] = node.input[place], f"{node.output[0]}_unsigned_{place}"
+                nodes += unsigned(signed, node.input[place])
         nodes.append(node)
     del model.graph.node[:]
     model.graph.node.extend(nodes)
@@ -63,7 +64,7 @@ def run(case: Path) -> None:
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     pairs = case / "states.json"
     states = json.loads(pairs.read_text()) if pairs.exists() else {}
-    kept = {}
+    kept: dict[str, object] = {}
     for data in sorted(case.glob("test_data_set_?")):
         feeds = {
             port.name: numpy_helper.to_array(onnx.load_tensor(data / f"input_{index}.pb"))
