@@ -1,6 +1,7 @@
 package randomgraph
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -205,7 +206,8 @@ func deployWithEnough(model *deployer.Model, o deployer.Options) (*deployer.Depl
 	for {
 		d, err := model.Compile(o)
 		before := maps.Clone(o.Memory)
-		for name, size := range before {
+		for _, memory := range o.Target.Memories {
+			name, size := memory.Name, cmp.Or(before[memory.Name], int(memory.Size))
 			if err != nil && strings.Contains(err.Error(), "--memory "+name) && size < mostBytes {
 				o.Memory[name] = 2 * size
 				// A memory gets no more than the refusal says that the whole model needs.

@@ -37,7 +37,7 @@ type Value struct {
 	Type  tensor.Type
 	Shape tensor.Shape
 	// Steps is how far two runtimes may lie apart on the operator that gives it, and Slack how much further an
-	// interpreter may, where its tables are coarse.
+	// interpreter may, where its own arithmetic is coarse.
 	Steps, Slack float64
 	// Spread is how far Smelt's targets may lie from each other: a step, if they compute it in floats. Nothing reads it then.
 	Spread float64

@@ -182,5 +182,8 @@ func resizing(g *generator, x *Value) *Value {
 		// A position must not depend on how a quotient rounds, so the corners are not aligned.
 		return g.op("RESIZE_NEAREST_NEIGHBOR", fields{1: corners == 2}, y, x, sizes)
 	}
+	if corners == 1 && x.scales != nil { // The interpreters round the step between positions to 10 bits.
+		y.Slack = math.Ceil(float64(shape[1]+shape[2]) * 0x1p-11 * (float64(x.Type.Max()) - float64(x.Type.Min())))
+	}
 	return g.rounded("RESIZE_BILINEAR", fields{2: corners == 1, 3: corners == 2}, inFloats(y, tensor.Int16), x, sizes)
 }
