@@ -21,7 +21,7 @@ type probeFlags struct {
 func (f *probeFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.BoolVar(&f.verify, "verify", false,
-		"compare each layer with the Go evaluation and the outputs with the parsed model, and name what differs first")
+		"compare each layer with the reference evaluation and the outputs with the parsed model, and name what differs first")
 	flags.BoolVar(&f.profile, "profile", false, "give each layer's time, or its instructions and estimated cycles")
 	flags.StringVar(&f.dump, "dump", "",
 		"write the intermediate tensors to this `path`: an .npz or .safetensors, or else a folder")

@@ -146,7 +146,7 @@ func (d *difference) Error() string {
 		return fmt.Sprintf("%v differs from what its layers give one by one; look at how its commands pass tensors on: %s",
 			*d.layerName, elements)
 	case d.layerName != nil:
-		return fmt.Sprintf("%v is the first to differ from the Go evaluation: %s", *d.layerName, elements)
+		return fmt.Sprintf("%v is the first to differ from the reference evaluation: %s", *d.layerName, elements)
 	case d.Wrong == 0:
 		elements = "it has another shape"
 	}
@@ -161,9 +161,9 @@ func (d *difference) Error() string {
 // String is the verdict in a few words.
 func (v *verification) String() string {
 	if v.Difference != nil {
-		return fmt.Sprintf("a difference, after %d layers that agree with the Go evaluation", v.Agree)
+		return fmt.Sprintf("a difference, after %d layers that agree with the reference evaluation", v.Agree)
 	}
-	text := fmt.Sprintf("%d layers agree with the Go evaluation", v.Agree)
+	text := fmt.Sprintf("%d layers agree with the reference evaluation", v.Agree)
 	if v.Declared > 0 {
 		text += fmt.Sprintf(", %d of them as their bindings declare, so the bits may differ from other targets'", v.Declared)
 	}
