@@ -13,10 +13,10 @@ import (
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/tensorfile"
+	"github.com/smelt/smelt/internal/testing/kerneltest"
 	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/runner"
 	"github.com/smelt/smelt/runner/cases"
-	"github.com/smelt/smelt/targets"
 	"github.com/smelt/smelt/targets/builtin"
 	"github.com/smelt/smelt/tensor"
 )
@@ -94,17 +94,7 @@ func checkModels(t *testing.T, dir string, count int) {
 	}
 }
 
-func installed(t *testing.T, target string) *targets.Platform {
-	t.Helper()
-	platform, err := builtin.Lookup(target)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := runner.Check(platform); err != nil {
-		testenv.Missing(t, err)
-	}
-	return platform
-}
+var installed = kerneltest.Installed
 
 // runCase returns the outputs of all data sets of a case, which must pass.
 func runCase(t *testing.T, c cases.Case, target string, build runner.BuildOptions) (outputs []*tensor.Tensor) {

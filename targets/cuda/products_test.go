@@ -288,6 +288,7 @@ func (f *forcing) choose(l *layers.Layer, rivals []*targets.Match) *targets.Matc
 
 // The default run gives each kernel one layer, in one of the orders. The long run gives it eight in each.
 func TestProducts(t *testing.T) {
+	testenv.Slow(t)
 	all, rounds := productBindings(t), 1
 	if testenv.Full() {
 		rounds = 8

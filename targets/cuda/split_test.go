@@ -8,6 +8,7 @@ import (
 
 	"github.com/smelt/smelt/deployer"
 	"github.com/smelt/smelt/internal/testing/kerneltest"
+	"github.com/smelt/smelt/internal/testing/testenv"
 	"github.com/smelt/smelt/layers"
 	"github.com/smelt/smelt/tensor"
 )
@@ -114,6 +115,7 @@ var splitLayers = []kerneltest.Generator{
 var splitLaunch = regexp.MustCompile(`SMELT_START\(\w+, dim3\(`)
 
 func TestBlocksShareWhatWouldLeaveTheGPUIdle(t *testing.T) {
+	testenv.Slow(t)
 	for _, order := range []string{"forward", "reverse"} {
 		t.Run(order, func(t *testing.T) {
 			t.Setenv("SMELT_CUDA_SIM_ORDER", order)

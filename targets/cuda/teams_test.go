@@ -15,6 +15,7 @@ import (
 
 // inBothOrders runs a case of each generator with the threads in one order, and another in the other, on a smaller GPU.
 func inBothOrders(t *testing.T, generators []kerneltest.Generator, kernels ...string) {
+	kerneltest.Installed(t, "cuda-sim")
 	rounds := 1
 	if testenv.Full() {
 		rounds = 12

@@ -67,6 +67,7 @@ func TestASmallerGPUGetsLargerTiles(t *testing.T) {
 }
 
 func TestAutotuneOnTheSimulator(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	platform, err := builtin.Lookup("cuda-sim")
 	if err != nil {

@@ -58,17 +58,24 @@ func WithScratchpad(target *targets.Platform, bytes, cores int, double bool) *ta
 	return &changed
 }
 
-// Run builds the layers into firmware, under strict flags and, on this machine, the sanitizers. Each kernel computes
-// a random box in random tiles. It must match the Go evaluation inside the box and write nothing outside it.
-func (s Suite) Run(t *testing.T) {
+// Installed returns a target, or ends the test if this machine lacks its tools.
+func Installed(t *testing.T, name string) *targets.Platform {
 	t.Helper()
-	target, err := builtin.Lookup(s.Target)
+	target, err := builtin.Lookup(name)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if err := runner.Check(target); err != nil {
 		testenv.Missing(t, err)
 	}
+	return target
+}
+
+// Run builds the layers into firmware, under strict flags and, on this machine, the sanitizers. Each kernel computes
+// a random box in random tiles. It must match the Go evaluation inside the box and write nothing outside it.
+func (s Suite) Run(t *testing.T) {
+	t.Helper()
+	target := Installed(t, s.Target)
 	rounds := 1
 	if testenv.Full() && !s.Whole {
 		rounds = 10

@@ -3,6 +3,7 @@
 // SMELT_CORPUS is the folder of test corpora, by default ../shared/corpus from the repository's root.
 // SMELT_ONNX_BACKEND, where that folder is absent, is the folder of ONNX's conformance cases in the onnx package.
 // SMELT_REQUIRE_ALL=1 makes a test fail where it would skip for want of a tool, or of a part of a corpus that exists.
+// It also runs the slow tests.
 // SMELT_SKIP_LOG names a file to which each test that skips for want of something adds a line.
 // SMELT_FULL=1 asks for the long run: whole corpora on every target, and more seeds.
 package testenv
@@ -35,6 +36,14 @@ func Root() string { return root }
 
 // Full reports whether the long run is asked for.
 func Full() bool { return os.Getenv("SMELT_FULL") == "1" }
+
+// Slow skips a test that would keep a plain `go test` from ending in a few minutes. CI runs it.
+func Slow(t testing.TB) {
+	t.Helper()
+	if !Full() && os.Getenv("SMELT_REQUIRE_ALL") != "1" {
+		t.Skip("it is slow; SMELT_REQUIRE_ALL=1 runs it")
+	}
+}
 
 // errNoCorpus is the state of a fresh clone, which CI allows. A corpus that lacks a part is a fault.
 var errNoCorpus = errors.New("no test corpus; CONTRIBUTING.md says where to get it")
