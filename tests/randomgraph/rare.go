@@ -26,10 +26,12 @@ func oddResize(g *generator) *value {
 	transform := pick(g, "half_pixel", "half_pixel_symmetric", "align_corners", "asymmetric", "tf_crop_and_resize")
 	crops := transform == "tf_crop_and_resize"
 	region := g.given(tensor.FromFloats(tensor.Float32, tensor.Shape{2 * len(axes)}, slices.Concat(starts, ends)...))
-	return g.op("Resize", x, when(crops, region), nil, g.ints(sizes...), attr("axes", axes), attr("mode", mode),
+	y := g.op("Resize", x, when(crops, region), nil, g.ints(sizes...), attr("axes", axes), attr("mode", mode),
 		attr("coordinate_transformation_mode", transform), g.maybe("extrapolation_value", 3.0),
 		when(mode != "nearest" && !crops, g.maybe("antialias", 1)),
 		when(g.oneIn(4), attr("keep_aspect_ratio_policy", pick(g, "not_larger", "not_smaller"))))
+	keepsExtent := slices.ContainsFunc(axes, func(axis int) bool { return y.Shape[axis] == x.Shape[axis] })
+	return disputed(y, crops && keepsExtent, "does not crop an axis whose extent a Resize keeps")
 }
 
 // sizedTransposition is a ConvTranspose whose padding follows from the shape that it is to give.
@@ -64,8 +66,9 @@ func columnsToImage(g *generator) *value {
 		blocks *= (extent+w.pads[axis]+w.pads[len(w.kernel)+axis]-w.span(axis))/w.strides[axis] + 1
 	}
 	columns := g.operand(x.Type, tensor.Shape{x.Shape[0], x.Shape[1] * tensor.Shape(w.kernel).Size(), blocks})
-	return g.op("Add", x, g.op("Col2Im", columns, g.ints(x.Shape[2:]...), g.ints(w.kernel...), attr("pads", w.pads),
-		attr("strides", w.strides), attr("dilations", w.dilations)))
+	y := g.op("Col2Im", columns, g.ints(x.Shape[2:]...), g.ints(w.kernel...), attr("pads", w.pads),
+		attr("strides", w.strides), attr("dilations", w.dilations))
+	return g.op("Add", x, disputed(y, x.rank() != 4 && w.isDilated(), "misplaces a dilated Col2Im that is not 2-D"))
 }
 
 func deformation(g *generator) *value {
