@@ -3,11 +3,13 @@ package tests
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -288,5 +290,29 @@ func TestTwoCores(t *testing.T) {
 		if want := map[bool]string{true: "T", false: "W"}[target == "cortex-m33"]; !strings.Contains(symbols, want+" net_core_start") {
 			t.Errorf("%s does not link the hook as %s:\n%s", target, want, symbols)
 		}
+	}
+}
+
+// C++ has them only from 2017 on, and Arduino's builds ask for C++11.
+func TestFirmwareHasNoHexadecimalFloats(t *testing.T) {
+	hexadecimal, read := regexp.MustCompile(`\b0x[0-9a-fA-F.]+p[-+]?\d`), 0
+	for _, folder := range []string{"generic", "cortexm", "riscv", "simd/kernels"} {
+		sources := os.DirFS(filepath.Join(testenv.Root(), "targets", folder))
+		err := fs.WalkDir(sources, ".", func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || filepath.Ext(path) == ".go" {
+				return err
+			}
+			text, err := fs.ReadFile(sources, path)
+			if read++; hexadecimal.Match(text) {
+				t.Errorf("%s/%s has %s", folder, path, hexadecimal.Find(text))
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if read == 0 {
+		t.Error("there are no sources")
 	}
 }

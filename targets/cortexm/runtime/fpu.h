@@ -21,7 +21,7 @@ static inline int32_t smelt_round_plus(float a, float zero)
 #ifdef __ARM_FP
     int32_t whole;
     __asm__("vadd.f32 %1, %1, %2\n\tvsub.f32 %1, %1, %3\n\tvcvt.s32.f32 %1, %1\n\tvmov %0, %1"
-            : "=r"(whole), "+&t"(a) : "t"(0x1.8p23f), "t"(0x1.8p23f - zero));
+            : "=r"(whole), "+&t"(a) : "t"(12582912.0f), "t"(12582912.0f - zero));
     return whole;
 #else
     a += 12582912.0f;
@@ -72,7 +72,7 @@ static inline float smelt_rough_quotient(float a, float b)
 {
 #ifdef __ARM_FP
     float low = smelt_times(a, 1 / b * 0.9999997f);
-    float first = low + 0x1.8p23f, second = smelt_times(a, 1 / b * 1.0000003f) + 0x1.8p23f;
+    float first = low + 12582912.0f, second = smelt_times(a, 1 / b * 1.0000003f) + 12582912.0f;
     __asm__("" : "+t"(first), "+t"(second));
     if (__builtin_expect(first != second, 0)) __asm__ volatile("vdiv.f32 %0, %1, %2" : "=t"(low) : "t"(a), "t"(b));
     return low;
@@ -86,7 +86,7 @@ static inline float smelt_rough_quotient(float a, float b)
 static inline int32_t smelt_fixed_quotient(float a, float b, float zero)
 {
 #ifdef __ARM_FP
-    float sum = smelt_times(a, 1 / b) + (zero + 0x1.01p-1f);
+    float sum = smelt_times(a, 1 / b) + (zero + 0.5019531f);
     int32_t fixed;
     __asm__("vcvt.s32.f32 %1, %1, #16\n\tvmov %0, %1" : "=r"(fixed), "+t"(sum));
     if (__builtin_expect(fixed & 0xff00, 1)) return fixed;
@@ -100,7 +100,7 @@ static inline int32_t smelt_fixed_quotient(float a, float b, float zero)
 /* Whether that takes a b and a zero, for bytes from the least on. */
 static inline int smelt_suits_bytes(float b, float zero, float least)
 {
-    return b > 0x1p-100f && b < 0x1p100f && zero >= least && zero <= least + 255 && (float)(int)zero == zero;
+    return b > 7.888609e-31f && b < 1.2676506e+30f && zero >= least && zero <= least + 255 && (float)(int)zero == zero;
 }
 
 static inline int32_t smelt_whole_int8(int32_t fixed)
@@ -126,7 +126,7 @@ static inline int32_t smelt_to_int32f(float a)
     __asm__("vcvt.s32.f32 %1, %1\n\tvmov %0, %1" : "=r"(whole), "+t"(a));
     return whole;
 #else
-    return a >= 0x1p31f ? INT32_MAX : a > -0x1p31f ? (int32_t)a : a == a ? INT32_MIN : 0;
+    return a >= 2147483648.0f ? INT32_MAX : a > -2147483648.0f ? (int32_t)a : a == a ? INT32_MIN : 0;
 #endif
 }
 

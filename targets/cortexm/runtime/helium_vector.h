@@ -140,7 +140,7 @@ static inline float smelt_vf_greatest(smelt_vf a) { return vmaxnmvq_f32(-INFINIT
 
 static inline smelt_vf smelt_vf_scale(smelt_vf a, smelt_vf n)
 {
-    return a * (smelt_vf)((smelt_vu)vaddq_n_f32(n, 0x1.8p23f + 127) << 23);
+    return a * (smelt_vf)((smelt_vu)vaddq_n_f32(n, 12582912.0f + 127) << 23);
 }
 
 /* The functions below need no comparisons and few vectors of constants, since there are only eight registers. */
@@ -171,7 +171,7 @@ static inline smelt_vf smelt_vf_sigmoid(smelt_vf a)
 /* 2^a - 1 for an a from -127 to 0. */
 static inline smelt_vf smelt_vf_exp2_less_one(smelt_vf a)
 {
-    const smelt_vf biased = vaddq_n_f32(a, 0x1.8p23f + 127), f = a - vsubq_n_f32(biased, 0x1.8p23f + 127);
+    const smelt_vf biased = vaddq_n_f32(a, 12582912.0f + 127), f = a - vsubq_n_f32(biased, 12582912.0f + 127);
     const smelt_vf power = (smelt_vf)((smelt_vu)biased << 23);
     smelt_vf p = smelt_vf_horner(smelt_vf_horner(smelt_vf_set(0.00015403521f), f, 0.00133907411f), f, 0.00961823761f);
     p = smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, f, 0.0555035733f), f, 0.240226492f), f, 0.693147182f);

@@ -13,17 +13,20 @@ static inline int32_t smelt_saturatef(float a, int32_t low, int32_t high)
 
 static inline int32_t smelt_to_int32f(float a)
 {
-    return a >= 0x1p31f ? INT32_MAX : a > -0x1p31f ? (int32_t)a : a == a ? INT32_MIN : 0;
+    return a >= 2147483648.0f ? INT32_MAX : a > -2147483648.0f ? (int32_t)a : a == a ? INT32_MIN : 0;
 }
 
-static inline uint32_t smelt_to_uint32f(float a) { return a >= 0x1p32f ? UINT32_MAX : a > 0 ? (uint32_t)a : 0; }
+static inline uint32_t smelt_to_uint32f(float a) { return a >= 4294967296.0f ? UINT32_MAX : a > 0 ? (uint32_t)a : 0; }
 
 static inline int64_t smelt_to_int64f(float a)
 {
-    return a >= 0x1p63f ? INT64_MAX : a > -0x1p63f ? (int64_t)a : a == a ? INT64_MIN : 0;
+    return a >= 9223372036854775808.0f ? INT64_MAX : a > -9223372036854775808.0f ? (int64_t)a : a == a ? INT64_MIN : 0;
 }
 
-static inline uint64_t smelt_to_uint64f(float a) { return a >= 0x1p64f ? UINT64_MAX : a > 0 ? (uint64_t)a : 0; }
+static inline uint64_t smelt_to_uint64f(float a)
+{
+    return a >= 18446744073709551616.0f ? UINT64_MAX : a > 0 ? (uint64_t)a : 0;
+}
 
 static inline uint32_t smelt_encode_float32(float a)
 {
@@ -42,8 +45,8 @@ static inline float smelt_decode_float32(uint32_t bits)
 /* As nearbyintf, which is a slow call on many processors. Adding 2^23 leaves the whole part in the low bits. */
 static inline float smelt_froundf(float a)
 {
-    const int32_t whole = (int32_t)(smelt_encode_float32(fabsf(a) + 0x1p23f) & 0xffffff);
-    return fabsf(a) < 0x1p23f ? copysignf((float)whole, a) : a;
+    const int32_t whole = (int32_t)(smelt_encode_float32(fabsf(a) + 8388608.0f) & 0xffffff);
+    return fabsf(a) < 8388608.0f ? copysignf((float)whole, a) : a;
 }
 
 static inline double smelt_fmin(double a, double b) { return b < a || b != b ? b : a; }
@@ -67,17 +70,20 @@ static inline int32_t smelt_saturate(double a, int32_t low, int32_t high)
 
 static inline int32_t smelt_to_int32(double a)
 {
-    return a >= 0x1p31 ? INT32_MAX : a > -0x1p31 ? (int32_t)a : a == a ? INT32_MIN : 0;
+    return a >= 2147483648.0 ? INT32_MAX : a > -2147483648.0 ? (int32_t)a : a == a ? INT32_MIN : 0;
 }
 
-static inline uint32_t smelt_to_uint32(double a) { return a >= 0x1p32 ? UINT32_MAX : a > 0 ? (uint32_t)a : 0; }
+static inline uint32_t smelt_to_uint32(double a) { return a >= 4294967296.0 ? UINT32_MAX : a > 0 ? (uint32_t)a : 0; }
 
 static inline int64_t smelt_to_int64(double a)
 {
-    return a >= 0x1p63 ? INT64_MAX : a > -0x1p63 ? (int64_t)a : a == a ? INT64_MIN : 0;
+    return a >= 9223372036854775808.0 ? INT64_MAX : a > -9223372036854775808.0 ? (int64_t)a : a == a ? INT64_MIN : 0;
 }
 
-static inline uint64_t smelt_to_uint64(double a) { return a >= 0x1p64 ? UINT64_MAX : a > 0 ? (uint64_t)a : 0; }
+static inline uint64_t smelt_to_uint64(double a)
+{
+    return a >= 18446744073709551616.0 ? UINT64_MAX : a > 0 ? (uint64_t)a : 0;
+}
 
 static inline uint64_t smelt_encode_float64(double a)
 {

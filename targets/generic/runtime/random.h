@@ -10,7 +10,7 @@ static inline uint64_t smelt_split_mix(uint64_t *state)
 
 static inline float smelt_uniformf(uint64_t *state)
 {
-    return (float)(uint32_t)(smelt_split_mix(state) >> 40) * 0x1p-24f;
+    return (float)(uint32_t)(smelt_split_mix(state) >> 40) / (1L << 24);
 }
 
-static inline double smelt_uniform(uint64_t *state) { return (double)(smelt_split_mix(state) >> 11) * 0x1p-53; }
+static inline double smelt_uniform(uint64_t *state) { return (double)(smelt_split_mix(state) >> 11) / (1LL << 53); }

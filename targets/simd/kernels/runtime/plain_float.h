@@ -126,7 +126,7 @@ static inline smelt_vf smelt_vf_trunc(smelt_vf a) { return smelt_vf_each(truncf,
 /* The sum has the biased exponent in its lowest bits. */
 static inline smelt_vf smelt_vf_scale(smelt_vf a, smelt_vf n)
 {
-    return a * (smelt_vf)((smelt_vu)(n + (0x1.8p23f + 127)) << 23);
+    return a * (smelt_vf)((smelt_vu)(n + (12582912.0f + 127)) << 23);
 }
 
 static inline smelt_vf smelt_vf_scale_far(smelt_vf a, smelt_vf n)

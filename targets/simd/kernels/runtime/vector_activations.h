@@ -1,7 +1,7 @@
 /* Activations in fewer operations than their formulas take, step by step. */
 
 /* Added to a number from -127 to 128, this leaves the nearest whole one in the lowest bits, as a float's exponent. */
-#define SMELT_EXPONENT_BIAS (0x1.8p23f + 127)
+#define SMELT_EXPONENT_BIAS (12582912.0f + 127)
 
 /* 2^n for such a sum: 0 for -127, and infinity for 128. */
 static inline smelt_vf smelt_vf_biased_power(smelt_vf biased) { return (smelt_vf)((smelt_vu)biased << 23); }
@@ -41,7 +41,7 @@ static inline smelt_vf smelt_vf_gate_by_division(smelt_vf a, smelt_vf b)
     const smelt_vf c = smelt_vf_at_most(smelt_vf_at_least(b, smelt_vf_set(-89)), smelt_vf_set(80));
     const smelt_vf bias = smelt_vf_set(SMELT_EXPONENT_BIAS), biased = smelt_vf_fma(c, smelt_vf_set(-1.44269502f), bias);
     const smelt_vf n = smelt_vf_sub(biased, bias);
-    const smelt_vf r = smelt_vf_fma(n, smelt_vf_set(-0x1.05c61p-29f), smelt_vf_fma(n, smelt_vf_set(0x1.62e43p-1f), c));
+    const smelt_vf r = smelt_vf_fma(n, smelt_vf_set(-1.9046542e-09f), smelt_vf_fma(n, smelt_vf_set(0.6931472f), c));
     smelt_vf p = smelt_vf_horner(smelt_vf_set(0.00138145592f), r, -0.0083687352f);
     p = smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, r, 0.041668389f), r, -0.166665211f), r, 0.49999994f);
     p = smelt_vf_horner(smelt_vf_horner(p, r, -1), r, 1);

@@ -6,7 +6,7 @@ static inline smelt_vf smelt_vf_horner(smelt_vf a, smelt_vf b, float c) { return
 /* The whole number nearest to a / ln 2. */
 static inline smelt_vf smelt_vf_exp_power(smelt_vf a)
 {
-    return smelt_vf_sub(smelt_vf_horner(a, smelt_vf_set(1.44269502f), 0x1.8p23f), smelt_vf_set(0x1.8p23f));
+    return smelt_vf_sub(smelt_vf_horner(a, smelt_vf_set(1.44269502f), 12582912.0f), smelt_vf_set(12582912.0f));
 }
 
 /* a * b + c, where the terms may cancel, so that the product must not be rounded. */
@@ -15,7 +15,7 @@ static inline smelt_vf smelt_vf_cancel(smelt_vf a, float b, smelt_vf c) { return
 /* a - n * ln 2. */
 static inline smelt_vf smelt_vf_exp_rest(smelt_vf a, smelt_vf n)
 {
-    return smelt_vf_cancel(n, 0x1.05c61p-29f, smelt_vf_cancel(n, -0x1.62e43p-1f, a));
+    return smelt_vf_cancel(n, 1.9046542e-09f, smelt_vf_cancel(n, -0.6931472f, a));
 }
 
 /* exp(a) / 2^n, for the n above. */
@@ -93,14 +93,14 @@ static inline smelt_vf smelt_vf_log_of_parts(smelt_vf f, smelt_vf n)
     smelt_vf p = smelt_vf_horner(smelt_vf_horner(smelt_vf_set(-0.0762190744f), f, 0.129081726f), f, -0.13244839f);
     p = smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, f, 0.141812652f), f, -0.166087568f), f, 0.200019985f);
     p = smelt_vf_horner(smelt_vf_horner(smelt_vf_horner(p, f, -0.250016004f), f, 0.333333254f), f, -0.499999881f);
-    return smelt_vf_times_plus(n, 0x1.62e43p-1f, smelt_vf_fma(smelt_vf_mul(p, f), f, f));
+    return smelt_vf_times_plus(n, 0.6931472f, smelt_vf_fma(smelt_vf_mul(p, f), f, f));
 }
 
 /* A subnormal is its bits times 2^-149, which holds also where arithmetic would flush it to zero. */
 static inline smelt_vf smelt_vf_log(smelt_vf a)
 {
     const smelt_vf zero = smelt_vf_zero(), infinity = smelt_vf_set(INFINITY);
-    const smelt_vm is_tiny = smelt_vf_lt(a, smelt_vf_set(0x1p-126f));
+    const smelt_vm is_tiny = smelt_vf_lt(a, smelt_vf_set(1.1754944e-38f));
     const smelt_vf lift = smelt_vf_select(is_tiny, smelt_vf_set(149), zero);
     const smelt_vf b = smelt_vf_select(is_tiny, smelt_vf_of_int32(smelt_vf_abs(a)), a);
     const smelt_vf e = smelt_vf_exponent(smelt_vf_mul(b, smelt_vf_set(1.41421354f)));
@@ -124,8 +124,8 @@ static inline smelt_vf smelt_vf_sin_reduced(smelt_vf a, smelt_vf turns, smelt_vf
 {
     const smelt_vf half = smelt_vf_mul(flips, smelt_vf_set(0.5f));
     const smelt_vf sign = smelt_vf_horner(smelt_vf_sub(half, smelt_vf_floor(half)), smelt_vf_set(-4), 1);
-    smelt_vf r = smelt_vf_cancel(turns, 0x1.777a5cp-24f, smelt_vf_cancel(turns, -0x1.921fb6p1f, a));
-    r = smelt_vf_fma(turns, smelt_vf_set(0x1.ee59dap-49f), r);
+    smelt_vf r = smelt_vf_cancel(turns, 8.742278e-08f, smelt_vf_cancel(turns, -3.1415927f, a));
+    r = smelt_vf_fma(turns, smelt_vf_set(3.430249e-15f), r);
     const smelt_vf s = smelt_vf_square(r);
     smelt_vf p = smelt_vf_horner(smelt_vf_horner(smelt_vf_set(2.60514048e-06f), s, -0.000198094407f), s, 0.00833306648f);
     p = smelt_vf_mul(smelt_vf_horner(p, s, -0.166666597f), s);
@@ -136,7 +136,7 @@ static inline smelt_vf smelt_vf_sin_reduced(smelt_vf a, smelt_vf turns, smelt_vf
  * that they have, so that none depends on its neighbours. */
 static inline smelt_vf smelt_vf_mend_large_angles(smelt_vf result, float (*function)(float), smelt_vf a)
 {
-    const float limit = 0x1p16f;
+    const float limit = 65536.0f;
     if (smelt_vf_sum(smelt_vf_abs(a)) < limit) return result;
     return smelt_vf_select(smelt_vf_lt(smelt_vf_abs(a), smelt_vf_set(limit)), result, smelt_vf_each(function, a));
 }
