@@ -50,7 +50,7 @@ func (c integerConv) widens() bool   { return c.inputSize() < c.scaling.Size() }
 
 // isDense says that the layer is one plain product of a vector and a symmetric matrix.
 func (c integerConv) isDense() bool {
-	return c.IsOnePixel() && c.Taps == 1 && !c.Filter.Window.HasPadding() && !c.Exact && !c.IsAsymmetric()
+	return c.IsOnePixel() && c.Taps == 1 && !c.Filter.HasPadding() && !c.Exact && !c.IsAsymmetric()
 }
 
 // splitPanels lets boxes start at a panel or a group, and gives each a constant number of channels.

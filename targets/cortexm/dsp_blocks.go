@@ -117,7 +117,7 @@ func (s *slider) best(box slideBox, shape tensor.Shape, tile slideTile) (best sl
 
 func (s *slider) boxOf(shape tensor.Shape) slideBox {
 	rows, columns := s.extents(shape)
-	if s.Taps == 1 && !s.Filter.Window.HasPadding() && slices.Max(s.Filter.Strides) == 1 {
+	if s.Taps == 1 && !s.Filter.HasPadding() && slices.Max(s.Filter.Strides) == 1 {
 		rows, columns = 1, rows*columns
 	}
 	return slideBox{rows, columns, min(shape[1], s.Outputs), shape[0] * symbolic.CeilDiv(shape[1], s.Outputs)}

@@ -36,7 +36,7 @@ func parseDSPConv(l *layers.Layer, plan *targets.Plan) error {
 	plan.Pack = func() ([]targets.Packed, error) { return d.pack(panels) }
 	plan.Params = d.params
 	plan.Scratch = func(tensor.Shape) int {
-		if c.Filter.Window.HasPadding() {
+		if c.Filter.HasPadding() {
 			return d.patchesOffset() + d.pixels*c.Depth()*c.scaling.Size() + plan.Overread
 		}
 		return d.patchesOffset()

@@ -59,7 +59,7 @@ func (h heliumConv) rowCycles(s heliumStrip) float64 {
 		vectors := rows * vectorsOf(columns.Taps*h.Inputs)
 		if h.Groups > 1 {
 			vectors = h.Taps * vectorsOf(h.Inputs)
-		} else if rows == 1 && !h.Filter.Window.HasPadding() { // the patches lie in place
+		} else if rows == 1 && !h.Filter.HasPadding() { // the patches lie in place
 			return 0
 		}
 		products := float64(passes * vectorsOf(h.Depth()) * perChunk)

@@ -79,7 +79,7 @@ func parseConv(l *layers.Layer, plan *targets.Plan, sizes []int) error {
 }
 
 func (c conv) panels() gemm.Panels { return c.Panels(c.Words.Lanes) }
-func (c conv) hasPatches() bool    { return c.Filter.Window.HasPadding() }
+func (c conv) hasPatches() bool    { return c.Filter.HasPadding() }
 func (c conv) mostPixels() int     { return c.product.mostPixels(c.Halves().size() + c.Bytes().size()) }
 
 // unrolling is how many steps of a loop are spelled out, so that its counting costs little.
