@@ -71,8 +71,8 @@ func Installed(t *testing.T, name string) *targets.Platform {
 	return target
 }
 
-// Run builds the layers into firmware, under strict flags and, on this machine, the sanitizers. Each kernel computes
-// a random box in random tiles. It must match the Go evaluation inside the box and write nothing outside it.
+// Run builds the layers into firmware, under strict flags and, for this machine in CI, the sanitizers. Each kernel
+// computes a random box in random tiles. It must match the Go evaluation inside the box and write nothing outside it.
 func (s Suite) Run(t *testing.T) {
 	t.Helper()
 	target := Installed(t, s.Target)
@@ -143,7 +143,7 @@ func (s Suite) round(t *testing.T, target *targets.Platform, g *Gen, used map[st
 			t.Errorf("%v ran on %s/%s", trial, step.Engine, step.Kernel)
 		}
 	}
-	sanitize := target.Sanitizes() &&
+	sanitize := target.Sanitizes() && testenv.Thorough() &&
 		!slices.ContainsFunc(s.Flags, func(flag string) bool { return strings.HasPrefix(flag, "-fsanitize=") })
 	image, err := runner.Build(t.Context(), d, runner.BuildOptions{Strict: true, Sanitize: sanitize, Flags: s.Flags})
 	g.Check(err)

@@ -3,7 +3,7 @@
 // SMELT_CORPUS is the folder of test corpora, by default ../shared/corpus from the repository's root.
 // SMELT_ONNX_BACKEND, where that folder is absent, is the folder of ONNX's conformance cases in the onnx package.
 // SMELT_REQUIRE_ALL=1 makes a test fail where it would skip for want of a tool, or of a part of a corpus that exists.
-// It also runs the slow tests.
+// It also runs the slow tests, and builds the kernels' tests with the sanitizers.
 // SMELT_SKIP_LOG names a file to which each test that skips for want of something adds a line.
 // SMELT_FULL=1 asks for the long run: whole corpora on every target, and more seeds.
 package testenv
@@ -37,10 +37,13 @@ func Root() string { return root }
 // Full reports whether the long run is asked for.
 func Full() bool { return os.Getenv("SMELT_FULL") == "1" }
 
-// Slow skips a test that would keep a plain `go test` from ending in a few minutes. CI runs it.
+// Thorough is true in CI. A plain `go test` leaves some checks out, to end in a few minutes.
+func Thorough() bool { return Full() || os.Getenv("SMELT_REQUIRE_ALL") == "1" }
+
+// Slow skips a test unless the run is Thorough.
 func Slow(t testing.TB) {
 	t.Helper()
-	if !Full() && os.Getenv("SMELT_REQUIRE_ALL") != "1" {
+	if !Thorough() {
 		t.Skip("it is slow; SMELT_REQUIRE_ALL=1 runs it")
 	}
 }
