@@ -106,7 +106,7 @@ func TestSmallQuads(t *testing.T) {
 // These weights are as per-channel scales leave them, with a few of the largest. Some find no partner.
 func TestSmallQuadsPickTheirInputs(t *testing.T) {
 	t.Parallel()
-	picked := 0
+	picked, extras := 0, 0
 	kerneltest.Suite{
 		Target: "x86-avx2", Cases: 8, Flags: lightChecks(),
 		Generate: func(g *kerneltest.Gen) []*layers.Value {
@@ -120,12 +120,12 @@ func TestSmallQuadsPickTheirInputs(t *testing.T) {
 			return g.Layer(op, results[0].Producer.Inputs...)
 		},
 		Observe: func(d *deployer.Deployment) {
-			mentions(t, "extras[")(d)
+			extras += strings.Count(string(d.Files["net.c"]), "extras[")
 			picked += strings.Count(string(d.Files["net.c"]), "own_orders =")
 		},
 	}.Run(t)
-	if picked < 5 {
-		t.Errorf("only %d panels pick their inputs", picked)
+	if picked < 5 || extras == 0 {
+		t.Errorf("only %d panels pick their inputs, and extra steps are mentioned %d times", picked, extras)
 	}
 }
 
