@@ -20,7 +20,8 @@ board:
   files: [NAME.mjs.tmpl, NAME.mk.tmpl]
 
 run:
-  # Without --no-liftoff the first runs would time the engine's quick compiler.
+  # Without --no-liftoff the first runs would time the engine's quick compiler. The system calls are wrapped, since
+  # Node.js 20 crashes when a module with a large memory calls them directly.
   command:
     - node
     - --no-warnings
@@ -30,7 +31,8 @@ run:
     - |
       const wasi = new (require('wasi').WASI)({version: 'preview1', preopens: {'.': '.'}, returnOnExit: true});
       const code = new WebAssembly.Module(require('fs').readFileSync(process.argv[1]));
-      process.exitCode = wasi.start(new WebAssembly.Instance(code, {wasi_snapshot_preview1: wasi.wasiImport}));
+      const calls = Object.fromEntries(Object.entries(wasi.wasiImport).map(([name, call]) => [name, (...a) => call(...a)]));
+      process.exitCode = wasi.start(new WebAssembly.Instance(code, {wasi_snapshot_preview1: calls}));
     - "{image}"
   package: nodejs
 
